@@ -1,0 +1,28 @@
+/**
+ * ringpool: an executor for Linux servers, on io_uring.
+ *
+ * A pool runs tasks (functions, which may block) and IO (requests on a ring) under one set of rules
+ * for growth, overload, cancellation and shutdown.
+ *
+ * Calls return 0 or a count on success, and -errno on failure. Any thread may make any call, unless
+ * its text says otherwise. A NULL handle gives -EINVAL, or is ignored by a call that returns
+ * nothing. A pool that is used in a forked child gives -ECHILD.
+ *
+ * Times are nanoseconds of CLOCK_MONOTONIC. As an argument, a timeout of 0 polls and
+ * RINGPOOL_FOREVER waits; in a struct, 0 means none.
+ *
+ * Public structs never change size. New fields come out of `reserved`, which must be zero.
+ */
+#ifndef RINGPOOL_H
+#define RINGPOOL_H
+
+#include <ringpool/group.h>
+#include <ringpool/inbox.h>
+#include <ringpool/job.h>
+#include <ringpool/ops.h>
+#include <ringpool/options.h>
+#include <ringpool/pool.h>
+#include <ringpool/stats.h>
+#include <ringpool/stream.h>
+
+#endif

@@ -1,0 +1,174 @@
+/**
+ * Jobs: submit, wait and cancel.
+ *
+ * The caller owns a job. Zero it once, prepare it with a ringpool_prep_ call, and submit it. It is
+ * live from acceptance to completion; meanwhile it and its buffers must stay where they are, and
+ * only `data` may change. Once it completes, neither the library nor the kernel touches either.
+ *
+ * A home is a numbered IO worker, from 1 to the IO crew's `max_workers`. It runs its callbacks one
+ * at a time, so state that belongs to one home needs no lock. A callback must not block.
+ */
+#ifndef RINGPOOL_JOB_H
+#define RINGPOOL_JOB_H
+
+#include <ringpool/base.h>
+
+/** For ringpool_submit_to(): the least loaded home. */
+#define RINGPOOL_ANY_HOME UINT32_MAX
+
+/** How deep tasks may run inside waiting or submitting tasks. */
+#define RINGPOOL_MAX_NESTING 128
+
+/** How a job ended. */
+enum ringpool_outcome {
+	RINGPOOL_RAN = 1,   /* result: the task's, or the system call's (-errno on failure) */
+	RINGPOOL_CANCELLED, /* result: -ECANCELED */
+	RINGPOOL_EXPIRED,   /* result: -ETIMEDOUT */
+	RINGPOOL_DISCARDED, /* result: -ENOBUFS */
+};
+
+/** For a job's `flags`. */
+enum ringpool_job_flags {
+	RINGPOOL_WAITALL = 1 << 0, /* repeat a short transfer until done, end of file or an error */
+	RINGPOOL_TRY = 1 << 1,     /* when saturated, -EAGAIN whatever the policy */
+	RINGPOOL_CANCEL_ON_SHUTDOWN = 1 << 2, /* for waits without end: accept, an idle receive */
+	RINGPOOL_OFFLOAD = 1 << 3, /* slow IO: always run it on one of the kernel's threads */
+};
+
+/** A task or an operation, and what became of it. The prep calls leave the inputs alone. */
+struct ringpool_job {
+	/* inputs, all optional */
+	void *data;
+	const char *label;            /* shown in reports */
+	uint64_t timeout_ns;          /* from acceptance, over queue and kernel */
+	struct ringpool_group *group; /* counts the job until its callback has returned */
+	struct ringpool_inbox *inbox; /* runs the callback, in place of the job's home */
+	uint32_t flags;
+	/* outputs */
+	uint32_t outcome; /* 0 after a refusal */
+	int64_t result;
+	uint64_t transferred; /* bytes moved, also after an error, a cancel or a timeout */
+
+	uint64_t reserved[2];
+	uint64_t private_[38];
+};
+
+/** A callback. The job has completed: it may be freed or submitted again. */
+typedef void ringpool_done_fn(struct ringpool_job *job, int64_t result);
+
+/** A task. What it returns is the job's result. */
+typedef int64_t ringpool_task_fn(void *arg);
+
+/**
+ * Prepares a task: `fn(arg)` on a task worker, where it may block.
+ *
+ * Signals are blocked there, and a child process inherits that mask. A task that calls
+ * pthread_exit() completes as ran, with -EOWNERDEAD.
+ */
+RINGPOOL_API void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn *fn, void *arg);
+
+/**
+ * Gives back the function and the argument of a task, such as one that never ran. Either pointer
+ * may be NULL. In a hook, a task from ringpool_execute() has its argument and a NULL function.
+ *
+ * Returns 0, or -EINVAL if the job is not a task.
+ */
+RINGPOOL_API int ringpool_get_task(const struct ringpool_job *job, ringpool_task_fn **fn,
+                                   void **arg);
+
+/**
+ * Submits a job. If the call returns 0 the job completes exactly once; otherwise it never does.
+ *
+ * `done` runs at the job's home, never inside this call. With `done` NULL the job is a future, for
+ * ringpool_wait(). From a callback of the same pool the job is a follow-up, and has that callback's
+ * home. Jobs in flight are unordered: keep to one send at a time on a socket.
+ *
+ * Returns 0, or:
+ * - -EAGAIN: the crew is saturated, or the job's home has twice `max_inflight` in flight.
+ * - -ETIMEDOUT: the block policy's timeout passed.
+ * - -ESHUTDOWN: the pool is shut down.
+ * - -ECANCELED: the job's group is cancelled.
+ * - -EDEADLK: the caller would run the task itself, deeper than RINGPOOL_MAX_NESTING.
+ * - -EBUSY: the job is live.
+ * - -EINVAL: the job is not prepared, or has unknown flags.
+ */
+RINGPOOL_API int ringpool_submit(struct ringpool *pool, struct ringpool_job *job,
+                                 ringpool_done_fn *done);
+
+/**
+ * Like ringpool_submit(), to a home. Jobs from one thread to one home start in order. A task still
+ * runs in the task crew: its home only says where its callback runs.
+ *
+ * IO with a home is work in progress, and does not meet the policy. With RINGPOOL_ANY_HOME it is
+ * new work: it meets the policy, then goes to the least loaded home, running or not.
+ *
+ * Returns as ringpool_submit(), and -EINVAL if there is no such home.
+ */
+RINGPOOL_API int ringpool_submit_to(struct ringpool *pool, uint32_t home, struct ringpool_job *job,
+                                    ringpool_done_fn *done);
+
+/**
+ * Submits `count` jobs in order, up to the first that is refused. Neighbours for one crew share one
+ * lock and one wake-up.
+ *
+ * Returns how many were accepted. If the first was refused, returns as ringpool_submit().
+ */
+RINGPOOL_API int ringpool_submit_many(struct ringpool *pool, struct ringpool_job *const *jobs,
+                                      unsigned count, ringpool_done_fn *done);
+
+/**
+ * Submits operations that run one after another at one home, such as a write and then an fdatasync.
+ *
+ * All are accepted or none, and together they take one place. Each completes by itself, in order.
+ * An error or a short transfer cancels those that follow. A cancel or a timeout of one that waits
+ * for its turn also cancels those before it. A close among them always runs.
+ *
+ * Returns as ringpool_submit(), and -EINVAL if `count` is 0 or a job is a task or a stream.
+ */
+RINGPOOL_API int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *jobs,
+                                          unsigned count, ringpool_done_fn *done);
+
+/**
+ * Submits `fn(arg)` as a task without a job or a result: the fastest way in.
+ *
+ * If it is accepted and never runs, it goes to the `on_abandon` hook.
+ *
+ * Returns as ringpool_submit(), and -ENOMEM if the queue's storage cannot grow.
+ */
+RINGPOOL_API int ringpool_execute(struct ringpool *pool, void (*fn)(void *), void *arg);
+
+/**
+ * Waits for a future. A task that waits without a time limit for a queued task runs it itself.
+ *
+ * Returns 0 once the job has completed, whatever its outcome, or:
+ * - -ETIMEDOUT: it is still live.
+ * - -EDEADLK: the call would wait in a callback, for the calling task, or too deeply nested.
+ * - -EINVAL: the job has a callback, or was never accepted.
+ */
+RINGPOOL_API int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns);
+
+/**
+ * Submits a job and waits for it. In a task, IO uses that worker's own ring and needs no place.
+ *
+ * Returns the job's result. If the job was refused its outcome is 0, and the call returns as
+ * ringpool_submit(), or -EDEADLK in a callback.
+ */
+RINGPOOL_API int64_t ringpool_run(struct ringpool *pool, struct ringpool_job *job);
+
+/**
+ * Asks for a job to end early. The job must stay alive during the call.
+ *
+ * It still completes exactly once. If the operation won the race, its result stands. A task that
+ * has started counts as ran, and can poll ringpool_stop_requested(). A close is never cancelled.
+ *
+ * Returns 0, or -ENOENT if the job is not live.
+ */
+RINGPOOL_API int ringpool_cancel(struct ringpool_job *job);
+
+/** Returns, in a callback, its home. Elsewhere, and in an inbox's drain, returns 0. */
+RINGPOOL_API uint32_t ringpool_home(void);
+
+/** Returns, in a task, whether it is cancelled, past its timeout, or ended by a shutdown. */
+RINGPOOL_API bool ringpool_stop_requested(void);
+
+#endif

@@ -1,0 +1,141 @@
+/**
+ * Operations: IO as requests on a ring.
+ *
+ * Each call prepares a job from its system call's arguments, and the job's result is what that call
+ * returns, or -errno. Buffers, paths, vectors and addresses must last until the job completes, and
+ * its descriptor must stay open. Preparing a live job does nothing.
+ *
+ * An offset of -1 means the descriptor's own position. A job waits until its descriptor is ready,
+ * O_NONBLOCK or not, unless it has MSG_DONTWAIT. New descriptors are close-on-exec. Nothing raises
+ * SIGPIPE.
+ */
+#ifndef RINGPOOL_OPS_H
+#define RINGPOOL_OPS_H
+
+#include <ringpool/base.h>
+
+#include <sys/socket.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+struct open_how;
+struct statx;
+
+/** Does nothing, with result 0. With ringpool_submit_to() it is a message to a home. */
+RINGPOOL_API void ringpool_prep_nop(struct ringpool_job *job);
+
+/** Completes with result 0, `ns` after it starts. It takes no thread. */
+RINGPOOL_API void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns);
+
+/**
+ * Completes with result 0 once `crew` has room, at once if it has. It needs no place and reserves
+ * none: submit again, and if that is refused, wait again.
+ */
+RINGPOOL_API void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew);
+
+/** Like pread(2). */
+RINGPOOL_API void ringpool_prep_read(struct ringpool_job *job, int fd, void *buf, size_t len,
+                                     int64_t offset);
+
+/** Like pwrite(2). */
+RINGPOOL_API void ringpool_prep_write(struct ringpool_job *job, int fd, const void *buf, size_t len,
+                                      int64_t offset);
+
+/** Like preadv(2). The vector is never changed, not even by RINGPOOL_WAITALL. */
+RINGPOOL_API void ringpool_prep_readv(struct ringpool_job *job, int fd, const struct iovec *iov,
+                                      int count, int64_t offset);
+
+/** Like pwritev(2). */
+RINGPOOL_API void ringpool_prep_writev(struct ringpool_job *job, int fd, const struct iovec *iov,
+                                       int count, int64_t offset);
+
+/** Like splice(2), with offsets by value. It occupies a kernel thread while it blocks. */
+RINGPOOL_API void ringpool_prep_splice(struct ringpool_job *job, int fd_in, int64_t offset_in,
+                                       int fd_out, int64_t offset_out, size_t len, unsigned flags);
+
+/** Like socket(2). */
+RINGPOOL_API void ringpool_prep_socket(struct ringpool_job *job, int domain, int type,
+                                       int protocol);
+
+/** Like accept4(2). */
+RINGPOOL_API void ringpool_prep_accept(struct ringpool_job *job, int fd, struct sockaddr *addr,
+                                       socklen_t *len, int flags);
+
+/** Like connect(2). */
+RINGPOOL_API void ringpool_prep_connect(struct ringpool_job *job, int fd,
+                                        const struct sockaddr *addr, socklen_t len);
+
+/** Like recv(2). */
+RINGPOOL_API void ringpool_prep_recv(struct ringpool_job *job, int fd, void *buf, size_t len,
+                                     int flags);
+
+/** Like send(2). */
+RINGPOOL_API void ringpool_prep_send(struct ringpool_job *job, int fd, const void *buf, size_t len,
+                                     int flags);
+
+/**
+ * Like send(2), without a copy where the socket allows that.
+ *
+ * It completes only when the kernel has let go of the buffer, even if it is cancelled or closed. On
+ * TCP that takes the peer's acknowledgement or a reset: TCP_USER_TIMEOUT bounds the wait.
+ */
+RINGPOOL_API void ringpool_prep_send_zc(struct ringpool_job *job, int fd, const void *buf,
+                                        size_t len, int flags);
+
+/** Like recvmsg(2). */
+RINGPOOL_API void ringpool_prep_recvmsg(struct ringpool_job *job, int fd, struct msghdr *msg,
+                                        int flags);
+
+/** Like sendmsg(2). */
+RINGPOOL_API void ringpool_prep_sendmsg(struct ringpool_job *job, int fd, const struct msghdr *msg,
+                                        int flags);
+
+/** Like shutdown(2). */
+RINGPOOL_API void ringpool_prep_shutdown(struct ringpool_job *job, int fd, int how);
+
+/** Waits for poll(2)'s `events`. The result is the events that are ready. */
+RINGPOOL_API void ringpool_prep_poll(struct ringpool_job *job, int fd, unsigned events);
+
+/** Like openat(2). */
+RINGPOOL_API void ringpool_prep_openat(struct ringpool_job *job, int dirfd, const char *path,
+                                       int flags, mode_t mode);
+
+/** Like openat2(2). Close-on-exec is up to `how`. */
+RINGPOOL_API void ringpool_prep_openat2(struct ringpool_job *job, int dirfd, const char *path,
+                                        const struct open_how *how, size_t size);
+
+/**
+ * Like close(2). It first cancels the descriptor's jobs at its own home, and completes after them.
+ *
+ * It is never refused for lack of room, and cannot be cancelled, expired or discarded.
+ */
+RINGPOOL_API void ringpool_prep_close(struct ringpool_job *job, int fd);
+
+/** Like statx(2). */
+RINGPOOL_API void ringpool_prep_statx(struct ringpool_job *job, int dirfd, const char *path,
+                                      int flags, unsigned mask, struct statx *buf);
+
+/** Like fsync(2). */
+RINGPOOL_API void ringpool_prep_fsync(struct ringpool_job *job, int fd);
+
+/** Like fdatasync(2). */
+RINGPOOL_API void ringpool_prep_fdatasync(struct ringpool_job *job, int fd);
+
+/** Like fallocate(2). */
+RINGPOOL_API void ringpool_prep_fallocate(struct ringpool_job *job, int fd, int mode,
+                                          int64_t offset, int64_t len);
+
+/** Like renameat2(2). */
+RINGPOOL_API void ringpool_prep_renameat(struct ringpool_job *job, int old_dirfd,
+                                         const char *old_path, int new_dirfd, const char *new_path,
+                                         unsigned flags);
+
+/** Like unlinkat(2). */
+RINGPOOL_API void ringpool_prep_unlinkat(struct ringpool_job *job, int dirfd, const char *path,
+                                         int flags);
+
+/** Like mkdirat(2). */
+RINGPOOL_API void ringpool_prep_mkdirat(struct ringpool_job *job, int dirfd, const char *path,
+                                        mode_t mode);
+
+#endif

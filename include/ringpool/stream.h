@@ -1,0 +1,65 @@
+/**
+ * Streams: one job, many results.
+ *
+ * A stream is a multishot request that the library keeps armed. Its items go, in order, to a
+ * callback at the job's home; then it completes exactly once, like any job. Its `timeout_ns` limits
+ * the silence between items, and does not run while it is paused. It cannot have an inbox.
+ *
+ * Nothing is lost: a stream that is cancelled or expires first delivers what it has already taken
+ * from the kernel, even if it is paused.
+ */
+#ifndef RINGPOOL_STREAM_H
+#define RINGPOOL_STREAM_H
+
+#include <ringpool/base.h>
+
+/** The most bytes in one item. */
+#define RINGPOOL_BUFFER_SIZE 16384
+
+/** Takes a connection, which it must close; or -errno, for a failure that the stream outlives. */
+typedef void ringpool_accept_fn(struct ringpool_job *job, int fd);
+
+/** Takes `len` bytes, at least one. They last until it returns, unless it keeps the buffer. */
+typedef void ringpool_recv_fn(struct ringpool_job *job, void *buffer, size_t len);
+
+/**
+ * Accepts connections until it is cancelled or the listener fails.
+ *
+ * When descriptors or memory run out, `on_accept` gets the error, and the stream tries again after
+ * 50 ms. Clients wait in the backlog meanwhile.
+ */
+RINGPOOL_API void ringpool_prep_accept_stream(struct ringpool_job *job, int fd, int flags,
+                                              ringpool_accept_fn *on_accept);
+
+/**
+ * Receives from a connected socket until end of file (result 0) or an error.
+ *
+ * The bytes arrive in buffers that the home shares among its streams, so an idle connection holds
+ * none. `transferred` counts them.
+ */
+RINGPOOL_API void ringpool_prep_recv_stream(struct ringpool_job *job, int fd,
+                                            ringpool_recv_fn *on_recv);
+
+/**
+ * Holds back a stream's items, and its end of file, so that the peer is slowed down. Call it from a
+ * callback at the stream's home. It is cheap enough to use around every item.
+ *
+ * Returns 0, -ENOENT if the job is not live, or -EINVAL if it is not a stream of the calling home.
+ */
+RINGPOOL_API int ringpool_stream_pause(struct ringpool_job *job);
+
+/** Lets a paused stream go on, once this callback has returned. Returns as the pause does. */
+RINGPOOL_API int ringpool_stream_resume(struct ringpool_job *job);
+
+/**
+ * Keeps the buffer of the item being delivered, for instance to send from it. The home replaces it,
+ * so other streams never run short.
+ *
+ * Returns 0, or -EINVAL if this is not that buffer.
+ */
+RINGPOOL_API int ringpool_buffer_keep(void *buffer);
+
+/** Frees a kept buffer. It may outlive its pool. */
+RINGPOOL_API void ringpool_buffer_release(void *buffer);
+
+#endif

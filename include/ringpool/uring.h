@@ -1,0 +1,22 @@
+/**
+ * Any other io_uring operation.
+ *
+ * Include <ringpool/uring.h> for this. It alone needs liburing's header.
+ */
+#ifndef RINGPOOL_URING_H
+#define RINGPOOL_URING_H
+
+#include <ringpool/base.h>
+
+#include <liburing.h>
+
+/**
+ * Prepares a job from a copy of `sqe`: zero it, and fill it in with a liburing prep call.
+ *
+ * The operation must give one completion, whose `res` becomes the result. The job can be cancelled
+ * and timed out like any other, and a close of `sqe->fd` cancels it. `user_data` is ignored. With a
+ * flag other than IOSQE_ASYNC, submit gives -EINVAL.
+ */
+RINGPOOL_API void ringpool_prep_sqe(struct ringpool_job *job, const struct io_uring_sqe *sqe);
+
+#endif
