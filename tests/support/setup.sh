@@ -1,0 +1,70 @@
+# shellcheck shell=bash disable=SC2034  # the scripts that source this file use its variables
+# What the run scripts share: Debian packages and Meson builds.
+
+set -euo pipefail
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
+
+library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
+example_packages=("${library_packages[@]}")
+test_packages=("${example_packages[@]}" check)
+bench_packages=("${example_packages[@]}" g++ libuv1-dev libglib2.0-dev libtbb-dev fio)
+
+say() {
+	printf '\n== %s\n' "$*" >&2
+}
+
+die() {
+	printf '%s: %s\n' "$0" "$*" >&2
+	exit 2
+}
+
+# install_packages PACKAGE...
+# Installs those that are missing. Without apt, lists them all and lets the build decide.
+install_packages() {
+	local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
+
+	if ! command -v apt-get >/dev/null; then
+		say "This is not Debian or Ubuntu. You need your system's equivalents of: $*"
+		return
+	fi
+	for package; do
+		dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null |
+			grep -x installed >/dev/null || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	if ((EUID != 0)); then
+		command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+		as_root=(sudo "${as_root[@]}")
+	fi
+	say "Installing ${missing[*]}"
+	"${as_root[@]}" apt-get -qq update >&2
+	"${as_root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}" >&2
+}
+
+# configure NAME [MESON_OPTION...]
+# Sets up build-NAME and names it in $build. WERROR=true makes warnings errors.
+configure() {
+	build=$root/build-$1
+	shift
+	local options=("-Dwerror=${WERROR:-false}" "$@") output
+	local recipe="$root ${CC:-} ${CXX:-} ${options[*]}" stamp=$build/recipe
+
+	# The stamp is written last, so a set-up that was interrupted starts afresh, like one that
+	# has moved or has other options.
+	[[ -f $stamp && $(<"$stamp") == "$recipe" ]] && return
+	rm -rf -- "$build"
+	output=$(meson setup "${options[@]}" "$build" "$root" 2>&1) || die "meson setup failed: $output"
+	printf '%s\n' "$recipe" >"$stamp"
+}
+
+# compile [TARGET...]
+# Builds in $build. Standard output stays free for results.
+compile() {
+	local quiet=()
+
+	[[ -t 2 ]] || quiet=(--quiet)
+	say "Building in ${build#"$root"/}"
+	ninja -C "$build" "${quiet[@]}" "$@" >&2
+}
