@@ -59,7 +59,7 @@ configure() {
 	printf '%s\n' "$recipe" >"$stamp"
 }
 
-# compile [TARGET...]
+# compile TARGET...
 # Builds in $build. Standard output stays free for results.
 compile() {
 	local quiet=()
