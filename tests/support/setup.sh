@@ -28,7 +28,7 @@ install_packages() {
 		say "This is not Debian or Ubuntu. You need your system's equivalents of: $*"
 		return
 	fi
-	for package; do
+	for package in $(printf '%s\n' "$@" | sort -u); do
 		dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null |
 			grep -x installed >/dev/null || missing+=("$package")
 	done

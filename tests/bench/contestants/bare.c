@@ -1,0 +1,131 @@
+/*
+ * The limit: no executor at all. A loop on a ring whose descriptor, file and buffers are
+ * registered, or a loop around pread(2).
+ */
+#include "harness.h"
+#include "meter.h"
+#include "reads.h"
+#include "tasks.h"
+
+#include <errno.h>
+#include <liburing.h>
+
+static unsigned thread_count, batch;
+
+static void open_ring(struct io_uring *ring, unsigned entries)
+{
+	const unsigned flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN;
+
+	must(io_uring_queue_init(entries, ring, flags), "io_uring_queue_init");
+	must(io_uring_register_ring_fd(ring), "io_uring_register_ring_fd");
+}
+
+static void submit_and_wait(struct io_uring *ring)
+{
+	const int result = io_uring_submit_and_wait(ring, 1);
+
+	if (result != -EINTR)
+		must(result, "io_uring_submit_and_wait");
+}
+
+static void run_chain(void)
+{
+	struct io_uring ring;
+	struct io_uring_cqe *cqe;
+
+	open_ring(&ring, 1);
+	meter_start();
+	for (uint64_t id = 1; id <= job_count; id++) {
+		struct io_uring_sqe *sqe = io_uring_get_sqe(&ring);
+
+		job_begin(id);
+		io_uring_prep_nop(sqe);
+		io_uring_sqe_set_data64(sqe, id);
+		submit_and_wait(&ring);
+		must(io_uring_wait_cqe(&ring, &cqe), "io_uring_wait_cqe");
+		must(cqe->res, "nop");
+		job_end(cqe->user_data);
+		io_uring_cqe_seen(&ring, cqe);
+	}
+	meter_stop();
+	io_uring_queue_exit(&ring);
+}
+
+/* Returns false if the reader has finished. Submitting every `batch` keeps the device fed. */
+static bool start_read(struct io_uring *ring, struct reader *reader)
+{
+	if (!reader_next(reader))
+		return false;
+
+	struct io_uring_sqe *sqe = io_uring_get_sqe(ring);
+
+	io_uring_prep_read_fixed(sqe, 0, reader->buffer, READ_SIZE, reader->offset, 0);
+	io_uring_sqe_set_flags(sqe, IOSQE_FIXED_FILE);
+	io_uring_sqe_set_data(sqe, reader);
+	if (io_uring_sq_ready(ring) >= batch)
+		must(io_uring_submit(ring), "io_uring_submit");
+	return true;
+}
+
+static void read_on_ring(unsigned index)
+{
+	const struct iovec buffers = {reads.buffers, (size_t)reads.depth * READ_SIZE};
+	struct io_uring ring;
+	struct io_uring_cqe *cqe;
+	unsigned in_flight = 0;
+
+	open_ring(&ring, reads.depth);
+	must(io_uring_register_files(&ring, &reads.fd, 1), "io_uring_register_files");
+	must(io_uring_register_buffers(&ring, &buffers, 1), "io_uring_register_buffers");
+
+	for (unsigned i = index; i < reads.depth; i += thread_count)
+		in_flight += start_read(&ring, &reads.readers[i]);
+	while (in_flight > 0) {
+		submit_and_wait(&ring);
+		for (unsigned ready = io_uring_cq_ready(&ring); ready > 0; ready--) {
+			must(io_uring_peek_cqe(&ring, &cqe), "io_uring_peek_cqe");
+
+			struct reader *reader = io_uring_cqe_get_data(cqe);
+
+			reader_done(reader, cqe->res);
+			io_uring_cqe_seen(&ring, cqe);
+			in_flight -= !start_read(&ring, reader);
+		}
+	}
+	io_uring_queue_exit(&ring);
+}
+
+static void measure_reads(unsigned threads, void (*read_share)(unsigned index))
+{
+	reads_open();
+	thread_count = threads;
+	meter_start();
+	run_threads(threads, read_share);
+	meter_stop();
+}
+
+static void run_reads(void)
+{
+	batch = setting_positive("batch", 16);
+	measure_reads(tasks_workers(), read_on_ring);
+}
+
+static void read_in_turn(unsigned index)
+{
+	for (unsigned i = index; i < reads.depth; i += thread_count) {
+		while (reader_next(&reads.readers[i]))
+			reader_pread(&reads.readers[i]);
+	}
+}
+
+static void run_pread(void)
+{
+	measure_reads(tasks_workers(), read_in_turn);
+}
+
+const struct workload workloads[] = {
+	{"chain", run_chain},
+	{"reads", run_reads},
+	{"pread", run_pread},
+	{0},
+};

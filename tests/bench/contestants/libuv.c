@@ -1,0 +1,104 @@
+/*
+ * libuv's pool. Only a loop's own thread may queue work, so each producer has a loop. It reuses
+ * `queue` requests, and turns the loop only when it runs out, so completions come in batches.
+ */
+#include "harness.h"
+#include "meter.h"
+#include "tasks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <uv.h>
+
+struct request {
+	uv_work_t work; /* first, so that it converts to the request */
+	int64_t result;
+	struct request *next_free;
+};
+
+static unsigned request_count;
+
+static void run(uv_work_t *work)
+{
+	task_run(work->data);
+}
+
+static void compute(uv_work_t *work)
+{
+	((struct request *)work)->result = task_compute(work->data);
+}
+
+static void recycle(uv_work_t *work, int status)
+{
+	struct request *request = (struct request *)work;
+
+	must(status, "work");
+	request->next_free = work->loop->data;
+	work->loop->data = request;
+}
+
+static void take_result(uv_work_t *work, int status)
+{
+	job_end(((struct request *)work)->result);
+	recycle(work, status);
+}
+
+static void queue_all(struct feed *feed, uv_work_cb work, uv_after_work_cb after_work)
+{
+	struct request *requests = allocate(request_count, sizeof(*requests));
+	uv_loop_t loop = {.data = requests}; /* the free list */
+
+	for (unsigned i = 1; i < request_count; i++)
+		requests[i - 1].next_free = &requests[i];
+	must(uv_loop_init(&loop), "uv_loop_init");
+
+	for (void *arg; (arg = feed_next(feed));) {
+		while (!loop.data)
+			uv_run(&loop, UV_RUN_ONCE);
+
+		struct request *request = loop.data;
+
+		loop.data = request->next_free;
+		request->work.data = arg;
+		must(uv_queue_work(&loop, &request->work, work, after_work), "uv_queue_work");
+	}
+	uv_run(&loop, UV_RUN_DEFAULT);
+	must(uv_loop_close(&loop), "uv_loop_close");
+	free(requests);
+}
+
+static void measure_tasks(void (*produce)(struct feed *feed))
+{
+	char workers[16];
+
+	snprintf(workers, sizeof(workers), "%u", tasks_workers());
+	setenv("UV_THREADPOOL_SIZE", workers, 1);
+	request_count = tasks_queue();
+	tasks_measure(produce);
+}
+
+static void queue_plain(struct feed *feed)
+{
+	queue_all(feed, run, recycle);
+}
+
+static void run_execute(void)
+{
+	measure_tasks(queue_plain);
+}
+
+static void queue_with_callback(struct feed *feed)
+{
+	queue_all(feed, compute, take_result);
+}
+
+static void run_callback(void)
+{
+	measure_tasks(queue_with_callback);
+}
+
+const struct workload workloads[] = {
+	{"execute", run_execute},
+	{"callback", run_callback},
+	{0},
+};

@@ -1,0 +1,69 @@
+/* The workloads on ringpool, and the pool that they share. */
+#include "workloads.h"
+
+#include "harness.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+
+struct ringpool *pool;
+
+static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
+static sem_t arrivals;
+
+struct ringpool_options task_options(unsigned workers, unsigned queue)
+{
+	struct ringpool_options options;
+
+	ringpool_options_init(&options);
+	options.tasks.core_workers = options.tasks.max_workers = workers;
+	options.tasks.queue_limit = queue;
+	options.tasks.policy.kind = RINGPOOL_BLOCK;
+	return options;
+}
+
+void start_pool(const struct ringpool_options *options)
+{
+	if (ringpool_create(&pool, options) < 0)
+		fail("%s", ringpool_last_error());
+}
+
+void stop_pool(void)
+{
+	must(ringpool_destroy(pool, RINGPOOL_FOREVER), "ringpool_destroy");
+}
+
+static void wait_at_gate(void *arg)
+{
+	(void)arg;
+	sem_post(&arrivals);
+	pthread_rwlock_rdlock(&gate);
+	pthread_rwlock_unlock(&gate);
+}
+
+void block_workers(unsigned workers)
+{
+	sem_init(&arrivals, 0, 0);
+	pthread_rwlock_wrlock(&gate);
+	for (unsigned i = 0; i < workers; i++)
+		must(ringpool_execute(pool, wait_at_gate, NULL), "ringpool_execute");
+	while (workers > 0)
+		workers -= sem_wait(&arrivals) == 0;
+}
+
+void release_workers(void)
+{
+	pthread_rwlock_unlock(&gate);
+}
+
+const struct workload workloads[] = {
+	{"execute", run_execute},
+	{"callback", run_callback},
+	{"round-trip", run_round_trip},
+	{"backlog", run_backlog},
+	{"chain", run_chain},
+	{"reads", run_reads},
+	{"read-latency", run_read_latency},
+	{"timers", run_timers},
+	{0},
+};

@@ -1,0 +1,31 @@
+#ifndef BENCH_RINGPOOL_WORKLOADS_H
+#define BENCH_RINGPOOL_WORKLOADS_H
+
+#include <ringpool.h>
+
+extern struct ringpool *pool;
+
+/* Like the other contestants, the pool has its task workers from the start, and blocks when full.
+ */
+struct ringpool_options task_options(unsigned workers, unsigned queue);
+
+void start_pool(const struct ringpool_options *options);
+void stop_pool(void);
+
+/* Returns once each of the pool's `workers` is stuck in a task. */
+void block_workers(unsigned workers);
+void release_workers(void);
+
+/* tasks.c */
+void run_execute(void);
+void run_callback(void);
+void run_round_trip(void);
+void run_backlog(void);
+
+/* io.c */
+void run_chain(void);
+void run_reads(void);
+void run_read_latency(void);
+void run_timers(void);
+
+#endif

@@ -1,0 +1,138 @@
+"""Races ringpool against its peers.
+
+Each contestant is first tuned by trial runs. Then they take turns, for several rounds, and each
+comparison is the median of the ratios within a round. Latency runs from a job's submission to its
+end, so where producers never pause it mostly shows the length of the queue.
+
+The exit status says whether everyone did the work, and never how fast.
+"""
+
+import argparse
+import json
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatch
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import chart
+import report
+from model import Row
+from race import race
+from rows import all_rows
+from stage import FULL, QUICK, TINY, Failure, Stage
+
+EXAMPLES = """examples:
+  tests/bench/run --quick 'empty-*' chain
+  tests/bench/run empty-1x2 --only ringpool --rounds 1 --set queue=1024 --wrap 'perf record -g'
+"""
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def setting(text: str) -> tuple[str, int]:
+    name, _, value = text.partition("=")
+    return name, int(value)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="tests/bench/run",
+        description=__doc__,
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help="a name, its start, or a pattern; default: all")
+    add("--list", action="store_true", help="show the rows and their contestants")
+    add("--quick", dest="size", action="store_const", const=QUICK, help="a quarter of the work")
+    add("--tiny", dest="size", action="store_const", const=TINY, help="only check that all runs")
+    add("--rounds", type=positive, metavar="N", help="how many times each contestant runs")
+    add("--only", metavar="NAME,...", help="run only these contestants")
+    add("--set", type=setting, action="append", metavar="NAME=N", help="fix count, queue, ...")
+    add("--wrap", type=shlex.split, metavar="COMMAND", help="run contestants under this")
+    add("--verbose", action="store_true", help="show each command; it also runs by itself")
+    add("--dir", type=Path, help="keep the data files here; default: in the build, removed after")
+    add("--json", action="store_true", help="print JSON; the tables go to standard error")
+    add("--svg", type=Path, metavar="FILE", help="where the chart goes; default: in the build")
+    add("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.set_defaults(size=FULL, set=[], wrap=[])
+    return parser.parse_intermixed_args()
+
+
+def select(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
+    def matches(row: Row, pattern: str) -> bool:
+        return fnmatch(row.name, pattern) or row.name.startswith(f"{pattern}-")
+
+    for pattern in arguments.rows:
+        if not any(matches(row, pattern) for row in rows):
+            raise Failure(f"no row matches {pattern!r}; see --list")
+    chosen = [row for row in rows if any(matches(row, each) for each in arguments.rows or ["*"])]
+
+    everyone = [each for row in chosen for each in row.contestants]
+    names = {each.name for each in everyone}
+    wanted = set(arguments.only.split(",")) if arguments.only else names
+    keys = {key for each in everyone for key in (*each.settings, *each.choices)}
+    if unknown := (wanted - names) | (dict(arguments.set).keys() - keys):
+        raise Failure(f"these rows have no contestant or setting {min(unknown)!r}")
+    return [
+        replace(row, contestants=contestants)
+        for row in chosen
+        if (contestants := [each for each in row.contestants if each.name in wanted])
+    ]
+
+
+def run(stage: Stage, rows: Sequence[Row], arguments: argparse.Namespace) -> bool:
+    out = sys.stderr if arguments.json else sys.stdout
+    description = report.describe_run(stage.size)
+    print(description, end="\n\n", file=out, flush=True)
+
+    results, failures = [], {}
+    for number, row in enumerate(rows, 1):
+        try:
+            results.append(race(stage, row, dict(arguments.set)))
+            print(f"[{number}/{len(rows)}] {report.row_text(results[-1])}", file=out, flush=True)
+        except Failure as failure:
+            failures[row.name] = str(failure)
+            print(f"{row.name} failed: {failure}\n", file=sys.stderr)
+
+    print(report.summary_text(results), file=out, flush=True)
+    if arguments.json:
+        rows_json = [report.row_json(result) for result in results]
+        print(json.dumps({"run": description, "rows": rows_json, "failures": failures}, indent=2))
+    svg = arguments.svg or stage.build / "bench.svg"
+    svg.write_text(chart.draw(results, description), encoding="utf-8")
+    print(f"\nThe chart is in {svg}", file=sys.stderr)
+    if failures:
+        print(f"Failed: {' '.join(failures)}", file=sys.stderr)
+    return not failures
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    size = replace(arguments.size, rounds=arguments.rounds or arguments.size.rounds)
+    with TemporaryDirectory(prefix="data.", dir=arguments.build) as temporary:
+        directory = (arguments.dir or Path(temporary)).absolute()
+        directory.mkdir(parents=True, exist_ok=True)
+        stage = Stage(arguments.build, directory, size, arguments.verbose, arguments.wrap)
+        rows = select(all_rows(stage), arguments)
+        if not arguments.list:
+            return 0 if run(stage, rows, arguments) else 1
+    lines = [[row.name, row.title, " ".join(c.name for c in row.contestants)] for row in rows]
+    print(report.table(lines, "<<<"))
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (Failure, OSError) as error:
+        sys.exit(f"tests/bench/run: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,123 @@
+"""What a benchmark is made of: rows, their contestants and targets, and the figures of a run."""
+
+import itertools
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stage import Stage
+
+Settings = Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One run of one contestant, as its program reports it."""
+
+    jobs: int
+    elapsed_ns: float
+    cpu_ns: float
+    peak_bytes: int
+    idle_bytes: int = 0
+    p50_ns: float | None = None
+    p99_ns: float | None = None
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    of: Callable[[Sample], float | None]
+    higher_is_better: bool = False
+
+    def values(self, samples: Sequence[Sample]) -> list[float]:
+        return [value for value in map(self.of, samples) if value is not None]
+
+    def median(self, samples: Sequence[Sample]) -> float | None:
+        values = self.values(samples)
+        return statistics.median(values) if values else None
+
+    def badness(self, samples: Sequence[Sample]) -> float:
+        """A key that sorts the best first."""
+        return statistics.median(self.values(samples)) * (-1 if self.higher_is_better else 1)
+
+
+THROUGHPUT = Metric("throughput", lambda s: s.jobs * 1e9 / s.elapsed_ns, higher_is_better=True)
+TIME = Metric("time per job", lambda s: s.elapsed_ns / s.jobs)
+CPU = Metric("CPU per job", lambda s: s.cpu_ns / s.jobs)
+P50 = Metric("p50", lambda s: s.p50_ns)
+P99 = Metric("p99", lambda s: s.p99_ns)
+PEAK = Metric("peak memory", lambda s: s.peak_bytes)
+MEMORY = Metric("memory per job", lambda s: max(s.peak_bytes - s.idle_bytes, 1) / s.jobs)
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """`run` does the work once and checks it. Trial runs choose among the `choices`."""
+
+    name: str
+    run: Callable[[Stage, Settings], Sample]
+    settings: Settings
+    choices: Mapping[str, Sequence[int]] = field(default_factory=dict)
+
+    def candidates(self, overrides: Settings) -> list[Settings]:
+        options = {name: [value] for name, value in self.settings.items()}
+        options |= {name: sorted(set(values)) for name, values in self.choices.items()}
+        options |= {name: [value] for name, value in overrides.items() if name in options}
+        return [dict(zip(options, values)) for values in itertools.product(*options.values())]
+
+
+@dataclass(frozen=True)
+class Target:
+    """Compares a row's subject with the best of `peers`, round by round.
+
+    The figure is subject / peer or, for an "excess", subject - peer in nanoseconds. `bound` is its
+    least if the metric should be high, and otherwise its most. Without one it is only reported.
+    """
+
+    metric: Metric
+    peers: Sequence[str]
+    bound: float | None = None
+    kind: Literal["ratio", "excess"] = "ratio"
+    subject: str = "ringpool"
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    contestants: Sequence[Contestant]
+    targets: Sequence[Target]
+    unit: str = "jobs"
+    tuned_for: Metric = THROUGHPUT
+
+
+@dataclass(frozen=True)
+class Spread:
+    median: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(values: Sequence[float]) -> "Spread":
+        return Spread(statistics.median(values), min(values), max(values))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    target: Target
+    peer: str
+    figure: Spread
+    ratio: Spread
+    met: bool | None
+
+
+@dataclass(frozen=True)
+class Result:
+    """A row's outcome. Each contestant has one sample a round, and `line_ns` one figure."""
+
+    row: Row
+    settings: Mapping[str, Settings]
+    samples: Mapping[str, Sequence[Sample]]
+    line_ns: Sequence[float]
+    verdicts: Sequence[Verdict]

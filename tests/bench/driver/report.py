@@ -1,0 +1,127 @@
+"""Results as text and as JSON."""
+
+import os
+import platform
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from contestants import CPUS
+from model import CPU, P50, P99, PEAK, THROUGHPUT, Result, Spread, Target, Verdict
+from stage import MIB, Size
+
+
+def describe_run(size: Size) -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    processor = model[1] if model else platform.machine()
+    return (
+        f"{CPUS} CPUs ({processor}), Linux {os.uname().release}; "
+        f"{size.name} size, rounds: {size.rounds}"
+    )
+
+
+def scaled(value: float | None, units: Sequence[str]) -> str:
+    """Three digits, in the first of `units`, each a thousand times the last, that fits."""
+    if value is None:
+        return "-"
+    power = 0
+    while abs(value) >= 999.5 and power < len(units) - 1:
+        value /= 1000
+        power += 1
+    return f"{value:.3g} {units[power]}".rstrip()
+
+
+def duration(ns: float | None) -> str:
+    return scaled(ns, ("ns", "µs", "ms", "s"))
+
+
+def figure_text(target: Target, value: float) -> str:
+    return f"{value:.2f}×" if target.kind == "ratio" else f"{value:+.0f} ns"
+
+
+def bound_text(target: Target) -> str:
+    if target.bound is None:
+        return ""
+    return f"{'≥' if target.metric.higher_is_better else '≤'} {figure_text(target, target.bound)}"
+
+
+def comparison_text(verdict: Verdict) -> str:
+    target = verdict.target
+    subject = "" if target.subject == "ringpool" else f"{target.subject} "
+    peer = f"best ({verdict.peer})" if len(target.peers) > 1 else verdict.peer
+    return f"{subject}{target.metric.name} vs {peer}"
+
+
+def table(lines: Sequence[Sequence[str]], alignment: str) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    return "\n".join(
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(line, alignment, widths))
+        .rstrip()
+        for line in lines
+    )
+
+
+def row_text(result: Result) -> str:
+    lines = [["", f"{result.row.unit}/s", "CPU each", "p50", "p99", "peak MiB", "tuned to"]]
+    for contestant in result.row.contestants:
+        samples, settings = result.samples[contestant.name], result.settings[contestant.name]
+        lines.append(
+            [
+                f"  {contestant.name}",
+                scaled(THROUGHPUT.median(samples), ("", "k", "M", "G")),
+                *(duration(metric.median(samples)) for metric in (CPU, P50, P99)),
+                f"{Spread.of(PEAK.values(samples)).median / MIB:.1f}",
+                " ".join(f"{name}={settings[name]}" for name in contestant.choices),
+            ]
+        )
+    line = Spread.of(result.line_ns)
+    note = f" [a cache line crosses in {line.low:.0f} to {line.high:.0f} ns]" if line.high else ""
+    return f"{result.row.name}: {result.row.title}{note}\n{table(lines, '<>>>>><')}\n"
+
+
+def summary_text(results: Sequence[Result]) -> str:
+    lines = [["row", "ringpool's", "median", "range", "target", ""]]
+    for result in results:
+        for verdict in result.verdicts:
+            target, figure = verdict.target, verdict.figure
+            lines.append(
+                [
+                    result.row.name,
+                    comparison_text(verdict),
+                    figure_text(target, figure.median),
+                    f"{figure_text(target, figure.low)} to {figure_text(target, figure.high)}",
+                    bound_text(target),
+                    {True: "met", False: "SHORT", None: ""}[verdict.met],
+                ]
+            )
+    return table(lines, "<<><<<") if len(lines) > 1 else ""
+
+
+def row_json(result: Result) -> dict[str, object]:
+    return {
+        "name": result.row.name,
+        "title": result.row.title,
+        "unit": result.row.unit,
+        "line_ns": result.line_ns,
+        "contestants": {
+            name: {
+                "settings": result.settings[name],
+                "medians": {m.name: m.median(samples) for m in (THROUGHPUT, CPU, P50, P99, PEAK)},
+                "samples": [asdict(sample) for sample in samples],
+            }
+            for name, samples in result.samples.items()
+        },
+        "targets": [
+            {
+                "metric": verdict.target.metric.name,
+                "kind": verdict.target.kind,
+                "subject": verdict.target.subject,
+                "peer": verdict.peer,
+                **asdict(verdict.figure),
+                "bound": verdict.target.bound,
+                "met": verdict.met,
+            }
+            for verdict in result.verdicts
+        ],
+    }

@@ -1,0 +1,12 @@
+"""The benchmark's rows. Each module has one subject, and a function `rows` that yields them."""
+
+from model import Row
+from stage import Stage
+
+from . import files, scale, tasks
+
+SUBJECTS = (tasks, files, scale)
+
+
+def all_rows(stage: Stage) -> list[Row]:
+    return [row for subject in SUBJECTS for row in subject.rows(stage)]

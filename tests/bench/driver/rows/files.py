@@ -1,0 +1,95 @@
+"""Reading and copying files."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from contestants import CPUS, copier, fio, program
+from model import CPU, P99, THROUGHPUT, Contestant, Row, Settings, Target
+from stage import Stage
+
+THREADS = (1, min(CPUS, 4))  # for those whose threads do not wait for each read
+BATCHES = (1, 16, 64)
+
+
+def block_file(stage: Stage) -> Path:
+    return stage.file
+
+
+def reader(name: str, command: str, settings: Settings, **choices: Sequence[int]) -> Contestant:
+    return program(name, command, settings, block_file, **choices)
+
+
+def read_rows(stage: Stage) -> Iterator[Row]:
+    direct = {"direct": 1, "depth": 64, "count": stage.size.scale(32_000)}
+    yield Row(
+        "direct-reads",
+        "O_DIRECT 4 KiB random reads, 64 in flight",
+        [
+            reader("ringpool", "ringpool reads", direct, workers=THREADS),
+            reader("ring", "bare reads", direct, workers=THREADS, batch=BATCHES),
+            fio(direct, batch=(1, 16)),
+            reader("pthread-64", "pthread reads", direct | {"workers": 64}),
+            reader("pthread-few", "pthread reads", direct, workers=(16, 32)),
+        ],
+        [
+            Target(THROUGHPUT, ["ring"], 0.95),
+            Target(THROUGHPUT, ["pthread-64"], 1),
+            Target(THROUGHPUT, ["pthread-64", "pthread-few"], 1.3),
+            Target(CPU, ["pthread-64", "pthread-few"], 0.5),
+            Target(THROUGHPUT, ["fio"], subject="ring"),
+        ],
+        unit="reads",
+    )
+
+    cached = {"depth": 64, "count": stage.size.scale(200_000)}
+    yield Row(
+        "cached-reads",
+        "Cached 4 KiB random reads",
+        [
+            reader("ringpool", "ringpool reads", cached, workers=THREADS),
+            reader("ring", "bare reads", cached | {"batch": 64}, workers=THREADS),
+            reader("pread", "bare pread", cached, workers=THREADS),
+            reader("pthread", "pthread reads", cached, workers=THREADS),
+        ],
+        [Target(THROUGHPUT, ["pread"])],
+        unit="reads",
+    )
+
+    single = {"workers": 64, "depth": 1, "count": stage.size.scale(8000)}
+    yield Row(
+        "blocked-io",
+        "One read at a time, with all 64 task workers blocked",
+        [
+            reader("ringpool", "ringpool read-latency", single | {"blocked": 1}),
+            reader("quiet", "ringpool read-latency", single),
+        ],
+        [Target(P99, ["quiet"], 1.5)],
+        unit="reads",
+    )
+
+
+def copy_rows(stage: Stage) -> Iterator[Row]:
+    ours = stage.build / "examples" / "ringpool-cp"
+    mib, files = stage.size.file_mib, stage.size.tree_files
+    yield Row(
+        "copy-file",
+        f"Copying a cached {mib:,} MiB file",
+        [copier("ringpool", [ours], block_file, mib), copier("cp", ["cp"], block_file, mib)],
+        [Target(THROUGHPUT, ["cp"], 1.3)],
+        unit="MiB",
+    )
+    yield Row(
+        "copy-tree",
+        f"Copying a tree of {files:,} small files",
+        [
+            copier(name, [command, "-r"], lambda stage: stage.tree, files)
+            for name, command in (("ringpool", str(ours)), ("cp", "cp"))
+        ],
+        [Target(THROUGHPUT, ["cp"], 1.2)],
+        unit="files",
+    )
+
+
+def rows(stage: Stage) -> Iterator[Row]:
+    yield from read_rows(stage)
+    yield from copy_rows(stage)

@@ -1,0 +1,90 @@
+"""Tasks, against other thread pools; and follow-ups, against the bare ring."""
+
+from collections.abc import Iterator, Sequence
+
+from contestants import CPUS, program
+from model import CPU, P50, P99, THROUGHPUT, TIME, Contestant, Row, Settings, Target
+from stage import Stage
+
+PEERS = ("pthread", "libuv", "glib", "tbb")
+SHAPES = ((1, 1), (1, 2), (2, 2), (4, 4))  # producers, workers
+QUEUES = (1024, 65536)  # one that stays in the cache, and one that is seldom full
+
+
+def executors(settings: Settings, queue: Sequence[int], **more: Sequence[int]) -> list[Contestant]:
+    return [
+        program("ringpool", "ringpool execute", settings, None, queue=queue, **more),
+        program("pthread", "pthread execute", settings, None, queue=queue, **more),
+        program("libuv", "libuv execute", settings, None, queue=queue, **more),
+        program("glib", "glib execute", settings, None, **more),
+        program("tbb", "tbb execute", settings, None, spawn=(0, 1), **more),
+    ]
+
+
+def empty_rows(stage: Stage) -> Iterator[Row]:
+    for producers, workers in SHAPES:
+        shape = {"producers": producers, "workers": workers}
+        baseline = [Target(THROUGHPUT, ["pthread"], 1.5)] if (producers, workers) == (1, 2) else []
+        yield Row(
+            f"empty-{producers}x{workers}",
+            f"Empty tasks, producers/workers {producers}/{workers}",
+            executors(shape | {"count": stage.size.scale(1_000_000)}, QUEUES),
+            [Target(THROUGHPUT, PEERS, 3), *baseline],
+        )
+
+
+def callback_rows(stage: Stage) -> Iterator[Row]:
+    for producers, workers in SHAPES:
+        settings = {"producers": producers, "workers": workers, "count": stage.size.scale(500_000)}
+        queues = (1024, 8192)  # for each producer
+        yield Row(
+            f"callback-{producers}x{workers}",
+            f"Empty tasks with a callback, producers/workers {producers}/{workers}",
+            [
+                program("ringpool", "ringpool callback", settings, queue=queues, inbox=(0, 1)),
+                program("libuv", "libuv callback", settings, queue=queues),
+            ],
+            [Target(THROUGHPUT, ["libuv"], 1.5)],
+        )
+
+
+def rows(stage: Stage) -> Iterator[Row]:
+    scale = stage.size.scale
+    yield from empty_rows(stage)
+    yield from callback_rows(stage)
+
+    yield Row(
+        "round-trip",
+        "One task at a time, submit to result",
+        [
+            program(name, f"{name} round-trip", {"count": scale(8000)}, workers=(1, 2))
+            for name in ("ringpool", "pthread")
+        ],
+        [Target(P50, ["pthread"], 1), Target(P99, ["pthread"], 1)],
+        tuned_for=P50,
+    )
+
+    for name, length, us in (("10us", "10 µs", 10), ("1ms", "1 ms", 1000)):
+        settings = {"spins": round(us * stage.spins_per_us), "count": scale(200_000 * CPUS // us)}
+        yield Row(
+            f"tasks-{name}",
+            f"Tasks of {length}",
+            executors(settings, [4096], workers=(CPUS, 2 * CPUS)),
+            [Target(THROUGHPUT, PEERS, 1)],
+        )
+
+    yield Row(
+        "trickle",
+        "A trickle of 1,000 tasks a second",
+        executors({"workers": 2, "interval_ns": 1_000_000, "count": scale(300)}, [1024]),
+        [Target(CPU, ["pthread"], 1.5), Target(P50, PEERS)],
+        tuned_for=CPU,
+    )
+
+    chain = {"count": scale(1_000_000)}
+    yield Row(
+        "chain",
+        "A chain of no-op follow-ups",
+        [program("ringpool", "ringpool chain", chain), program("ring", "bare chain", chain)],
+        [Target(TIME, ["ring"], 50, "excess")],
+    )

@@ -1,0 +1,120 @@
+"""Where contestants run: the build, the size of the run, and the files that they work on."""
+
+import json
+import os
+import random
+import shlex
+import signal
+import subprocess
+import sys
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+BLOCK = 4096
+MIB = 1 << 20
+HANG_SECONDS = 120
+
+Command = Sequence[str | Path]
+
+
+class Failure(Exception):
+    """A contestant did not do the work."""
+
+
+@dataclass(frozen=True)
+class Size:
+    name: str
+    divisor: int
+    rounds: int
+    trials: int  # of each candidate, when tuning
+
+    def scale(self, full: int) -> int:
+        return max(full // self.divisor, 1)
+
+    @property
+    def file_mib(self) -> int:
+        return self.scale(1024)
+
+    @property
+    def tree_files(self) -> int:
+        return self.scale(20_000)
+
+
+FULL = Size("full", divisor=1, rounds=5, trials=2)
+QUICK = Size("quick", divisor=4, rounds=3, trials=1)
+TINY = Size("tiny", divisor=200, rounds=1, trials=1)
+
+
+def check(command: Command) -> str:
+    """Returns a command's output. What it has to say goes straight to standard error."""
+    text = shlex.join(map(str, command))
+    try:
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0)
+    except OSError as error:
+        raise Failure(f"{text}: {error.strerror}") from error
+    with process:
+        try:
+            output, _ = process.communicate(timeout=HANG_SECONDS)
+        except subprocess.TimeoutExpired as error:
+            raise Failure(f"{text}: still running after {HANG_SECONDS} s") from error
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode != 0:
+        raise Failure(f"{text}: ended with status {process.returncode}")
+    return output.decode(errors="replace")
+
+
+@dataclass
+class Stage:
+    build: Path
+    directory: Path
+    size: Size
+    verbose: bool
+    wrapper: Sequence[str]
+
+    def program(self, name: str) -> Path:
+        return self.build / "tests" / "bench" / f"bench-{name}"
+
+    def figures(self, command: Command) -> dict[str, Any]:
+        """Runs a contestant's program, and returns the JSON on its last line."""
+        if self.verbose:
+            print(shlex.join(map(str, command)), file=sys.stderr)
+        return dict(json.loads(check([*self.wrapper, *command]).splitlines()[-1]))
+
+    def probe(self) -> dict[str, float]:
+        return dict(json.loads(check([self.program("probe")])))
+
+    @cached_property
+    def spins_per_us(self) -> float:
+        return 1000 / self.probe()["spin_ns"]
+
+    @cached_property
+    def file(self) -> Path:
+        """A file, on disk and in the cache, whose blocks each start with their number."""
+        path = self.directory / "blocks"
+        chunk = array("Q", random.Random(1).randbytes(MIB))
+        blocks = MIB // BLOCK
+        with path.open("wb") as file:
+            for first in range(0, self.size.file_mib * blocks, blocks):
+                chunk[:: BLOCK // chunk.itemsize] = array("Q", range(first, first + blocks))
+                file.write(chunk)
+            file.flush()
+            os.fsync(file.fileno())
+        return path
+
+    @cached_property
+    def tree(self) -> Path:
+        """Files of up to 8 KiB, a hundred to a directory."""
+        root = self.directory / f"tree-{self.size.tree_files}"
+        generator = random.Random(1)
+        for number in range(self.size.tree_files):
+            path = root / str(number // 1000) / str(number // 100) / f"file-{number}"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(generator.randbytes(generator.randint(1, 8192)))
+        check(["sync", "--file-system", root])
+        return root
