@@ -1,0 +1,28 @@
+#include <ringpool.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static int64_t greet(void *text) /* a task: it may block or compute */
+{
+	return snprintf(text, 64, "Hello from thread %d\n", gettid());
+}
+
+int main(void)
+{
+	struct ringpool *pool;
+	struct ringpool_job job = {0};
+	char text[64];
+
+	if (ringpool_create(&pool, NULL) < 0) {
+		fprintf(stderr, "%s\n", ringpool_last_error());
+		return 1;
+	}
+	ringpool_prep_task(&job, greet, text);
+	int64_t result = ringpool_run(pool, &job);
+	if (result > 0) { /* IO: a write on a worker's ring */
+		ringpool_prep_write(&job, STDOUT_FILENO, text, (size_t)result, -1);
+		result = ringpool_run(pool, &job);
+	}
+	ringpool_destroy(pool, RINGPOOL_FOREVER);
+	return result < 0;
+}

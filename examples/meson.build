@@ -1,0 +1,25 @@
+common_dep = declare_dependency(
+  include_directories: 'common',
+  link_with: static_library('common', 'common/parse.c', 'common/quote.c'),
+)
+
+hello = executable('hello', 'hello.c', dependencies: ringpool_dep)
+
+ringpool_cp = executable(
+  'ringpool-cp',
+  'cp/batch.c',
+  'cp/main.c',
+  'cp/operands.c',
+  'cp/options.c',
+  'cp/path.c',
+  'cp/progress.c',
+  'cp/report.c',
+  'cp/special.c',
+  'cp/stop.c',
+  'cp/target.c',
+  'cp/transfer.c',
+  'cp/tree.c',
+  c_args: '-DVERSION="@0@"'.format(meson.project_version()),
+  dependencies: [ringpool_dep, common_dep, threads],
+  install: true,
+)

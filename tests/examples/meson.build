@@ -1,0 +1,12 @@
+python = find_program('python3')
+examples_env = {'RINGPOOL_EXAMPLES': meson.project_build_root() / 'examples'}
+
+test(
+  'cp',
+  python,
+  args: files('test_cp.py'),
+  depends: [hello, ringpool_cp],
+  env: examples_env,
+  suite: 'examples',
+  timeout: 300,
+)
