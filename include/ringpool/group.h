@@ -27,7 +27,7 @@ RINGPOOL_API int ringpool_group_release(struct ringpool_group *group);
  */
 RINGPOOL_API int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns);
 
-/** Cancels the group's jobs, for good: later submits get -ECANCELED. Holds stay. */
+/** Cancels the group's jobs, for good: later submits but a close get -ECANCELED. Holds stay. */
 RINGPOOL_API void ringpool_group_cancel(struct ringpool_group *group);
 
 /** Frees a group. Returns 0, or -EBUSY while it has jobs or holds. */

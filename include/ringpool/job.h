@@ -50,7 +50,7 @@ struct ringpool_job {
 	uint64_t transferred; /* bytes moved, also after an error, a cancel or a timeout */
 
 	uint64_t reserved[2];
-	uint64_t private_[38];
+	uint64_t private_[46];
 };
 
 /** A callback. The job has completed: it may be freed or submitted again. */
@@ -74,7 +74,7 @@ RINGPOOL_API void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn 
  * Returns 0, or -EINVAL if the job is not a task.
  */
 RINGPOOL_API int ringpool_get_task(const struct ringpool_job *job, ringpool_task_fn **fn,
-                                   void **arg);
+				   void **arg);
 
 /**
  * Submits a job. If the call returns 0 the job completes exactly once; otherwise it never does.
@@ -93,7 +93,7 @@ RINGPOOL_API int ringpool_get_task(const struct ringpool_job *job, ringpool_task
  * - -EINVAL: the job is not prepared, or has unknown flags.
  */
 RINGPOOL_API int ringpool_submit(struct ringpool *pool, struct ringpool_job *job,
-                                 ringpool_done_fn *done);
+				 ringpool_done_fn *done);
 
 /**
  * Like ringpool_submit(), to a home. Jobs from one thread to one home start in order. A task still
@@ -105,7 +105,7 @@ RINGPOOL_API int ringpool_submit(struct ringpool *pool, struct ringpool_job *job
  * Returns as ringpool_submit(), and -EINVAL if there is no such home.
  */
 RINGPOOL_API int ringpool_submit_to(struct ringpool *pool, uint32_t home, struct ringpool_job *job,
-                                    ringpool_done_fn *done);
+				    ringpool_done_fn *done);
 
 /**
  * Submits `count` jobs in order, up to the first that is refused. Neighbours for one crew share one
@@ -114,7 +114,7 @@ RINGPOOL_API int ringpool_submit_to(struct ringpool *pool, uint32_t home, struct
  * Returns how many were accepted. If the first was refused, returns as ringpool_submit().
  */
 RINGPOOL_API int ringpool_submit_many(struct ringpool *pool, struct ringpool_job *const *jobs,
-                                      unsigned count, ringpool_done_fn *done);
+				      unsigned count, ringpool_done_fn *done);
 
 /**
  * Submits operations that run one after another at one home, such as a write and then an fdatasync.
@@ -126,7 +126,7 @@ RINGPOOL_API int ringpool_submit_many(struct ringpool *pool, struct ringpool_job
  * Returns as ringpool_submit(), and -EINVAL if `count` is 0 or a job is a task or a stream.
  */
 RINGPOOL_API int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *jobs,
-                                          unsigned count, ringpool_done_fn *done);
+					  unsigned count, ringpool_done_fn *done);
 
 /**
  * Submits `fn(arg)` as a task without a job or a result: the fastest way in.

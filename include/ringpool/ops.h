@@ -35,43 +35,43 @@ RINGPOOL_API void ringpool_prep_room(struct ringpool_job *job, enum ringpool_cre
 
 /** Like pread(2). */
 RINGPOOL_API void ringpool_prep_read(struct ringpool_job *job, int fd, void *buf, size_t len,
-                                     int64_t offset);
+				     int64_t offset);
 
 /** Like pwrite(2). */
 RINGPOOL_API void ringpool_prep_write(struct ringpool_job *job, int fd, const void *buf, size_t len,
-                                      int64_t offset);
+				      int64_t offset);
 
 /** Like preadv(2). The vector is never changed, not even by RINGPOOL_WAITALL. */
 RINGPOOL_API void ringpool_prep_readv(struct ringpool_job *job, int fd, const struct iovec *iov,
-                                      int count, int64_t offset);
+				      int count, int64_t offset);
 
 /** Like pwritev(2). */
 RINGPOOL_API void ringpool_prep_writev(struct ringpool_job *job, int fd, const struct iovec *iov,
-                                       int count, int64_t offset);
+				       int count, int64_t offset);
 
 /** Like splice(2), with offsets by value. It occupies a kernel thread while it blocks. */
 RINGPOOL_API void ringpool_prep_splice(struct ringpool_job *job, int fd_in, int64_t offset_in,
-                                       int fd_out, int64_t offset_out, size_t len, unsigned flags);
+				       int fd_out, int64_t offset_out, size_t len, unsigned flags);
 
 /** Like socket(2). */
 RINGPOOL_API void ringpool_prep_socket(struct ringpool_job *job, int domain, int type,
-                                       int protocol);
+				       int protocol);
 
 /** Like accept4(2). */
 RINGPOOL_API void ringpool_prep_accept(struct ringpool_job *job, int fd, struct sockaddr *addr,
-                                       socklen_t *len, int flags);
+				       socklen_t *len, int flags);
 
 /** Like connect(2). */
 RINGPOOL_API void ringpool_prep_connect(struct ringpool_job *job, int fd,
-                                        const struct sockaddr *addr, socklen_t len);
+					const struct sockaddr *addr, socklen_t len);
 
 /** Like recv(2). */
 RINGPOOL_API void ringpool_prep_recv(struct ringpool_job *job, int fd, void *buf, size_t len,
-                                     int flags);
+				     int flags);
 
 /** Like send(2). */
 RINGPOOL_API void ringpool_prep_send(struct ringpool_job *job, int fd, const void *buf, size_t len,
-                                     int flags);
+				     int flags);
 
 /**
  * Like send(2), without a copy where the socket allows that.
@@ -80,15 +80,15 @@ RINGPOOL_API void ringpool_prep_send(struct ringpool_job *job, int fd, const voi
  * TCP that takes the peer's acknowledgement or a reset: TCP_USER_TIMEOUT bounds the wait.
  */
 RINGPOOL_API void ringpool_prep_send_zc(struct ringpool_job *job, int fd, const void *buf,
-                                        size_t len, int flags);
+					size_t len, int flags);
 
 /** Like recvmsg(2). */
 RINGPOOL_API void ringpool_prep_recvmsg(struct ringpool_job *job, int fd, struct msghdr *msg,
-                                        int flags);
+					int flags);
 
 /** Like sendmsg(2). */
 RINGPOOL_API void ringpool_prep_sendmsg(struct ringpool_job *job, int fd, const struct msghdr *msg,
-                                        int flags);
+					int flags);
 
 /** Like shutdown(2). */
 RINGPOOL_API void ringpool_prep_shutdown(struct ringpool_job *job, int fd, int how);
@@ -98,11 +98,11 @@ RINGPOOL_API void ringpool_prep_poll(struct ringpool_job *job, int fd, unsigned 
 
 /** Like openat(2). */
 RINGPOOL_API void ringpool_prep_openat(struct ringpool_job *job, int dirfd, const char *path,
-                                       int flags, mode_t mode);
+				       int flags, mode_t mode);
 
 /** Like openat2(2). Close-on-exec is up to `how`. */
 RINGPOOL_API void ringpool_prep_openat2(struct ringpool_job *job, int dirfd, const char *path,
-                                        const struct open_how *how, size_t size);
+					const struct open_how *how, size_t size);
 
 /**
  * Like close(2). It first cancels the descriptor's jobs at its own home, and completes after them.
@@ -113,7 +113,7 @@ RINGPOOL_API void ringpool_prep_close(struct ringpool_job *job, int fd);
 
 /** Like statx(2). */
 RINGPOOL_API void ringpool_prep_statx(struct ringpool_job *job, int dirfd, const char *path,
-                                      int flags, unsigned mask, struct statx *buf);
+				      int flags, unsigned mask, struct statx *buf);
 
 /** Like fsync(2). */
 RINGPOOL_API void ringpool_prep_fsync(struct ringpool_job *job, int fd);
@@ -123,19 +123,19 @@ RINGPOOL_API void ringpool_prep_fdatasync(struct ringpool_job *job, int fd);
 
 /** Like fallocate(2). */
 RINGPOOL_API void ringpool_prep_fallocate(struct ringpool_job *job, int fd, int mode,
-                                          int64_t offset, int64_t len);
+					  int64_t offset, int64_t len);
 
 /** Like renameat2(2). */
 RINGPOOL_API void ringpool_prep_renameat(struct ringpool_job *job, int old_dirfd,
-                                         const char *old_path, int new_dirfd, const char *new_path,
-                                         unsigned flags);
+					 const char *old_path, int new_dirfd, const char *new_path,
+					 unsigned flags);
 
 /** Like unlinkat(2). */
 RINGPOOL_API void ringpool_prep_unlinkat(struct ringpool_job *job, int dirfd, const char *path,
-                                         int flags);
+					 int flags);
 
 /** Like mkdirat(2). */
 RINGPOOL_API void ringpool_prep_mkdirat(struct ringpool_job *job, int dirfd, const char *path,
-                                        mode_t mode);
+					mode_t mode);
 
 #endif

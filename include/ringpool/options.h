@@ -131,6 +131,6 @@ RINGPOOL_API int ringpool_get_options(struct ringpool *pool, struct ringpool_opt
  * ringpool_last_error() says why.
  */
 RINGPOOL_API int ringpool_reconfigure(struct ringpool *pool,
-                                      const struct ringpool_options *options);
+				      const struct ringpool_options *options);
 
 #endif

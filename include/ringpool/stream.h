@@ -29,7 +29,7 @@ typedef void ringpool_recv_fn(struct ringpool_job *job, void *buffer, size_t len
  * 50 ms. Clients wait in the backlog meanwhile.
  */
 RINGPOOL_API void ringpool_prep_accept_stream(struct ringpool_job *job, int fd, int flags,
-                                              ringpool_accept_fn *on_accept);
+					      ringpool_accept_fn *on_accept);
 
 /**
  * Receives from a connected socket until end of file (result 0) or an error.
@@ -38,7 +38,7 @@ RINGPOOL_API void ringpool_prep_accept_stream(struct ringpool_job *job, int fd, 
  * none. `transferred` counts them.
  */
 RINGPOOL_API void ringpool_prep_recv_stream(struct ringpool_job *job, int fd,
-                                            ringpool_recv_fn *on_recv);
+					    ringpool_recv_fn *on_recv);
 
 /**
  * Holds back a stream's items, and its end of file, so that the peer is slowed down. Call it from a

@@ -1,14 +1,14 @@
 /**
  * Any other io_uring operation.
  *
- * Include <ringpool/uring.h> for this. It alone needs liburing's header.
+ * Include <ringpool/uring.h> and <liburing.h> for this. Nothing else needs liburing's header.
  */
 #ifndef RINGPOOL_URING_H
 #define RINGPOOL_URING_H
 
 #include <ringpool/base.h>
 
-#include <liburing.h>
+struct io_uring_sqe;
 
 /**
  * Prepares a job from a copy of `sqe`: zero it, and fill it in with a liburing prep call.

@@ -1,0 +1,151 @@
+#include "crew/admission.h"
+
+#include "crew/homes.h"
+#include "crew/roster.h"
+
+int64_t crew_count_places(struct crew *crew)
+{
+	crew->elsewhere = atomic_load(&crew->shared.places);
+	crew_for_each_seat (seat, crew)
+		crew->elsewhere += atomic_load(&seat->tally.places);
+	return crew_places_at_most(crew);
+}
+
+static bool has_room(struct crew *crew)
+{
+	if (crew->id == RINGPOOL_TASK_CREW && likely(crew_places_at_most(crew) < crew->capacity))
+		return true;
+	return crew_count_places(crew) < crew->capacity;
+}
+
+static bool is_refused(const struct crew *crew, const struct request *request)
+{
+	return phase_refuses(commons_phase(crew->commons), request->work.job, request->inside);
+}
+
+void crew_accept(struct tally *tally, struct job *job)
+{
+	do {
+		tally_add(tally, COUNT_ACCEPTED, 1);
+		if (job) {
+			job_accept(job);
+			job = job->next;
+		}
+	} while (job);
+}
+
+/* Under the lock, a cancel cannot find the job live and yet miss it in the queue. */
+static void enqueue(struct crew *crew, const struct work *work)
+{
+	struct job *const job = work->job;
+
+	add_alone(&crew->door.places, 1);
+	if (job)
+		job->place = &crew->shared.places;
+	crew_accept(&crew->door, job);
+	if (job && job->deadline < crew->alarm) {
+		crew->alarm = job->deadline;
+		crew_strike_later(crew, bell_claim(&crew->commons->supervisor));
+	}
+	queue_push(&crew->queue, work);
+	crew_summon(crew);
+}
+
+int crew_enqueue(struct crew *crew, const struct request *request)
+{
+	struct job *const job = request->work.job;
+
+	if (!job && !cells_reserve(&crew->queue.writer))
+		return -ENOMEM;
+	if (job && job->pub.group && job_is_cancelled(job) && !job_must_run(job))
+		return -ECANCELED;
+
+	if (job && job->is.roams && !job_is_task(job))
+		home_force(least_loaded_home(crew, false), job);
+	else
+		enqueue(crew, &request->work);
+	return 0;
+}
+
+int crew_admit(struct crew *crew, const struct request *request)
+{
+	if (unlikely(is_refused(crew, request)))
+		return -ESHUTDOWN;
+	if (unlikely(!list_is_empty(&crew->blocked)))
+		crew_share_room(crew);
+	if (unlikely(!list_is_empty(&crew->blocked) || !has_room(crew)))
+		return -EAGAIN;
+	return crew_enqueue(crew, request);
+}
+
+static void answer(struct petition *petition, int result)
+{
+	list_remove(&petition->link);
+	petition->result = result;
+	petition->answered = true;
+	latch_open(&petition->latch);
+}
+
+void crew_share_room(struct crew *crew)
+{
+	list_for_each (link, &crew->blocked) {
+		struct petition *const petition = container_of(link, struct petition, link);
+
+		if (is_refused(crew, petition->request))
+			answer(petition, -ESHUTDOWN);
+		else if (has_room(crew))
+			answer(petition, crew_enqueue(crew, petition->request));
+		else
+			return;
+	}
+	if (!list_is_empty(&crew->room_jobs) && !has_room(crew))
+		return;
+	for (struct list *link; (link = list_pop(&crew->room_jobs));) {
+		struct job *const job = container_of(link, struct job, for_room);
+
+		list_init(link);
+		mailbox_nudge(&job_home(job)->mailbox, job);
+	}
+	atomic_store(&crew->room_wanted, false);
+}
+
+void crew_dismiss_blocked(struct crew *crew)
+{
+	list_for_each (link, &crew->blocked) {
+		struct petition *const petition = container_of(link, struct petition, link);
+
+		if (is_refused(crew, petition->request))
+			answer(petition, -ESHUTDOWN);
+	}
+}
+
+void crew_petition(struct crew *crew, struct petition *petition)
+{
+	list_append(&crew->blocked, &petition->link);
+	/* Ask, then count. Pairs with give-back-then-look in crew_give_back(). */
+	atomic_store(&crew->room_wanted, true);
+	crew_share_room(crew);
+}
+
+bool crew_await_room(struct crew *crew, struct job *job)
+{
+	crew_lock(crew);
+	atomic_store(&crew->room_wanted, true); /* as in crew_petition() */
+
+	const bool waits = !list_is_empty(&crew->blocked) || !has_room(crew);
+
+	list_init(&job->for_room);
+	if (waits)
+		list_append(&crew->room_jobs, &job->for_room);
+	else
+		crew_share_room(crew);
+	crew_unlock(crew);
+	return waits;
+}
+
+void crew_forget_room(struct crew *crew, struct job *job)
+{
+	crew_lock(crew);
+	list_remove(&job->for_room);
+	crew_unlock(crew);
+}

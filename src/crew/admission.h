@@ -1,0 +1,64 @@
+/* Places: which jobs a crew takes in. Unless it says otherwise, each call needs the crew's lock.
+ *
+ * The places in use are the sum of all tallies. Task workers only ever give places back, so an old
+ * sum is an upper bound, and serves until it says that the crew is full. Follow-ups take places
+ * without the lock, so the IO crew sums every time. */
+#pragma once
+
+#include "crew/crew.h"
+#include "os/latch.h"
+
+struct request {
+	struct work work;
+	bool inside; /* from work that this pool has accepted */
+};
+
+/* A blocked submitter. Whoever finds room submits for it, so nobody can push in. */
+struct petition {
+	const struct request *request;
+	struct list link;
+	int result;
+	bool answered;
+	struct latch latch;
+};
+
+int64_t crew_count_places(struct crew *crew) SYMBOL(crew_count_places);
+
+static inline int64_t crew_places_at_most(const struct crew *crew)
+{
+	return load_relaxed(&crew->door.places) + crew->elsewhere;
+}
+
+/* Returns 0, -EAGAIN if the crew is saturated, or why the request is refused. */
+int crew_admit(struct crew *crew, const struct request *request) SYMBOL(crew_admit);
+
+/* The same, past the limit. */
+int crew_enqueue(struct crew *crew, const struct request *request) SYMBOL(crew_enqueue);
+
+/* Counts the work as accepted, and makes it live, for a caller that will see to it. */
+void crew_accept(struct tally *tally, struct job *job) SYMBOL(crew_accept);
+
+/* Joins the blocked submitters. It may be answered at once. */
+void crew_petition(struct crew *crew, struct petition *petition) SYMBOL(crew_petition);
+
+/* Answers the blocked submitters and the room jobs that can be answered. */
+void crew_share_room(struct crew *crew) SYMBOL(crew_share_room);
+
+/* Answers the blocked submitters whom a shutdown refuses. */
+void crew_dismiss_blocked(struct crew *crew) SYMBOL(crew_dismiss_blocked);
+
+/* No lock. False if there is room now; otherwise the job is nudged when there is. */
+bool crew_await_room(struct crew *crew, struct job *job) SYMBOL(crew_await_room);
+void crew_forget_room(struct crew *crew, struct job *job) SYMBOL(crew_forget_room);
+
+/* No lock. Give back, then look. Pairs with ask-then-count in crew_petition(). */
+static inline void crew_give_back(struct crew *crew, _Atomic int64_t *place)
+{
+	atomic_fetch_sub(place, 1);
+	race_point();
+	if (unlikely(atomic_load(&crew->room_wanted))) {
+		crew_lock(crew);
+		crew_share_room(crew);
+		crew_unlock(crew);
+	}
+}

@@ -1,0 +1,65 @@
+/* Tasks from ringpool_execute(), first in first out, in slabs that are used again. At four to a
+ * cache line and in address order, they cross between cores far faster than linked jobs do.
+ *
+ * The two ends have separate locks. The reader sees what was written up to the last cells_sync().
+ */
+#pragma once
+
+#include "os/base.h"
+
+#define SLAB_CELLS 1024
+
+struct cell {
+	void (*fn)(void *);
+	void *arg;
+};
+
+struct slab {
+	struct cell cells[SLAB_CELLS];
+	struct slab *next;
+};
+
+struct cell_writer {
+	uint64_t pushed, capacity;
+	struct slab *slab;
+	struct slab *first; /* until the reader has it */
+	struct slab *spare;
+	uint32_t spares;
+};
+
+struct cell_reader {
+	uint64_t popped, limit;
+	struct slab *slab;
+	struct slab *first;
+	struct slab *spent;
+};
+
+bool cells_grow(struct cell_writer *writer) SYMBOL(cells_grow);
+void cells_next_slab(struct cell_reader *reader) SYMBOL(cells_next_slab);
+
+/* Needs both ends. */
+void cells_sync(struct cell_writer *writer, struct cell_reader *reader) SYMBOL(cells_sync);
+void cells_destroy(struct cell_writer *writer, struct cell_reader *reader) SYMBOL(cells_destroy);
+
+/* Makes room for one push. False if memory has run out. */
+static inline bool cells_reserve(struct cell_writer *writer)
+{
+	return likely(writer->pushed < writer->capacity) || cells_grow(writer);
+}
+
+static inline void cells_push(struct cell_writer *writer, struct cell cell)
+{
+	writer->slab->cells[writer->pushed++ % SLAB_CELLS] = cell;
+}
+
+static inline bool cells_ready(const struct cell_reader *reader)
+{
+	return reader->popped < reader->limit;
+}
+
+static inline struct cell cells_pop(struct cell_reader *reader)
+{
+	if (unlikely(reader->popped % SLAB_CELLS == 0))
+		cells_next_slab(reader);
+	return reader->slab->cells[reader->popped++ % SLAB_CELLS];
+}

@@ -1,0 +1,40 @@
+/* When to start a worker: decisions from numbers alone. */
+#pragma once
+
+#include <ringpool/options.h>
+
+#include "os/base.h"
+
+struct headcount {
+	const struct ringpool_crew_options *options;
+	enum ringpool_crew id;
+	uint32_t cpus;
+	uint32_t extra;    /* granted by the new-thread policy */
+	uint32_t staffed;  /* working or on their way */
+	uint32_t starting; /* of those, on their way */
+};
+
+enum advice {
+	ADVICE_STAY,
+	ADVICE_WATCH, /* it depends on what the workers are doing: have the supervisor sample them
+		       */
+	ADVICE_HIRE,
+};
+
+/* For a crew with a job queued, no worker idle, and `demand` jobs queued or running. */
+enum advice growth_advice(const struct headcount *count, uint64_t demand) SYMBOL(growth_advice);
+
+/* What the supervisor found in a crew that it watches. */
+struct sample {
+	uint32_t blocked;     /* workers that sleep inside a job */
+	uint32_t busy;        /* workers that keep a CPU busy */
+	uint64_t stalled_ns;  /* since a job last ended */
+	uint32_t stall_hires; /* in that time */
+};
+
+/* Whether the queue has stood still for long enough to try one more worker. */
+bool growth_is_stalled(const struct sample *sample) SYMBOL(growth_is_stalled);
+
+/* How many workers to add. */
+uint32_t growth_from_sample(const struct headcount *count, uint64_t demand,
+			    const struct sample *sample) SYMBOL(growth_from_sample);

@@ -1,0 +1,43 @@
+#include "crew/queue.h"
+
+void queue_init(struct queue *queue)
+{
+	pthread_mutex_init(&queue->take_lock, NULL);
+	pthread_mutex_init(&queue->lock, NULL);
+	list_init(&queue->front);
+	list_init(&queue->back);
+}
+
+void queue_destroy(struct queue *queue)
+{
+	cells_destroy(&queue->writer, &queue->reader);
+	pthread_mutex_destroy(&queue->take_lock);
+	pthread_mutex_destroy(&queue->lock);
+}
+
+bool queue_gather(struct queue *queue)
+{
+	list_splice(&queue->front, &queue->back);
+	cells_sync(&queue->writer, &queue->reader);
+	if (!list_is_empty(&queue->front) || cells_ready(&queue->reader))
+		return true;
+	if (load_relaxed(&queue->stocked))
+		store_relaxed(&queue->stocked, false);
+	return false;
+}
+
+bool queue_pop(struct queue *queue, struct work *work)
+{
+	if (!queue_gather(queue))
+		return false;
+	if (!queue_pop_front(queue, work))
+		queue_remove(queue, work->job);
+	return true;
+}
+
+void queue_remove(struct queue *queue, struct job *job)
+{
+	list_remove(&job->link);
+	heap_set(&queue->deadlines, &job->timer, NEVER);
+	job->is.queued = false;
+}

@@ -1,0 +1,50 @@
+/* A worker's side of the queue: taking work, parking and retiring. Each call does its own locking.
+ */
+#pragma once
+
+#include "crew/crew.h"
+
+enum verdict {
+	VERDICT_WORK,
+	VERDICT_LOOK,  /* watch the queue for a moment, then ask again */
+	VERDICT_PARK,  /* sleep until the bell or the deadline, then ask again */
+	VERDICT_LEAVE, /* the seat is SEAT_LEAVING */
+};
+
+/* A task worker's time without work. */
+struct idleness {
+	bool may_look;
+	uint64_t since;    /* 0 until the queue is found empty */
+	uint64_t deadline; /* for VERDICT_PARK */
+};
+
+/* Takes a task if that needs nothing but `take_lock`. */
+static inline bool crew_take_task(struct crew *crew, struct work *work)
+{
+	pthread_mutex_lock(&crew->queue.take_lock);
+	const bool took = commons_phase(crew->commons) < PHASE_STOPPING &&
+			  !load_relaxed(&crew->surplus) && queue_pop_front(&crew->queue, work);
+
+	pthread_mutex_unlock(&crew->queue.take_lock);
+	return took;
+}
+
+/* Takes a task, or says what to do instead. */
+enum verdict crew_next_task(struct seat *seat, struct idleness *idleness, struct work *work)
+	SYMBOL(crew_next_task);
+
+/* Moves to `jobs` as much queued IO as the home has room for, and finds a worker for the rest. */
+void crew_take_io(struct seat *home, struct list *jobs) SYMBOL(crew_take_io);
+
+/* When an IO worker that has been idle since then may retire. */
+uint64_t crew_retirement(const struct seat *home, uint64_t idle_since) SYMBOL(crew_retirement);
+
+/* False if the IO worker is needed after all. */
+bool crew_retire(struct seat *home, uint64_t idle_since) SYMBOL(crew_retire);
+
+/* Takes a job out of the queue, which the caller has pinned. False if it is not there. */
+bool crew_unqueue(struct job *job) SYMBOL(crew_unqueue);
+
+/* Takes the next cell for on_abandon. `*cancelled`: by shutdown_now, and it still has its place. */
+bool crew_take_abandoned(struct crew *crew, struct cell *cell, bool *cancelled)
+	SYMBOL(crew_take_abandoned);

@@ -1,0 +1,34 @@
+/* A share of a crew's counts. Each worker has its own, so that a job writes no shared cache line.
+ * Only the sums mean anything: a job may be accepted on one tally and finished on another. */
+#pragma once
+
+#include <ringpool/job.h>
+
+#include "os/base.h"
+
+enum count {
+	COUNT_ACCEPTED,
+	COUNT_RAN = RINGPOOL_RAN, /* the four outcomes */
+	COUNT_CANCELLED = RINGPOOL_CANCELLED,
+	COUNT_EXPIRED = RINGPOOL_EXPIRED,
+	COUNT_DISCARDED = RINGPOOL_DISCARDED,
+	COUNT_STARTED,
+	COUNT_SKIPPED,    /* ended without having started */
+	COUNT_FINISHED,   /* the pool has nothing more to do for it... */
+	COUNT_PUBLISHING, /* ...except, for these, to say so to a waiter or a group */
+	COUNTS
+};
+
+struct tally {
+	_Atomic int64_t places; /* taken less given back; any thread. A home's is its load. */
+	_Atomic uint64_t count[COUNTS];
+	bool shared; /* fixed: the counts have more than one writer */
+};
+
+static inline void tally_add(struct tally *tally, enum count count, int64_t n)
+{
+	if (tally->shared)
+		atomic_fetch_add(&tally->count[count], (uint64_t)n);
+	else
+		add_alone(&tally->count[count], (uint64_t)n);
+}

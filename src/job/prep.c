@@ -1,0 +1,241 @@
+/* The prep calls: a system call's arguments, put where the kernel's submission entry wants them. */
+#include <ringpool/ops.h>
+#include <ringpool/stream.h>
+#include <ringpool/uring.h>
+
+#include "job/job.h"
+
+#include <fcntl.h>
+
+#define ADDR(pointer) ((uint64_t)(uintptr_t)(pointer))
+
+/* An invalid argument leaves the job unprepared, for submit to report. NULL if it is not ours. */
+static inline struct job *prepare(struct ringpool_job *pub, bool valid)
+{
+	struct job *const job = job_of(pub);
+
+	if (!job || load_acquire(&job->state))
+		return NULL;
+	job->prepared = valid ? JOB_PREPARED : 0;
+	return job;
+}
+
+static inline void prep_if(struct ringpool_job *pub, bool valid, struct op op)
+{
+	struct job *const job = prepare(pub, valid);
+
+	if (job)
+		job->op = op;
+}
+
+#define PREP_IF(job, valid, ...) prep_if(job, valid, (struct op){.kind = __VA_ARGS__})
+#define PREP(job, ...) PREP_IF(job, true, __VA_ARGS__)
+
+void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn *fn, void *arg)
+{
+	struct job *const task = prepare(job, fn != NULL);
+
+	if (task) {
+		task->task.kind = OP_TASK;
+		task->task.fn = fn;
+		task->task.arg = arg;
+	}
+}
+
+int ringpool_get_task(const struct ringpool_job *job, ringpool_task_fn **fn, void **arg)
+{
+	const struct job *const task = (const struct job *)job;
+
+	if (!task || task->prepared != JOB_PREPARED || !job_is_task(task))
+		return -EINVAL;
+	if (fn)
+		*fn = task->task.fn;
+	if (arg)
+		*arg = task->task.arg;
+	return 0;
+}
+
+void ringpool_prep_nop(struct ringpool_job *job)
+{
+	PREP(job, OP_NOP, .fd = -1);
+}
+
+void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns)
+{
+	PREP(job, OP_SLEEP, .len = ns);
+}
+
+void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew)
+{
+	PREP_IF(job, crew == RINGPOOL_TASK_CREW || crew == RINGPOOL_IO_CREW, OP_ROOM,
+		.flags = crew);
+}
+
+void ringpool_prep_read(struct ringpool_job *job, int fd, void *buf, size_t len, int64_t offset)
+{
+	PREP(job, OP_READ, .fd = fd, .addr = ADDR(buf), .len = len, .off = (uint64_t)offset);
+}
+
+void ringpool_prep_write(struct ringpool_job *job, int fd, const void *buf, size_t len,
+			 int64_t offset)
+{
+	PREP(job, OP_WRITE, .fd = fd, .addr = ADDR(buf), .len = len, .off = (uint64_t)offset);
+}
+
+void ringpool_prep_readv(struct ringpool_job *job, int fd, const struct iovec *iov, int count,
+			 int64_t offset)
+{
+	PREP(job, OP_READV, .fd = fd, .addr = ADDR(iov), .len = (uint32_t)count,
+	     .off = (uint64_t)offset);
+}
+
+void ringpool_prep_writev(struct ringpool_job *job, int fd, const struct iovec *iov, int count,
+			  int64_t offset)
+{
+	PREP(job, OP_WRITEV, .fd = fd, .addr = ADDR(iov), .len = (uint32_t)count,
+	     .off = (uint64_t)offset);
+}
+
+void ringpool_prep_splice(struct ringpool_job *job, int fd_in, int64_t offset_in, int fd_out,
+			  int64_t offset_out, size_t len, unsigned flags)
+{
+	PREP(job, OP_SPLICE, .fd_in = fd_in, .addr = (uint64_t)offset_in, .fd = fd_out,
+	     .off = (uint64_t)offset_out, .len = len, .flags = flags);
+}
+
+void ringpool_prep_socket(struct ringpool_job *job, int domain, int type, int protocol)
+{
+	PREP(job, OP_SOCKET, .fd = domain, .off = (uint32_t)(type | SOCK_CLOEXEC),
+	     .len = (uint32_t)protocol);
+}
+
+void ringpool_prep_accept(struct ringpool_job *job, int fd, struct sockaddr *addr, socklen_t *len,
+			  int flags)
+{
+	PREP(job, OP_ACCEPT, .fd = fd, .addr = ADDR(addr), .off = ADDR(len),
+	     .flags = (uint32_t)(flags | SOCK_CLOEXEC));
+}
+
+void ringpool_prep_connect(struct ringpool_job *job, int fd, const struct sockaddr *addr,
+			   socklen_t len)
+{
+	PREP(job, OP_CONNECT, .fd = fd, .addr = ADDR(addr), .off = len);
+}
+
+void ringpool_prep_recv(struct ringpool_job *job, int fd, void *buf, size_t len, int flags)
+{
+	PREP(job, OP_RECV, .fd = fd, .addr = ADDR(buf), .len = len, .flags = (uint32_t)flags);
+}
+
+void ringpool_prep_send(struct ringpool_job *job, int fd, const void *buf, size_t len, int flags)
+{
+	PREP(job, OP_SEND, .fd = fd, .addr = ADDR(buf), .len = len,
+	     .flags = (uint32_t)(flags | MSG_NOSIGNAL));
+}
+
+void ringpool_prep_send_zc(struct ringpool_job *job, int fd, const void *buf, size_t len, int flags)
+{
+	PREP(job, OP_SEND_ZC, .fd = fd, .addr = ADDR(buf), .len = len,
+	     .flags = (uint32_t)(flags | MSG_NOSIGNAL));
+}
+
+void ringpool_prep_recvmsg(struct ringpool_job *job, int fd, struct msghdr *msg, int flags)
+{
+	PREP(job, OP_RECVMSG, .fd = fd, .addr = ADDR(msg), .len = 1,
+	     .flags = (uint32_t)(flags | MSG_CMSG_CLOEXEC));
+}
+
+void ringpool_prep_sendmsg(struct ringpool_job *job, int fd, const struct msghdr *msg, int flags)
+{
+	PREP(job, OP_SENDMSG, .fd = fd, .addr = ADDR(msg), .len = 1,
+	     .flags = (uint32_t)(flags | MSG_NOSIGNAL));
+}
+
+void ringpool_prep_shutdown(struct ringpool_job *job, int fd, int how)
+{
+	PREP(job, OP_SHUTDOWN, .fd = fd, .len = (uint32_t)how);
+}
+
+void ringpool_prep_poll(struct ringpool_job *job, int fd, unsigned events)
+{
+	PREP(job, OP_POLL, .fd = fd, .flags = events);
+}
+
+void ringpool_prep_openat(struct ringpool_job *job, int dirfd, const char *path, int flags,
+			  mode_t mode)
+{
+	PREP(job, OP_OPENAT, .fd = dirfd, .addr = ADDR(path), .len = mode,
+	     .flags = (uint32_t)(flags | O_CLOEXEC));
+}
+
+void ringpool_prep_openat2(struct ringpool_job *job, int dirfd, const char *path,
+			   const struct open_how *how, size_t size)
+{
+	PREP(job, OP_OPENAT2, .fd = dirfd, .addr = ADDR(path), .off = ADDR(how), .len = size);
+}
+
+void ringpool_prep_close(struct ringpool_job *job, int fd)
+{
+	PREP(job, OP_CLOSE, .fd = fd);
+}
+
+void ringpool_prep_statx(struct ringpool_job *job, int dirfd, const char *path, int flags,
+			 unsigned mask, struct statx *buf)
+{
+	PREP(job, OP_STATX, .fd = dirfd, .addr = ADDR(path), .off = ADDR(buf), .len = mask,
+	     .flags = (uint32_t)flags);
+}
+
+void ringpool_prep_fsync(struct ringpool_job *job, int fd)
+{
+	PREP(job, OP_FSYNC, .fd = fd);
+}
+
+void ringpool_prep_fdatasync(struct ringpool_job *job, int fd)
+{
+	PREP(job, OP_FDATASYNC, .fd = fd);
+}
+
+void ringpool_prep_fallocate(struct ringpool_job *job, int fd, int mode, int64_t offset,
+			     int64_t len)
+{
+	PREP(job, OP_FALLOCATE, .fd = fd, .addr = (uint64_t)len, .off = (uint64_t)offset,
+	     .len = (uint32_t)mode);
+}
+
+void ringpool_prep_renameat(struct ringpool_job *job, int old_dirfd, const char *old_path,
+			    int new_dirfd, const char *new_path, unsigned flags)
+{
+	PREP(job, OP_RENAMEAT, .fd = old_dirfd, .addr = ADDR(old_path), .len = (uint32_t)new_dirfd,
+	     .off = ADDR(new_path), .flags = flags);
+}
+
+void ringpool_prep_unlinkat(struct ringpool_job *job, int dirfd, const char *path, int flags)
+{
+	PREP(job, OP_UNLINKAT, .fd = dirfd, .addr = ADDR(path), .flags = (uint32_t)flags);
+}
+
+void ringpool_prep_mkdirat(struct ringpool_job *job, int dirfd, const char *path, mode_t mode)
+{
+	PREP(job, OP_MKDIRAT, .fd = dirfd, .addr = ADDR(path), .len = mode);
+}
+
+void ringpool_prep_accept_stream(struct ringpool_job *job, int fd, int flags,
+				 ringpool_accept_fn *on_accept)
+{
+	PREP_IF(job, on_accept != NULL, OP_ACCEPT_STREAM, .fd = fd, .on_accept = on_accept,
+		.flags = (uint32_t)(flags | SOCK_CLOEXEC));
+}
+
+void ringpool_prep_recv_stream(struct ringpool_job *job, int fd, ringpool_recv_fn *on_recv)
+{
+	PREP_IF(job, on_recv != NULL, OP_RECV_STREAM, .fd = fd, .on_recv = on_recv);
+}
+
+void ringpool_prep_sqe(struct ringpool_job *job, const struct io_uring_sqe *sqe)
+{
+	struct op op = {.kind = OP_SQE};
+	const bool valid = sqe && op_from_sqe(&op, sqe);
+
+	prep_if(job, valid, op);
+}

@@ -1,0 +1,73 @@
+core_sources = files(
+  'os/bell.c',
+  'os/cpus.c',
+  'os/file.c',
+  'os/heap.c',
+  'os/thread.c',
+  'ring/buffers.c',
+  'ring/op.c',
+  'ring/ring.c',
+  'job/group.c',
+  'job/inbox.c',
+  'job/mailbox.c',
+  'job/prep.c',
+  'crew/admission.c',
+  'crew/cells.c',
+  'crew/crew.c',
+  'crew/growth.c',
+  'crew/homes.c',
+  'crew/queue.c',
+  'crew/roster.c',
+  'crew/take.c',
+  'worker/complete.c',
+  'worker/fd_index.c',
+  'worker/flight.c',
+  'worker/io_loop.c',
+  'worker/request.c',
+  'worker/self.c',
+  'worker/stream.c',
+  'worker/task.c',
+  'worker/task_loop.c',
+  'worker/worker.c',
+  'pool/cancel.c',
+  'pool/configure.c',
+  'pool/error.c',
+  'pool/life.c',
+  'pool/options.c',
+  'pool/policy.c',
+  'pool/report.c',
+  'pool/reporter.c',
+  'pool/sampler.c',
+  'pool/stats.c',
+  'pool/submit.c',
+  'pool/supervisor.c',
+  'pool/trace.c',
+  'pool/wait.c',
+)
+core_include = [public_include, include_directories('.')]
+
+# A job's private area is an array to the user and a struct to the library.
+core_args = ['-fno-strict-aliasing']
+
+libringpool = library(
+  'ringpool',
+  core_sources,
+  c_args: core_args,
+  include_directories: core_include,
+  dependencies: [liburing, threads],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+)
+
+ringpool_dep = declare_dependency(
+  link_with: get_option('default_library') == 'both' ? libringpool.get_static_lib() : libringpool,
+  include_directories: public_include,
+  dependencies: threads,
+)
+meson.override_dependency('ringpool', ringpool_dep)
+
+import('pkgconfig').generate(
+  libringpool,
+  description: 'An executor for Linux servers, on io_uring',
+)

@@ -1,0 +1,53 @@
+/* Small things that every layer uses. */
+#pragma once
+
+#include <assert.h>
+#include <errno.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A static archive exposes every non-static name, so each internal one links under a prefix. */
+#define SYMBOL(name) __asm__("ringpool__" #name)
+
+#define CACHE_LINE 64
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define container_of(ptr, type, member) ((type *)(void *)((char *)(ptr)-offsetof(type, member)))
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+
+/* Atomics say their ordering by name. The plain atomic_ calls are sequentially consistent. */
+#define load_relaxed(ptr) atomic_load_explicit(ptr, memory_order_relaxed)
+#define load_acquire(ptr) atomic_load_explicit(ptr, memory_order_acquire)
+#define store_relaxed(ptr, value) atomic_store_explicit(ptr, value, memory_order_relaxed)
+#define store_release(ptr, value) atomic_store_explicit(ptr, value, memory_order_release)
+
+/* Adds to a counter that has one writer at a time, without a locked instruction. */
+#define add_alone(ptr, n) store_release(ptr, load_relaxed(ptr) + (n))
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* The difference of two counters that were not read at the same instant. */
+static inline uint64_t sub_or_zero(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : 0;
+}
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("isb");
+#endif
+}

@@ -1,0 +1,40 @@
+/* How threads that are not workers wait. */
+#pragma once
+
+#include "os/clock.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Sleeps while `*word` is `seen`, and may return early. False once the deadline has passed. */
+static inline bool futex_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t deadline)
+{
+	const struct timespec until = to_timespec(deadline);
+
+	if (deadline_passed(deadline))
+		return false;
+	syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, seen, deadline == NEVER ? NULL : &until,
+		NULL, FUTEX_BITSET_MATCH_ANY);
+	return true;
+}
+
+/* The word may be freed already: the kernel only hashes its address, and waits tolerate strays. */
+static inline void futex_wake(_Atomic uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+/* One round of waiting for a thread that is a few steps from done, but may have been preempted. It
+ * ends by sleeping, since a yield does not let a thread of lower priority run. */
+static inline void back_off(unsigned *round)
+{
+	if (++*round < 64)
+		cpu_relax();
+	else if (*round < 72)
+		sched_yield();
+	else
+		futex_wait(&(_Atomic uint32_t){0}, 0, deadline_after(50 * MICROSECOND));
+}

@@ -1,0 +1,60 @@
+#include "os/thread.h"
+
+#include "os/file.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#define NAME_MAX_LEN 15
+
+int thread_start(pthread_t *thread, size_t stack_size, void *(*main)(void *), void *arg)
+{
+	/* A fault that is blocked kills the process without running the host's handler. */
+	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+	pthread_attr_t attr;
+	sigset_t blocked;
+	sigset_t saved;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(&blocked, faults[i]);
+
+	pthread_attr_init(&attr);
+	int err = stack_size ? pthread_attr_setstacksize(&attr, stack_size) : 0;
+
+	if (!err) {
+		pthread_sigmask(SIG_SETMASK, &blocked, &saved);
+		err = pthread_create(thread, &attr, main, arg);
+		pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	}
+	pthread_attr_destroy(&attr);
+	return -err;
+}
+
+void thread_set_name(const char *pool, const char *role, uint32_t number)
+{
+	char suffix[NAME_MAX_LEN + 1];
+	char name[2 * sizeof(suffix)];
+
+	snprintf(suffix, sizeof(suffix), "-%s%.0u", role, number);
+
+	size_t len = strnlen(pool, NAME_MAX_LEN - strlen(suffix));
+
+	while (len && (pool[len] & 0xc0) == 0x80) /* not in the middle of a UTF-8 character */
+		len--;
+	snprintf(name, sizeof(name), "%.*s%s", (int)len, pool, suffix);
+	pthread_setname_np(pthread_self(), name);
+}
+
+bool thread_is_runnable(pid_t tid)
+{
+	char stat[64]; /* "TID (NAME) STATE ...", where only the name can hold a bracket */
+
+	if (!file_read(stat, sizeof(stat), "/proc/self/task/%d/stat", tid))
+		return false;
+
+	const char *const name_end = strrchr(stat, ')');
+
+	return name_end && strncmp(name_end, ") R", 3) == 0;
+}

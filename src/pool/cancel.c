@@ -1,0 +1,75 @@
+/* Cancelling a job from any thread, wherever the job is. */
+#include "crew/take.h"
+#include "job/group.h"
+#include "worker/complete.h"
+
+/* Returns 0 or -errno, or 1 if it took the job out of its queue, and the caller must drop it. */
+static int job_cancel(struct job *job)
+{
+	if (!job_mark(job, JOB_PINNED))
+		return (load_acquire(&job->state) & (JOB_LIVE | ~JOB_STATES)) == JOB_LIVE ? 0
+											  : -ENOENT;
+
+	int result = commons_phase(job->crew->commons) == PHASE_FORKED ? -ECHILD : 0;
+
+	/* Mark, then look for the home. Pairs with set-then-look in enroll_one(). */
+	if (!result && !job_must_run(job) &&
+	    !(atomic_fetch_or(&job->state, JOB_CANCEL) & JOB_CANCEL)) {
+		if (job_is_task(job) || !atomic_load(&job->home))
+			result = crew_unqueue(job);
+		if (!result && !job_is_task(job) && atomic_load(&job->home))
+			mailbox_nudge(&job_home(job)->mailbox, job);
+	}
+	job_unpin(job);
+	return result;
+}
+
+int ringpool_cancel(struct ringpool_job *job)
+{
+	if (!job)
+		return -EINVAL;
+
+	const int result = job_cancel(job_of(job));
+
+	if (result <= 0)
+		return result;
+	job_drop(job_of(job), RINGPOOL_CANCELLED);
+	return 0;
+}
+
+/* A member that its submitter still has is refused by the mark, or cancelled when it starts. */
+static bool mark_if_claimed(struct job *job)
+{
+	uint32_t state = load_acquire(&job->state);
+
+	while (!(state & JOB_LIVE))
+		if (atomic_compare_exchange_weak(&job->state, &state, state | JOB_CANCEL))
+			return true;
+	return false;
+}
+
+static void cancel_members(const struct list *members, struct list *unqueued)
+{
+	list_for_each (node, members) {
+		struct job *const job = container_of(node, struct job, in_group);
+
+		if (!mark_if_claimed(job) && job_cancel(job) > 0)
+			list_append(unqueued, &job->link);
+	}
+}
+
+void ringpool_group_cancel(struct ringpool_group *group)
+{
+	struct list unqueued; /* ending them takes the group's lock */
+
+	if (!group)
+		return;
+	list_init(&unqueued);
+	pthread_mutex_lock(&group->lock);
+	group->cancelled = true;
+	cancel_members(&group->unexamined, &unqueued);
+	cancel_members(&group->others, &unqueued);
+	pthread_mutex_unlock(&group->lock);
+	for (struct job *job; (job = job_pop(&unqueued));)
+		job_drop(job, RINGPOOL_CANCELLED);
+}

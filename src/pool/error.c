@@ -1,0 +1,61 @@
+#include "pool/error.h"
+
+#include <ringpool/pool.h>
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char last_error[256];
+
+const char *ringpool_last_error(void)
+{
+	return last_error;
+}
+
+void error_clear(void)
+{
+	last_error[0] = '\0';
+}
+
+int error_say(int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(last_error, sizeof(last_error), format, args);
+	va_end(args);
+	return err;
+}
+
+int error_explain(int err)
+{
+	switch (-err) {
+	case EPERM:
+	case EACCES:
+		return error_say(
+			err, "io_uring is forbidden here: allow io_uring_setup, io_uring_enter and "
+			     "io_uring_register in the seccomp profile (Docker's default one "
+			     "blocks them), and set the sysctl kernel.io_uring_disabled to 0");
+	case ENOSYS:
+		return error_say(
+			err, "io_uring is missing or too old: use Linux 6.1 or later, built with "
+			     "CONFIG_IO_URING, and a seccomp profile that allows io_uring");
+	case ENOMEM:
+		return error_say(
+			err, "out of memory, or of the locked memory that rings are charged to: "
+			     "raise the memlock limit (RLIMIT_MEMLOCK, ulimit -l), or lower "
+			     "core_workers");
+	case EMFILE:
+	case ENFILE:
+		return error_say(
+			err, "out of file descriptors, of which each worker needs two: raise the "
+			     "limit (RLIMIT_NOFILE, ulimit -n), or lower core_workers");
+	case EAGAIN:
+		return error_say(
+			err, "cannot start a thread: raise the limit (RLIMIT_NPROC, ulimit -u, the "
+			     "cgroup's pids.max), or lower core_workers or stack_size");
+	default:
+		return error_say(err, "cannot start a worker: %s", strerror(-err));
+	}
+}

@@ -1,0 +1,288 @@
+#include "pool/report.h"
+
+#include <ringpool/stats.h>
+
+#include "pool/trace.h"
+#include "worker/self.h"
+
+#include <execinfo.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define ANSWER_TIME (100 * MILLISECOND)
+#define WRITE_PATIENCE_MS 1000
+
+static const char *const phase_names[] = {
+	[PHASE_RUNNING] = "running",
+	[PHASE_DRAINING] = "shutting down",
+	[PHASE_STOPPING] = "shutting down now",
+	[PHASE_CLOSING] = "stopping its workers",
+	[PHASE_TERMINATED] = "terminated",
+};
+
+static const char *const policy_names[] = {
+	[RINGPOOL_REJECT] = "reject",
+	[RINGPOOL_DISCARD] = "discard",
+	[RINGPOOL_DISCARD_OLDEST] = "discard-oldest",
+	[RINGPOOL_CALLER_RUNS] = "caller-runs",
+	[RINGPOOL_BLOCK] = "block",
+	[RINGPOOL_BACKOFF] = "backoff",
+	[RINGPOOL_NEW_THREAD] = "new-thread",
+	[RINGPOOL_CUSTOM] = "custom",
+};
+
+static const char *const growth_names[] = {
+	[RINGPOOL_GROW_ADAPTIVE] = "adaptive",
+	[RINGPOOL_GROW_EAGER] = "eager",
+	[RINGPOOL_GROW_QUEUE_FIRST] = "queue-first",
+};
+
+/* Only printable ASCII gets through, so that no text can end its quotes or its line. */
+static void put_quoted(FILE *out, const char *text)
+{
+	if (!*text)
+		return;
+	fputs(" \"", out);
+	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+		if (*c == '"' || *c == '\\')
+			fprintf(out, "\\%c", *c);
+		else if (*c < ' ' || *c > '~')
+			fprintf(out, "\\x%02x", *c);
+		else
+			fputc(*c, out);
+	}
+	fputc('"', out);
+}
+
+static void put_age(FILE *out, uint64_t since)
+{
+	fprintf(out, " for %.3f s", (double)sub_or_zero(clock_coarse(), since) / SECOND);
+}
+
+static bool is_working(struct seat *seat)
+{
+	crew_lock(seat->crew);
+	const bool working = seat->state == SEAT_WORKING;
+
+	crew_unlock(seat->crew);
+	return working;
+}
+
+/* All are asked before any is waited for, so that stuck workers cost one timeout together. */
+static void question_workers(struct ringpool *pool)
+{
+	const int signal = pool->commons.options.trace_signal;
+
+	crew_for_each_seat (home, &pool->io) {
+		atomic_store(&home->activity.asked, true);
+		bell_ring(&home->mailbox.bell);
+	}
+	crew_for_each_seat (seat, &pool->tasks) {
+		crew_lock(&pool->tasks);
+		if (signal && seat->state == SEAT_WORKING)
+			trace_request(seat, signal);
+		crew_unlock(&pool->tasks);
+	}
+}
+
+static void put_trace(FILE *out, struct activity *activity, uint64_t deadline)
+{
+	void *frames[TRACE_DEPTH];
+	uint32_t depth;
+
+	while (!(depth = load_acquire(&activity->traced)) &&
+	       futex_wait(&activity->traced, 0, deadline))
+		;
+	for (uint32_t i = 0; i < depth; i++)
+		frames[i] = load_relaxed(&activity->trace[i]);
+
+	char **const symbols = depth ? backtrace_symbols(frames, (int)depth) : NULL;
+
+	if (!symbols)
+		fputs("      no stack trace\n", out);
+	for (uint32_t i = 0; symbols && i < depth; i++) {
+		fprintf(out, "      #%u", i);
+		put_quoted(out, symbols[i]);
+		fputc('\n', out);
+	}
+	free(symbols);
+}
+
+static void put_oldest(FILE *out, struct activity *activity, uint64_t deadline)
+{
+	while (atomic_load(&activity->asked)) {
+		if (!futex_wait(&activity->asked, true, deadline)) {
+			fputs("; not answering", out);
+			return;
+		}
+	}
+	pthread_mutex_lock(&activity->lock);
+	const struct sighting oldest = activity->oldest;
+
+	pthread_mutex_unlock(&activity->lock);
+	if (oldest.since) {
+		fprintf(out, "; oldest: %s", op_table[oldest.kind].name);
+		put_quoted(out, oldest.label);
+		put_age(out, oldest.since);
+	}
+}
+
+static void put_worker(FILE *out, struct seat *seat, uint64_t deadline)
+{
+	struct activity *const activity = &seat->activity;
+	const bool io = seat->crew->id == RINGPOOL_IO_CREW;
+	const enum doing doing = load_acquire(&activity->doing);
+	const char *separator = "; in flight:";
+
+	fprintf(out, "    %s %u: ", io ? "home" : "worker", seat->number);
+	if (doing == DOING_NOTHING) {
+		fputs(io ? "in its ring" : "idle", out);
+	} else {
+		char label[LABEL_SIZE];
+
+		pthread_mutex_lock(&activity->lock);
+		label_copy(label, doing == DOING_LABELLED_JOB ? activity->label : "");
+		pthread_mutex_unlock(&activity->lock);
+		fputs(io ? "callback" : "task", out);
+		put_quoted(out, label);
+		put_age(out, load_relaxed(&activity->since));
+	}
+	for (unsigned kind = 0; kind < OP_KINDS; kind++) {
+		const uint32_t count = load_relaxed(&activity->in_flight[kind]);
+
+		if (count) {
+			fprintf(out, "%s %u %s", separator, count, op_table[kind].name);
+			separator = ",";
+		}
+	}
+	if (io)
+		put_oldest(out, activity, deadline);
+	fputc('\n', out);
+	if (!io && doing != DOING_NOTHING && seat->crew->commons->options.trace_signal)
+		put_trace(out, activity, deadline);
+}
+
+static void put_crew(FILE *out, struct crew *crew, const struct ringpool_crew_options *options,
+		     const struct ringpool_crew_stats *stats, uint64_t deadline)
+{
+	fprintf(out, "  %s: policy %s, growth %s\n", crew->id == RINGPOOL_IO_CREW ? "io" : "tasks",
+		policy_names[options->policy.kind], growth_names[options->growth]);
+	fprintf(out,
+		"    workers %u, busy %u, core %u, max %u, largest %u, failed starts %" PRIu64 "\n",
+		stats->workers, stats->busy_workers, options->core_workers, options->max_workers,
+		stats->largest_workers, stats->start_failures);
+	fprintf(out, "    in flight %" PRIu64 " of %" PRIu64 ", queued %" PRIu64, stats->running,
+		(uint64_t)options->max_workers * options->max_inflight, stats->queued);
+	if (options->queue_limit != RINGPOOL_UNBOUNDED)
+		fprintf(out, " of %u", options->queue_limit);
+	fprintf(out,
+		"\n    accepted %" PRIu64 ", ran %" PRIu64 ", cancelled %" PRIu64
+		", expired %" PRIu64 ", discarded %" PRIu64 ", refused %" PRIu64
+		", saturated %" PRIu64 "\n",
+		stats->accepted, stats->ran, stats->cancelled, stats->expired, stats->discarded,
+		stats->refused, stats->saturated);
+	crew_for_each_seat (seat, crew)
+		if (is_working(seat))
+			put_worker(out, seat, deadline);
+}
+
+static void put_report(FILE *out, struct ringpool *pool, const struct sighting *cause,
+		       uint64_t skipped)
+{
+	struct ringpool_options options;
+	struct ringpool_stats stats;
+
+	ringpool_get_options(pool, &options);
+	ringpool_get_stats(pool, &stats);
+	fputs("ringpool", out);
+	put_quoted(out, options.name);
+	fprintf(out, ": %s", phase_names[commons_phase(&pool->commons)]);
+	if (skipped)
+		fprintf(out, "; %" PRIu64 " reports skipped", skipped);
+	if (cause) {
+		fprintf(out, "\n  saturated: no room for %s", op_table[cause->kind].name);
+		put_quoted(out, cause->label);
+	}
+	fputc('\n', out);
+
+	pthread_mutex_lock(&pool->reporting.lock);
+	const uint64_t deadline = deadline_after(ANSWER_TIME);
+
+	question_workers(pool);
+	put_crew(out, &pool->tasks, &options.tasks, &stats.tasks, deadline);
+	put_crew(out, &pool->io, &options.io, &stats.io, deadline);
+	pthread_mutex_unlock(&pool->reporting.lock);
+}
+
+/* A pipe that polls writable takes PIPE_BUF bytes without blocking. */
+static int write_patiently(int fd, const char *text, size_t len)
+{
+	while (len) {
+		const int ready =
+			poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, WRITE_PATIENCE_MS);
+		const ssize_t written = ready > 0 ? write(fd, text, min_u64(len, PIPE_BUF)) : -1;
+
+		if (!ready)
+			return -ETIMEDOUT;
+		if (written < 0 && errno != EINTR && errno != EAGAIN)
+			return -errno;
+		if (written > 0) {
+			text += written;
+			len -= (size_t)written;
+		}
+	}
+	return 0;
+}
+
+static int write_without_sigpipe(int fd, const char *text, size_t len)
+{
+	sigset_t pipe;
+	sigset_t saved;
+
+	sigemptyset(&pipe);
+	sigaddset(&pipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &pipe, &saved);
+
+	const int err = write_patiently(fd, text, len);
+
+	if (err == -EPIPE && !sigismember(&saved, SIGPIPE))
+		sigtimedwait(&pipe, NULL, &(struct timespec){0});
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return err;
+}
+
+int report_write(struct ringpool *pool, int fd, const struct sighting *cause, uint64_t skipped)
+{
+	char *text = NULL;
+	size_t len = 0;
+	FILE *const out = open_memstream(&text, &len);
+
+	if (!out)
+		return -ENOMEM;
+	put_report(out, pool, cause, skipped);
+
+	const bool failed = ferror(out);
+	const int err = fclose(out) || failed ? -ENOMEM : write_without_sigpipe(fd, text, len);
+
+	free(text);
+	return err;
+}
+
+int ringpool_report(struct ringpool *pool, int fd)
+{
+	int err = pool_check(pool);
+
+	if (err)
+		return err;
+	if (fd < 0)
+		return -EBADF;
+	if (self.must_not_wait)
+		return -EDEADLK;
+	commons_enter(&pool->commons);
+	err = report_write(pool, fd, NULL, 0);
+	commons_leave(&pool->commons);
+	return err;
+}

@@ -1,0 +1,105 @@
+#include "ring/buffers.h"
+
+#include <ringpool/stream.h>
+
+#include <liburing.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define SLOTS 256
+#define SLOTS_SIZE (SLOTS * sizeof(struct io_uring_buf))
+
+struct buffers {
+	struct io_uring_buf_ring *shared;
+	struct item *lent[SLOTS]; /* to the kernel, by slot */
+	uint16_t empty[SLOTS];    /* a stack of the slots that are not lent */
+	unsigned empties;
+	struct item *spare; /* at most SLOTS */
+	unsigned spares;
+};
+
+int buffers_open(struct buffers **out, struct ring *ring)
+{
+	struct buffers *const buffers = calloc(1, sizeof(*buffers));
+
+	if (!buffers)
+		return -ENOMEM;
+	buffers->shared =
+		mmap(NULL, SLOTS_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (buffers->shared == MAP_FAILED) {
+		free(buffers);
+		return -ENOMEM;
+	}
+
+	const int err = ring_share_buffers(ring, buffers->shared, SLOTS);
+
+	if (err) {
+		buffers_close(buffers);
+		return err;
+	}
+	for (uint16_t slot = 0; slot < SLOTS; slot++)
+		buffers->empty[buffers->empties++] = slot;
+	*out = buffers;
+	return 0;
+}
+
+static struct item *take_spare(struct buffers *buffers)
+{
+	struct item *const item = buffers->spare;
+
+	buffers->spare = item->next;
+	buffers->spares--;
+	return item;
+}
+
+void buffers_close(struct buffers *buffers)
+{
+	for (unsigned slot = 0; slot < SLOTS; slot++)
+		free(buffers->lent[slot]);
+	while (buffers->spare)
+		free(take_spare(buffers));
+	munmap(buffers->shared, SLOTS_SIZE);
+	free(buffers);
+}
+
+struct item *buffers_take(struct buffers *buffers, const struct completion *completion)
+{
+	const uint16_t slot = (uint16_t)completion->buffer;
+	struct item *const item = buffers->lent[slot];
+
+	buffers->lent[slot] = NULL;
+	buffers->empty[buffers->empties++] = slot;
+	item->result = completion->result;
+	return item;
+}
+
+void buffers_give(struct buffers *buffers, struct item *item)
+{
+	if (!buffers || buffers->spares == SLOTS) {
+		free(item);
+		return;
+	}
+	item->next = buffers->spare;
+	buffers->spare = item;
+	buffers->spares++;
+}
+
+bool buffers_refill(struct buffers *buffers)
+{
+	while (buffers->empties) {
+		struct item *const item = buffers->spare
+						  ? take_spare(buffers)
+						  : malloc(sizeof(*item) + RINGPOOL_BUFFER_SIZE);
+
+		if (!item)
+			break;
+
+		const uint16_t slot = buffers->empty[--buffers->empties];
+
+		buffers->lent[slot] = item;
+		io_uring_buf_ring_add(buffers->shared, item->bytes, RINGPOOL_BUFFER_SIZE, slot,
+				      io_uring_buf_ring_mask(SLOTS), 0);
+		io_uring_buf_ring_advance(buffers->shared, 1);
+	}
+	return buffers->empties < SLOTS;
+}

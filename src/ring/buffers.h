@@ -1,0 +1,33 @@
+/* The buffers that one ring's receive streams share.
+ *
+ * A buffer that the kernel has filled leaves its slot, and another takes its place. So the slots
+ * run out only within one batch of completions, however long a stream or a user holds on to one. */
+#pragma once
+
+#include "ring/ring.h"
+
+#define BUFFER_GROUP 0
+
+/* One of a stream's results: bytes, or a connection. It is a heap block of its own. */
+struct item {
+	struct item *next;
+	int32_t result;
+	alignas(max_align_t) char bytes[];
+};
+
+struct buffers;
+
+int buffers_open(struct buffers **buffers, struct ring *ring) SYMBOL(buffers_open);
+
+/* After the ring is closed. */
+void buffers_close(struct buffers *buffers) SYMBOL(buffers_close);
+
+/* Takes the buffer that a completion filled. */
+struct item *buffers_take(struct buffers *buffers, const struct completion *completion)
+	SYMBOL(buffers_take);
+
+/* Gives back a buffer that was taken from any ring. With `buffers` NULL it is freed. */
+void buffers_give(struct buffers *buffers, struct item *item) SYMBOL(buffers_give);
+
+/* Fills the empty slots. False if memory has run out and all of them are empty. */
+bool buffers_refill(struct buffers *buffers) SYMBOL(buffers_refill);

@@ -1,0 +1,218 @@
+#include "worker/complete.h"
+
+#include "crew/admission.h"
+#include "crew/homes.h"
+#include "crew/take.h"
+#include "job/group.h"
+#include "job/inbox.h"
+
+#define ABANDON_BATCH 256
+
+static const int64_t result_of[] = {
+	[RINGPOOL_CANCELLED] = -ECANCELED,
+	[RINGPOOL_EXPIRED] = -ETIMEDOUT,
+	[RINGPOOL_DISCARDED] = -ENOBUFS,
+};
+
+static inline void record_outcome(struct job *job, struct tally *tally,
+				  enum ringpool_outcome outcome, int64_t result)
+{
+	job_mark(job, JOB_ENDED);
+	happens_after(job);
+	if (unlikely(job->is.nudged))
+		mailbox_forget_nudge(&job_home(job)->mailbox, job);
+	job->pub.outcome = outcome;
+	job->pub.result = outcome == RINGPOOL_RAN ? result : result_of[outcome];
+	if (!job->is.started)
+		tally_add(tally, COUNT_SKIPPED, 1);
+	tally_add(tally, (enum count)outcome, 1);
+	if (unlikely(job->on_end))
+		latch_open(job->on_end);
+}
+
+/* A queued job's place may go back on any tally, so it goes on the caller's own. */
+static inline void give_back_place(const struct job *job, struct tally *tally)
+{
+	struct crew *const crew = job->crew;
+
+	if (job->place)
+		crew_give_back(crew,
+			       job->place == &crew->shared.places ? &tally->places : job->place);
+}
+
+/* Whoever sees a job complete must find it finished too, and whoever finds the pool idle must see
+ * all its jobs complete. So the count comes first, and an idle pool waits out the publishing. */
+static void begin_publishing(struct crew *crew, struct tally *tally)
+{
+	tally_add(tally, COUNT_PUBLISHING, 1);
+	tally_add(tally, COUNT_FINISHED, 1);
+	/* The pool's own workers give this hint when they run out of work. */
+	if (!self.seat || self.seat->crew->commons != crew->commons)
+		commons_hint_idle(crew->commons);
+}
+
+static void end_publishing(struct crew *crew, struct tally *tally)
+{
+	happens_before(crew->commons);
+	tally_add(tally, COUNT_PUBLISHING, -1);
+}
+
+static void hand_over(struct job *job, struct tally *tally)
+{
+	struct crew *const crew = job->crew;
+
+	if (job->done && !job->pub.inbox) {
+		if (job_home(job))
+			mailbox_post(&job_home(job)->mailbox, job);
+		else
+			post_to_any_home(crew->commons->io, job,
+					 self.seat ? self.seat->number - 1 : 0);
+		return;
+	}
+	give_back_place(job, tally);
+	begin_publishing(crew, tally);
+	if (job->done)
+		inbox_post(job->pub.inbox, job);
+	else if (job->pub.group)
+		group_leave(job->pub.group, job);
+	else
+		job_let_go(job);
+	end_publishing(crew, tally);
+}
+
+void job_end(struct job *job, enum ringpool_outcome outcome, int64_t result)
+{
+	struct tally *const tally = self_tally(job->crew);
+
+	record_outcome(job, tally, outcome, result);
+	hand_over(job, tally);
+}
+
+/* Returns the job's group, for the caller to leave. */
+static inline struct ringpool_group *invoke_callback(struct job *job)
+{
+	struct ringpool_group *const group = job->pub.group;
+	ringpool_done_fn *const done = job->done;
+	const int64_t result = job->pub.result;
+
+	if (group)
+		group_begin_callback(group, job);
+	job_let_go(job);
+	done(&job->pub, result);
+	return group;
+}
+
+void job_call_back(struct job *job)
+{
+	struct crew *const crew = job->crew;
+	struct tally *const tally = self_tally(crew);
+
+	if (job_is_owed(job))
+		atomic_fetch_sub(&self.seat->owed, 1);
+	give_back_place(job, tally);
+
+	self.free_pass = !job_is_task(job);
+	activity_begin(&self.seat->activity, job->pub.label);
+	struct ringpool_group *const group = invoke_callback(job);
+
+	activity_end(&self.seat->activity);
+	self.free_pass = false;
+
+	if (group) {
+		begin_publishing(crew, tally);
+		group_end_callback(group);
+		end_publishing(crew, tally);
+	} else {
+		happens_before(crew->commons);
+		tally_add(tally, COUNT_FINISHED, 1);
+	}
+}
+
+void job_end_at_home(struct job *job, enum ringpool_outcome outcome, int64_t result)
+{
+	struct tally *const tally = self_tally(job->crew);
+
+	record_outcome(job, tally, outcome, result);
+	if (likely(job->done && !job->pub.inbox))
+		job_call_back(job);
+	else
+		hand_over(job, tally);
+}
+
+/* A sequence completes in order and may hold a close, so it goes through a worker all the same. */
+void job_drop(struct job *job, enum ringpool_outcome outcome)
+{
+	if (!job->next && !job_must_run(job)) {
+		job_end(job, outcome, 0);
+		return;
+	}
+
+	struct seat *const home = first_home(job->crew);
+
+	for (struct job *member = job; member; member = member->next)
+		if (!job_must_run(member))
+			member->is.stop = member == job || outcome == RINGPOOL_DISCARDED
+						  ? outcome
+						  : RINGPOOL_CANCELLED;
+	mailbox_post(&home->mailbox, job);
+}
+
+void cell_finish(struct crew *crew)
+{
+	struct tally *const tally = self_tally(crew);
+
+	begin_publishing(crew, tally);
+	end_publishing(crew, tally);
+}
+
+bool abandon_cells(struct crew *tasks)
+{
+	void (*const on_abandon)(void (*)(void *), void *) = tasks->commons->options.on_abandon;
+	struct cell cell;
+	bool cancelled;
+
+	for (unsigned i = 0; i < ABANDON_BATCH; i++) {
+		if (!crew_take_abandoned(tasks, &cell, &cancelled))
+			return false;
+		if (cancelled) {
+			tally_add(&tasks->shared, COUNT_SKIPPED, 1);
+			tally_add(&tasks->shared, COUNT_CANCELLED, 1);
+		}
+		crew_give_back(tasks, cancelled ? &tasks->shared.places : &tasks->discards);
+		if (on_abandon) {
+			activity_begin(&self.seat->activity, NULL);
+			on_abandon(cell.fn, cell.arg);
+			activity_end(&self.seat->activity);
+		}
+		cell_finish(tasks);
+	}
+	return true;
+}
+
+int ringpool_inbox_drain(struct ringpool_inbox *inbox, unsigned max)
+{
+	if (!inbox)
+		return -EINVAL;
+	if (self.must_not_wait)
+		return -EDEADLK;
+
+	/* Only those that wait now: a callback that keeps submitting cannot hold the host's loop.
+	 */
+	const int waiting = inbox_begin_drain(inbox);
+
+	if (waiting < 0)
+		return waiting;
+
+	const int count = (int)min_u64((uint64_t)waiting, max);
+
+	self.must_not_wait = self.draining = true;
+	for (int i = 0; i < count; i++) {
+		struct ringpool_group *const group = invoke_callback(inbox_pop(inbox));
+
+		if (group)
+			group_end_callback(group);
+	}
+	self.must_not_wait = self.draining = false;
+	inbox_end_drain(inbox);
+	return count;
+}

@@ -1,0 +1,57 @@
+/* The IO that one worker has in flight. Only that worker's thread uses it.
+ *
+ * Events (a submit, a completion, a cancel, a timer) note what happened in the job and make it
+ * ready. Requests are made and jobs end only from the worker's loop, so a callback never runs
+ * inside another call, and a ring that takes no requests for a while loses nothing. */
+#pragma once
+
+#include "ring/buffers.h"
+#include "worker/fd_index.h"
+#include "worker/self.h"
+
+struct flight {
+	struct seat *seat;
+	struct ring *ring;
+	struct list ready; /* jobs that have a next step, in order */
+	struct list jobs;  /* all that are enrolled, oldest first */
+	struct heap timers;
+	struct fd_index by_fd;
+	uint32_t closes;  /* that wait for other jobs */
+	enum phase phase; /* the last that it has acted on */
+	uint64_t now;     /* coarse, as of this turn of the loop */
+	bool valgrind;
+	struct buffers *buffers; /* from the first receive stream on */
+};
+
+int flight_open(struct flight *flight, struct seat *seat, enum ring_size size) SYMBOL(flight_open);
+void flight_close(struct flight *flight) SYMBOL(flight_close);
+
+static inline bool flight_is_empty(const struct flight *flight)
+{
+	return list_is_empty(&flight->jobs) && list_is_empty(&flight->ready);
+}
+
+/* Has the loop look at a job: a new one, or one that something happened to. */
+static inline void flight_make_ready(struct flight *flight, struct job *job)
+{
+	if (!job->is.ready) {
+		job->is.ready = true;
+		list_append(&flight->ready, &job->link);
+	}
+}
+
+/* Takes the next step of each job that is ready. */
+void flight_advance(struct flight *flight) SYMBOL(flight_advance);
+
+/* Submits and collects. Unless a job is ready, it first sleeps as ring_sleep() does. */
+void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless)
+	SYMBOL(flight_wait);
+
+/* Handles the completions and the timers that are due. */
+void flight_reap(struct flight *flight) SYMBOL(flight_reap);
+
+/* After the bell: acts on cancels, a shutdown and a report's question. */
+void flight_attend(struct flight *flight) SYMBOL(flight_attend);
+
+/* Takes a job from start to end, on a task worker's own ring. */
+void flight_run(struct flight *flight, struct job *job) SYMBOL(flight_run);

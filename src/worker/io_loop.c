@@ -1,0 +1,127 @@
+/* An IO worker's loop. */
+#include "crew/roster.h"
+#include "crew/take.h"
+#include "worker/complete.h"
+#include "worker/worker.h"
+
+struct io_worker {
+	struct flight *flight;
+	struct seat *home;
+	uint64_t idle_since; /* 0 while it has work */
+	uint64_t retire_at;
+};
+
+/* Returns whether it took any. */
+static bool take_queued_jobs(const struct io_worker *worker)
+{
+	struct seat *const home = worker->home;
+	struct list jobs;
+
+	if (!load_relaxed(&home->looking) &&
+	    !(load_relaxed(&home->crew->queue.stocked) && home_room(home) > 0))
+		return false;
+	list_init(&jobs);
+	crew_take_io(home, &jobs);
+
+	const bool took = !list_is_empty(&jobs);
+
+	for (struct job *job; (job = job_pop(&jobs));)
+		flight_make_ready(worker->flight, job);
+	return took;
+}
+
+static void open_mail(struct io_worker *worker, struct list *mail)
+{
+	struct seat *const home = worker->home;
+
+	for (struct job *job; (job = job_pop(mail)); worker->idle_since = 0) {
+		if (load_relaxed(&job->state) & JOB_ENDED)
+			job_call_back(job);
+		else
+			flight_make_ready(worker->flight, job);
+	}
+	flight_attend(worker->flight);
+
+	struct crew *const tasks = home->crew->commons->tasks;
+
+	if (home->number == 1 &&
+	    (atomic_load(&tasks->discards) || worker->flight->phase == PHASE_STOPPING) &&
+	    abandon_cells(tasks))
+		bell_ring(&home->mailbox.bell);
+}
+
+/* The mail is collected before the queue and opened after it, so that a close, which comes by mail,
+ * never overtakes the queued jobs that it is to cancel. Returns whether it took queued jobs. */
+static bool take_new_jobs(struct io_worker *worker)
+{
+	const bool rung = bell_take(&worker->home->mailbox.bell);
+	struct list mail;
+
+	list_init(&mail);
+	if (rung)
+		mailbox_collect(&worker->home->mailbox, &mail);
+
+	const bool took = take_queued_jobs(worker);
+
+	if (rung)
+		open_mail(worker, &mail);
+	if (!flight_is_empty(worker->flight))
+		worker->idle_since = 0;
+	return took;
+}
+
+/* Otherwise it sets `retire_at`. */
+static bool retires(struct io_worker *worker)
+{
+	struct seat *const home = worker->home;
+
+	if (!flight_is_empty(worker->flight)) {
+		worker->retire_at = NEVER;
+		return false;
+	}
+	self_hint_idle();
+	if (worker->flight->phase >= PHASE_CLOSING)
+		return crew_retire(home, 0);
+	if (home->number == 1 || load_relaxed(&home->owed)) {
+		worker->retire_at = NEVER;
+		return false;
+	}
+	if (!worker->idle_since)
+		worker->idle_since = clock_now();
+	worker->retire_at = crew_retirement(home, worker->idle_since);
+	return deadline_passed(worker->retire_at) && crew_retire(home, worker->idle_since);
+}
+
+static void sleep_in_ring(const struct io_worker *worker)
+{
+	struct seat *const home = worker->home;
+	const _Atomic bool *const stocked = &home->crew->queue.stocked;
+
+	if (home_room(home) > 0) {
+		flight_wait(worker->flight, worker->retire_at, stocked);
+		return;
+	}
+	/* A submitter may have counted on the room that follow-ups have taken since. */
+	if (atomic_load(stocked))
+		crew_take_io(home, NULL);
+	flight_wait(worker->flight, worker->retire_at, NULL);
+}
+
+void io_loop(struct flight *flight)
+{
+	struct io_worker worker = {.flight = flight, .home = flight->seat};
+
+	for (;;) {
+		const bool took = take_new_jobs(&worker);
+
+		flight_advance(flight);
+		if (retires(&worker))
+			return;
+		/* Submitting can take long, and a worker that is at it must not pass for idle. */
+		if (took)
+			flight_wait(flight, 0, NULL);
+		else
+			sleep_in_ring(&worker);
+		flight_reap(flight);
+	}
+}

@@ -1,0 +1,291 @@
+#include "worker/request.h"
+
+#include "crew/admission.h"
+#include "worker/complete.h"
+#include "worker/stream.h"
+
+/* A cancel misses a request that is moving between a kernel thread and a poll, so it is repeated.
+ */
+#define CANCEL_AGAIN (100 * MILLISECOND)
+
+#define KERNEL_ERESTARTSYS 512 /* what an interrupted kernel thread may give for EINTR */
+
+static struct crew *room_crew(const struct job *job)
+{
+	const struct commons *const commons = job->crew->commons;
+
+	return job->op.flags == RINGPOOL_TASK_CREW ? commons->tasks : commons->io;
+}
+
+/* Closing
+ *
+ * The kernel's close cancels nothing, and a request that looks its descriptor up late could find
+ * the number reused. So a close stops the descriptor's jobs, and waits until they have ended. */
+
+static bool close_waits_for(const struct flight *flight, int fd)
+{
+	for (struct fd_link *link = NULL; (link = fd_index_find(&flight->by_fd, fd, link));)
+		if (fd_link_job(link)->op.kind == OP_CLOSE && fd_link_job(link)->is.waiting)
+			return true;
+	return false;
+}
+
+/* A job of the descriptor has left the index. If only closes remain, they can go on. */
+static void wake_close(struct flight *flight, int fd)
+{
+	struct fd_link *link = NULL;
+
+	while ((link = fd_index_find(&flight->by_fd, fd, link)))
+		if (fd_link_job(link)->op.kind != OP_CLOSE)
+			return;
+	while ((link = fd_index_find(&flight->by_fd, fd, link)))
+		if (fd_link_job(link)->is.waiting)
+			flight_make_ready(flight, fd_link_job(link));
+}
+
+static void forget_descriptors(struct flight *flight, struct job *job)
+{
+	const int fd = job->by_fd.fd;
+	const int source = job->op.kind == OP_SPLICE ? job->by_source.fd : -1;
+
+	fd_index_remove(&flight->by_fd, job);
+	if (unlikely(flight->closes) && fd >= 0)
+		wake_close(flight, fd);
+	if (unlikely(flight->closes) && source >= 0)
+		wake_close(flight, source);
+}
+
+/* Returns whether the close must wait. */
+static bool clear_descriptor(struct flight *flight, struct job *close)
+{
+	const int fd = close->op.fd;
+	bool waits = false;
+
+	for (struct fd_link *link = NULL; (link = fd_index_find(&flight->by_fd, fd, link));) {
+		struct job *const job = fd_link_job(link);
+
+		if (job->op.kind == OP_CLOSE)
+			continue;
+		request_stop(flight, job, RINGPOOL_CANCELLED);
+		/* Stopping a sequence takes its jobs out of the index, this one perhaps. */
+		if (link->fd < 0)
+			link = NULL;
+	}
+	for (struct fd_link *link = NULL;
+	     !waits && (link = fd_index_find(&flight->by_fd, fd, link));)
+		waits = fd_link_job(link)->op.kind != OP_CLOSE;
+
+	flight->closes += (uint32_t)waits - close->is.waiting;
+	close->is.waiting = waits;
+	if (!waits)
+		fd_index_remove(&flight->by_fd, close);
+	return waits;
+}
+
+/* Stopping */
+
+/* False if the job was stopped already. */
+static bool stop_one(struct flight *flight, struct job *job, enum ringpool_outcome outcome)
+{
+	if (job->is.stop)
+		return false;
+	if (job_must_run(job))
+		return true;
+	job->is.stop = (uint8_t)outcome;
+	if (job->prev || job->is.lingers) /* it will make no request any more */
+		forget_descriptors(flight, job);
+	if (!job->prev)
+		flight_make_ready(flight, job);
+	return true;
+}
+
+void request_stop(struct flight *flight, struct job *job, enum ringpool_outcome outcome)
+{
+	if (job_must_run(job) || !stop_one(flight, job, outcome))
+		return;
+	do
+		job = job->prev;
+	while (job && stop_one(flight, job, RINGPOOL_CANCELLED));
+}
+
+/* Beginning and ending */
+
+static void enroll_one(struct flight *flight, struct job *job)
+{
+	/* Set, then look for a cancel. Pairs with mark-then-look in job_cancel(). */
+	if (!job_home(job))
+		atomic_store(&job->home, flight->seat);
+	job->is.enrolled = true;
+	job->is.attempt.offload = job->pub.flags & RINGPOOL_OFFLOAD;
+	job->enrolled_at = flight->now;
+	list_append(&flight->jobs, &job->in_flight);
+	add_alone(&flight->seat->activity.in_flight[job->op.kind], 1);
+	fd_index_add(&flight->by_fd, job);
+	heap_set(&flight->timers, &job->timer, job->deadline);
+
+	enum ringpool_outcome stop = job_stop_reason(job);
+
+	if (unlikely(flight->closes) && !stop &&
+	    (close_waits_for(flight, job->by_fd.fd) ||
+	     (job->op.kind == OP_SPLICE && close_waits_for(flight, job->by_source.fd))))
+		stop = RINGPOOL_CANCELLED;
+	if (unlikely(stop))
+		request_stop(flight, job, stop);
+}
+
+/* All of a sequence is enrolled at once, so that cancels, timeouts and closes find each job. */
+static void enroll(struct flight *flight, struct job *job)
+{
+	for (; job; job = job->next)
+		enroll_one(flight, job);
+}
+
+static bool fell_short(const struct job *job, enum ringpool_outcome outcome, int64_t result)
+{
+	return outcome != RINGPOOL_RAN || result < 0 ||
+	       (op_is(&job->op, OP_MOVES) && job->pub.transferred < op_size(&job->op));
+}
+
+static void pass_turn(struct flight *flight, struct job *job, bool failed)
+{
+	struct job *const next = job->next;
+
+	for (struct job *later = next; failed && later; later = later->next)
+		if (!stop_one(flight, later, RINGPOOL_CANCELLED))
+			break;
+	next->prev = NULL;
+	next->place = job->place;
+	job->place = NULL;
+	flight_make_ready(flight, next);
+}
+
+static void land(struct flight *flight, struct job *job, enum ringpool_outcome outcome,
+		 int64_t result)
+{
+	if (unlikely(job->is.ready))
+		list_remove(&job->link);
+	if (unlikely(job->op.kind == OP_ROOM) && job->is.waiting)
+		crew_forget_room(room_crew(job), job);
+	if (unlikely(job->next))
+		pass_turn(flight, job, fell_short(job, outcome, result));
+	list_remove(&job->in_flight);
+	add_alone(&flight->seat->activity.in_flight[job->op.kind], -1);
+	heap_set(&flight->timers, &job->timer, NEVER);
+	forget_descriptors(flight, job);
+	job_end_at_home(job, outcome, result);
+}
+
+/* Steps */
+
+static bool push_cancel(struct flight *flight, struct job *job)
+{
+	if (job->is.stop)
+		heap_set(&flight->timers, &job->timer, deadline_after(CANCEL_AGAIN));
+	return ring_push_cancel(flight->ring, job);
+}
+
+/* For a sleep or a room job. Returns whether it must wait. */
+static bool wait_locally(struct flight *flight, struct job *job)
+{
+	if (job->op.kind == OP_ROOM)
+		return crew_await_room(room_crew(job), job);
+	if (job->is.waiting)
+		return false;
+	job->wake_at = deadline_after(job->op.len);
+	heap_set(&flight->timers, &job->timer, min_u64(job->wake_at, job->deadline));
+	return true;
+}
+
+bool request_advance(struct flight *flight, struct job *job)
+{
+	struct progress *const is = &job->is;
+
+	if (!is->enrolled)
+		enroll(flight, job);
+	if (!is->started && !is->stop)
+		job_start(job);
+
+	const bool held_up = op_is(&job->op, OP_STREAM) && !stream_advance(flight, job);
+
+	if (is->in_kernel) {
+		const bool unwanted = is->stop ? !is->lingers : held_up && job->held;
+
+		return !unwanted || push_cancel(flight, job);
+	}
+	if (unlikely(is->stop || is->dry)) {
+		if (is->stop || !held_up)
+			land(flight, job, is->dry ? RINGPOOL_RAN : is->stop, job->pub.result);
+		return true;
+	}
+	if (held_up || (job->op.kind == OP_CLOSE && clear_descriptor(flight, job)))
+		return true;
+	if (job->op.kind == OP_SLEEP || job->op.kind == OP_ROOM) {
+		is->waiting = wait_locally(flight, job);
+		if (!is->waiting)
+			land(flight, job, RINGPOOL_RAN, 0);
+		return true;
+	}
+	is->in_kernel = ring_push(flight->ring, &job->op, is->attempt, job->pub.transferred, job);
+	return is->in_kernel;
+}
+
+/* Returns whether the operation needs another request. */
+static bool goes_on(struct job *job, int32_t result)
+{
+	const struct op *const op = &job->op;
+
+	if (unlikely(result < 0 || job->is.attempt.step != STEP_OPERATE))
+		return (job->is.stop && (result == -ECANCELED || result == -EINTR ||
+					 result == -KERNEL_ERESTARTSYS)) ||
+		       op_retry(op, &job->is.attempt, job->pub.transferred, result);
+	if (!op_is(op, OP_MOVES))
+		return false;
+	job->pub.transferred += (uint32_t)result;
+	return (job->pub.flags & RINGPOOL_WAITALL) && result && job->pub.transferred < op_size(op);
+}
+
+void request_completed(struct flight *flight, struct job *job, const struct completion *completion)
+{
+	job->is.in_kernel = completion->more;
+	if (op_is(&job->op, OP_STREAM)) {
+		stream_completed(flight, job, completion);
+		return;
+	}
+	if (!completion->notice)
+		job->pub.result = completion->result;
+	job->is.lingers = completion->more;
+	if (unlikely(job->is.lingers)) {
+		/* The kernel may want the socket closed before it lets go of the buffer. */
+		if (job->is.stop)
+			forget_descriptors(flight, job);
+		return;
+	}
+
+	const int32_t result = (int32_t)job->pub.result;
+	const bool operated = job->is.attempt.step == STEP_OPERATE;
+	const bool again = goes_on(job, result);
+
+	if (unlikely(flight->valgrind) && operated && result >= 0)
+		op_mark_output(&job->op, job->pub.transferred);
+	if (again)
+		flight_make_ready(flight, job);
+	else if (result >= 0 && op_is(&job->op, OP_MOVES))
+		land(flight, job, RINGPOOL_RAN, (int64_t)job->pub.transferred);
+	else
+		land(flight, job, RINGPOOL_RAN, result);
+}
+
+void request_timer_fired(struct flight *flight, struct job *job, uint64_t now)
+{
+	const bool slept =
+		job->op.kind == OP_SLEEP && job->is.waiting && job->wake_at <= job->deadline;
+
+	if (job->is.stop || slept) {
+		if (!job->prev)
+			flight_make_ready(flight, job);
+	} else if (now >= job->deadline && !job->is.paused) {
+		request_stop(flight, job, RINGPOOL_EXPIRED);
+	} else {
+		stream_timer_fired(flight, job);
+	}
+}

@@ -1,0 +1,214 @@
+/* A pause leaves the request armed, since most are over before the next item comes. If one does
+ * come, it is held back and the request is cancelled, and the kernel's own buffers fill up. */
+#include "worker/stream.h"
+
+#include <stdlib.h>
+
+/* How long a stream rests when descriptors or memory have run out. */
+#define REST (50 * MILLISECOND)
+
+/* Items move the deadline without moving the timer, which is set right when it fires. */
+static void restart_silence(struct job *job)
+{
+	job->deadline = deadline_if_set(job->pub.timeout_ns);
+}
+
+static void deliver_connection(struct flight *flight, struct job *job, int fd)
+{
+	if (fd >= 0)
+		restart_silence(job);
+	activity_begin(&flight->seat->activity, job->pub.label);
+	job->op.on_accept(&job->pub, fd);
+	activity_end(&flight->seat->activity);
+}
+
+static void deliver_bytes(struct flight *flight, struct job *job, struct item *item)
+{
+	const size_t len = (size_t)item->result;
+
+	restart_silence(job);
+	job->pub.transferred += len;
+	if (unlikely(flight->valgrind))
+		(void)VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(item->bytes, len);
+	self.buffer = item->bytes;
+	activity_begin(&flight->seat->activity, job->pub.label);
+	job->op.on_recv(&job->pub, item->bytes, len);
+	activity_end(&flight->seat->activity);
+	if (self.buffer)
+		buffers_give(flight->buffers, item);
+	self.buffer = NULL;
+}
+
+static bool holds_back(const struct job *job)
+{
+	return job->is.paused || job->held;
+}
+
+static void hold(struct flight *flight, struct job *job, struct item *item)
+{
+	item->next = job->held ? job->held->next : item;
+	if (job->held)
+		job->held->next = item;
+	job->held = item;
+	flight_make_ready(flight, job);
+}
+
+static void deliver_oldest(struct flight *flight, struct job *job)
+{
+	struct item *const item = job->held->next;
+
+	job->held->next = item->next;
+	if (item == job->held)
+		job->held = NULL;
+	if (job->op.kind == OP_RECV_STREAM) {
+		deliver_bytes(flight, job, item);
+	} else {
+		deliver_connection(flight, job, item->result);
+		free(item);
+	}
+}
+
+static void rest(struct flight *flight, struct job *job)
+{
+	job->is.resting = true;
+	heap_set(&flight->timers, &job->timer, min_u64(deadline_after(REST), job->deadline));
+}
+
+static bool has_buffers(struct flight *flight)
+{
+	return (flight->buffers || buffers_open(&flight->buffers, flight->ring) == 0) &&
+	       buffers_refill(flight->buffers);
+}
+
+bool stream_advance(struct flight *flight, struct job *job)
+{
+	struct progress *const is = &job->is;
+
+	while (job->held && (!is->paused || is->stop))
+		deliver_oldest(flight, job);
+	if (job->op.kind == OP_RECV_STREAM && !is->stop && !is->dry && !is->resting &&
+	    !has_buffers(flight))
+		rest(flight, job);
+	return !is->paused && !is->resting;
+}
+
+static void received(struct flight *flight, struct job *job, const struct completion *completion)
+{
+	struct item *const item = buffers_take(flight->buffers, completion);
+
+	if (item->result <= 0) {
+		buffers_give(flight->buffers, item);
+	} else if (holds_back(job)) {
+		/* This peer outruns its reader. From now on take one buffer at a time from it. */
+		job->is.attempt.plain |= item->result == RINGPOOL_BUFFER_SIZE;
+		hold(flight, job, item);
+	} else {
+		deliver_bytes(flight, job, item);
+	}
+	buffers_refill(flight->buffers);
+}
+
+/* Without memory to hold a connection back, delivering it beats dropping it. */
+static void accepted(struct flight *flight, struct job *job, int fd)
+{
+	struct item *const item = holds_back(job) ? malloc(sizeof(*item)) : NULL;
+
+	if (item) {
+		item->result = fd;
+		hold(flight, job, item);
+	} else {
+		deliver_connection(flight, job, fd);
+	}
+	job->is.attempt.plain = holds_back(job);
+}
+
+static void accept_failed(struct flight *flight, struct job *job, int32_t err)
+{
+	/* Anything else is a shortage, or an error of the one connection, which accept(2) passes
+	 * on. */
+	job->is.dry = err == -EBADF || err == -EINVAL || err == -ENOTSOCK || err == -EOPNOTSUPP;
+	if (job->is.dry || err == -ECONNABORTED)
+		return;
+	rest(flight, job);
+	if (!job->is.paused)
+		deliver_connection(flight, job, err);
+}
+
+void stream_completed(struct flight *flight, struct job *job, const struct completion *completion)
+{
+	const int32_t result = completion->result;
+	const bool receives = job->op.kind == OP_RECV_STREAM;
+
+	if (completion->buffer != NO_BUFFER)
+		received(flight, job, completion);
+
+	job->pub.result = result;
+	if (job->is.attempt.step != STEP_OPERATE || result == -EAGAIN)
+		op_retry(&job->op, &job->is.attempt, 0, result);
+	else if (result == -ECANCELED || result == -EINTR)
+		; /* by a stop or a pause, which have left their mark */
+	else if (receives)
+		job->is.dry = result <= 0 && result != -ENOBUFS;
+	else if (result >= 0)
+		accepted(flight, job, result);
+	else
+		accept_failed(flight, job, result);
+
+	if (!completion->more)
+		flight_make_ready(flight, job);
+}
+
+void stream_timer_fired(struct flight *flight, struct job *job)
+{
+	job->is.resting = false;
+	if (!job->is.paused)
+		heap_set(&flight->timers, &job->timer, job->deadline);
+	flight_make_ready(flight, job);
+}
+
+static int set_paused(struct job *job, bool paused)
+{
+	if (!job)
+		return -EINVAL;
+	if ((load_acquire(&job->state) & (JOB_LIVE | JOB_ENDED)) != JOB_LIVE)
+		return -ENOENT;
+	if (!ringpool_home() || job_home(job) != self.seat || !op_is(&job->op, OP_STREAM))
+		return -EINVAL;
+
+	const bool resumes = job->is.paused && !paused;
+
+	job->is.paused = paused;
+	if (resumes && job->is.enrolled) {
+		restart_silence(job);
+		if (job->timer.due == NEVER)
+			heap_set(&self.flight->timers, &job->timer, job->deadline);
+		if (job->held || !job->is.in_kernel)
+			flight_make_ready(self.flight, job);
+	}
+	return 0;
+}
+
+int ringpool_stream_pause(struct ringpool_job *job)
+{
+	return set_paused(job_of(job), true);
+}
+
+int ringpool_stream_resume(struct ringpool_job *job)
+{
+	return set_paused(job_of(job), false);
+}
+
+int ringpool_buffer_keep(void *buffer)
+{
+	if (!buffer || buffer != self.buffer)
+		return -EINVAL;
+	self.buffer = NULL;
+	return 0;
+}
+
+void ringpool_buffer_release(void *buffer)
+{
+	if (buffer)
+		buffers_give(self.flight ? self.flight->buffers : NULL,
+			     container_of(buffer, struct item, bytes));
+}
