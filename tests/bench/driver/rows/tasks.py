@@ -28,7 +28,7 @@ def empty_rows(stage: Stage) -> Iterator[Row]:
         yield Row(
             f"empty-{producers}x{workers}",
             f"Empty tasks, producers/workers {producers}/{workers}",
-            executors(shape | {"count": stage.size.scale(1_000_000)}, QUEUES),
+            executors(shape | {"count": stage.size.scale(2_000_000)}, QUEUES),
             [Target(THROUGHPUT, PEERS, 3), *baseline],
         )
 
