@@ -18,9 +18,10 @@ def show_progress(stage: Stage, text: str) -> None:
 def tune(stage: Stage, row: Row, contestant: Contestant, overrides: Settings) -> Settings:
     """Returns the best settings. The trials are not reused, or luck would count twice."""
     candidates = contestant.candidates(overrides)
-    if len(candidates) == 1:
-        return candidates[0]
     show_progress(stage, f"{row.name}: tuning {contestant.name}")
+    if len(candidates) == 1:
+        contestant.run(stage, candidates[0])  # a warm-up: the first to touch memory pays for it
+        return candidates[0]
     trials: list[list[Sample]] = [[] for _ in candidates]
     for _ in range(stage.size.trials):
         for settings, samples in zip(candidates, trials):
