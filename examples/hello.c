@@ -1,10 +1,9 @@
 #include <ringpool.h>
 #include <stdio.h>
-#include <unistd.h>
 
 static int64_t greet(void *text) /* a task: it may block or compute */
 {
-	return snprintf(text, 64, "Hello from thread %d\n", gettid());
+	return snprintf(text, 64, "Hello from a task, through a ring\n");
 }
 
 int main(void)
@@ -20,9 +19,8 @@ int main(void)
 	ringpool_prep_task(&job, greet, text);
 	int64_t result = ringpool_run(pool, &job);
 	if (result > 0) { /* IO: a write on a worker's ring */
-		ringpool_prep_write(&job, STDOUT_FILENO, text, (size_t)result, -1);
+		ringpool_prep_write(&job, 1, text, (size_t)result, -1);
 		result = ringpool_run(pool, &job);
 	}
-	ringpool_destroy(pool, RINGPOOL_FOREVER);
-	return result < 0;
+	return ringpool_destroy(pool, RINGPOOL_FOREVER) < 0 || result < 0;
 }

@@ -5,6 +5,11 @@ common_dep = declare_dependency(
 
 hello = executable('hello', 'hello.c', dependencies: ringpool_dep)
 
+demos = []
+foreach name : ['burst', 'overload', 'sizing']
+  demos += executable(name, name + '.c', dependencies: [ringpool_dep, common_dep])
+endforeach
+
 ringpool_cp = executable(
   'ringpool-cp',
   'cp/batch.c',

@@ -10,3 +10,13 @@ test(
   suite: 'examples',
   timeout: 300,
 )
+
+test(
+  'demos',
+  python,
+  args: files('test_demos.py'),
+  depends: demos,
+  env: examples_env,
+  suite: 'examples',
+  timeout: 300,
+)

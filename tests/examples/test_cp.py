@@ -456,7 +456,7 @@ class Hello(unittest.TestCase):
         with subprocess.Popen([EXAMPLES / "hello"], stdout=subprocess.PIPE) as process:
             out = process.communicate(timeout=HANG)[0]
         self.assertEqual(process.returncode, 0)
-        self.assertRegex(out, rb"\AHello from thread \d+\n\Z")
+        self.assertRegex(out, rb"\AHello from a task, through a ring\n\Z")
         self.assertNotEqual(int(out.split()[-1]), process.pid)
 
 

@@ -1,0 +1,105 @@
+/*
+ * How many workers? Tasks that compute want about one for each CPU. Tasks that wait want many, and
+ * waits that a ring can do want none.
+ */
+#include "demo.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum {
+	CPU_TASKS = 1000000,
+	WAITS = 1000,
+	WAIT_MS = 500,
+	SCALED_ROUNDS = 4
+};
+
+static atomic_uint_fast64_t checksum;
+
+static void compute(void *seed)
+{
+	uint64_t state = (uintptr_t)seed;
+
+	for (int i = 0; i < 100; i++)
+		state = (state ^ state >> 29) * 0xbf58476d1ce4e5b9U + 1;
+	atomic_fetch_xor_explicit(&checksum, state, memory_order_relaxed);
+}
+
+static void wait_in_thread(void *unused)
+{
+	(void)unused;
+	sleep_ms(WAIT_MS);
+}
+
+static void print_row(const char *how, uint64_t jobs, uint32_t threads, double started)
+{
+	printf("  %-16s %8ju jobs %4u threads %7.2f s\n", how, (uintmax_t)jobs, threads,
+	       seconds_now() - started);
+	fflush(stdout);
+}
+
+static void run_tasks(const char *how, const struct ringpool_options *options, void (*task)(void *),
+		      uint32_t count)
+{
+	struct ringpool *const pool = must_create(options);
+	const double started = seconds_now();
+
+	for (uintptr_t i = 0; i < count; i++)
+		must(ringpool_execute(pool, task, (void *)i), "submit");
+
+	const struct ringpool_crew_stats tasks = finish(pool).tasks;
+
+	print_row(how, tasks.ran, tasks.largest_workers, started);
+}
+
+static void wait_in_ring(void)
+{
+	static struct ringpool_job jobs[WAITS];
+	struct ringpool *const pool = must_create(NULL);
+	const double started = seconds_now();
+
+	for (int i = 0; i < WAITS; i++) {
+		ringpool_prep_sleep(&jobs[i], RINGPOOL_MS(WAIT_MS));
+		must(ringpool_submit(pool, &jobs[i], NULL), "submit");
+	}
+
+	const struct ringpool_crew_stats io = finish(pool).io;
+
+	print_row("ring jobs", io.ran, io.largest_workers, started);
+}
+
+int main(int argc, char **argv)
+{
+	const bool full = argc == 2 && strcmp(argv[1], "--full") == 0;
+	struct ringpool_options options;
+
+	if (argc > 1 && !full) {
+		printf("Usage: sizing [--full]\n\n  --full  give the blocking preset all %d "
+		       "waits\n",
+		       WAITS);
+		return strcmp(argv[1], "--help") == 0 ? EXIT_SUCCESS : 2;
+	}
+
+	puts("Small tasks that compute:");
+	ringpool_options_init(&options);
+	ringpool_preset_cpu(&options);
+	run_tasks("CPU preset", &options, compute, CPU_TASKS);
+
+	printf("Waits of %d ms:\n", WAIT_MS);
+	ringpool_preset_blocking(&options);
+
+	const uint32_t workers = options.tasks.max_workers;
+	const bool scaled = !full && SCALED_ROUNDS * workers < WAITS;
+
+	run_tasks("blocking preset", &options, wait_in_thread,
+		  scaled ? SCALED_ROUNDS * workers : WAITS);
+	if (scaled) {
+		const uint32_t rounds = (WAITS + workers - 1) / workers;
+
+		printf("    (all %d would need %.1f s; --full runs them)\n", WAITS,
+		       rounds * WAIT_MS / 1e3);
+	}
+	run_tasks("adaptive", NULL, wait_in_thread, WAITS);
+	wait_in_ring();
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,42 @@
+"""What the demonstrations print. RINGPOOL_EXAMPLES names the folder with the programs."""
+
+import os
+import re
+import subprocess
+import unittest
+from pathlib import Path
+
+EXAMPLES = Path(os.environ["RINGPOOL_EXAMPLES"]).resolve()
+HANG = 120  # seconds; only catches hangs
+
+
+def rows(program, pattern):
+    out = subprocess.run([EXAMPLES / program], capture_output=True, text=True, timeout=HANG, check=True)
+    return {name: [int(n) for n in numbers] for name, *numbers in re.findall(pattern, out.stdout, re.M)}
+
+
+class Demos(unittest.TestCase):
+    def test_burst_rejects_only_the_23rd(self):
+        table = rows("burst", r"^(\S+) +(\d+) +(\d+) +\d+$")
+        self.assertEqual(table, {growth: [0, 23] for growth in ("adaptive", "eager", "queue-first")})
+
+    def test_overload_accounts_for_every_task(self):
+        table = rows("overload", r"^(.*?) +(\d+) +(\d+) +(\d+) +[\d.]+ +[\d.]+$")
+        self.assertEqual(len(table), 9)
+        for policy, counts in table.items():
+            self.assertEqual(sum(counts), 200, policy)
+        self.assertEqual(table["block"], [200, 0, 0])
+        self.assertEqual(table["caller-runs"], [200, 0, 0])
+        self.assertEqual(table["discard"][1], 0)
+        self.assertEqual(table["reject"][2], 0)
+
+    def test_sizing_runs_every_job(self):
+        table = rows("sizing", r"^  (.*?) +(\d+) jobs +(\d+) threads")
+        self.assertEqual(table["CPU preset"][0], 1_000_000)
+        self.assertEqual(table["adaptive"][0], 1000)
+        self.assertGreater(table["adaptive"][1], table["CPU preset"][1])
+        self.assertEqual(table["ring jobs"][0], 1000)
+
+
+if __name__ == "__main__":
+    unittest.main()
