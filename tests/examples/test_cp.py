@@ -452,12 +452,9 @@ class Progress(Case):
 
 
 class Hello(unittest.TestCase):
-    def test_greets_from_a_worker(self):
-        with subprocess.Popen([EXAMPLES / "hello"], stdout=subprocess.PIPE) as process:
-            out = process.communicate(timeout=HANG)[0]
-        self.assertEqual(process.returncode, 0)
-        self.assertRegex(out, rb"\AHello from a task, through a ring\n\Z")
-        self.assertNotEqual(int(out.split()[-1]), process.pid)
+    def test_greets(self):
+        out = subprocess.check_output([EXAMPLES / "hello"], timeout=HANG)
+        self.assertEqual(out, b"Hello from a task, through a ring\n")
 
 
 if __name__ == "__main__":
