@@ -3,6 +3,7 @@ core_sources = files(
   'os/cpus.c',
   'os/file.c',
   'os/heap.c',
+  'os/lock.c',
   'os/thread.c',
   'ring/buffers.c',
   'ring/op.c',

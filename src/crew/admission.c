@@ -23,34 +23,6 @@ static bool is_refused(const struct crew *crew, const struct request *request)
 	return phase_refuses(commons_phase(crew->commons), request->work.job, request->inside);
 }
 
-void crew_accept(struct tally *tally, struct job *job)
-{
-	do {
-		tally_add(tally, COUNT_ACCEPTED, 1);
-		if (job) {
-			job_accept(job);
-			job = job->next;
-		}
-	} while (job);
-}
-
-/* Under the lock, a cancel cannot find the job live and yet miss it in the queue. */
-static void enqueue(struct crew *crew, const struct work *work)
-{
-	struct job *const job = work->job;
-
-	add_alone(&crew->door.places, 1);
-	if (job)
-		job->place = &crew->shared.places;
-	crew_accept(&crew->door, job);
-	if (job && job->deadline < crew->alarm) {
-		crew->alarm = job->deadline;
-		crew_strike_later(crew, bell_claim(&crew->commons->supervisor));
-	}
-	queue_push(&crew->queue, work);
-	crew_summon(crew);
-}
-
 int crew_enqueue(struct crew *crew, const struct request *request)
 {
 	struct job *const job = request->work.job;
@@ -63,27 +35,29 @@ int crew_enqueue(struct crew *crew, const struct request *request)
 	if (job && job->is.roams && !job_is_task(job))
 		home_force(least_loaded_home(crew, false), job);
 	else
-		enqueue(crew, &request->work);
+		crew_push(crew, &request->work);
 	return 0;
 }
 
 int crew_admit(struct crew *crew, const struct request *request)
 {
-	if (unlikely(is_refused(crew, request)))
+	if (is_refused(crew, request))
 		return -ESHUTDOWN;
-	if (unlikely(!list_is_empty(&crew->blocked)))
+	if (!list_is_empty(&crew->blocked))
 		crew_share_room(crew);
-	if (unlikely(!list_is_empty(&crew->blocked) || !has_room(crew)))
+	if (!list_is_empty(&crew->blocked) || !has_room(crew))
 		return -EAGAIN;
 	return crew_enqueue(crew, request);
 }
 
-static void answer(struct petition *petition, int result)
+static void answer(struct crew *crew, struct petition *petition, int result)
 {
 	list_remove(&petition->link);
 	petition->result = result;
 	petition->answered = true;
-	latch_open(&petition->latch);
+	if (crew->answered)
+		futex_wake(crew->answered);
+	crew->answered = latch_set(&petition->latch);
 }
 
 void crew_share_room(struct crew *crew)
@@ -92,9 +66,9 @@ void crew_share_room(struct crew *crew)
 		struct petition *const petition = container_of(link, struct petition, link);
 
 		if (is_refused(crew, petition->request))
-			answer(petition, -ESHUTDOWN);
+			answer(crew, petition, -ESHUTDOWN);
 		else if (has_room(crew))
-			answer(petition, crew_enqueue(crew, petition->request));
+			answer(crew, petition, crew_enqueue(crew, petition->request));
 		else
 			return;
 	}
@@ -115,7 +89,7 @@ void crew_dismiss_blocked(struct crew *crew)
 		struct petition *const petition = container_of(link, struct petition, link);
 
 		if (is_refused(crew, petition->request))
-			answer(petition, -ESHUTDOWN);
+			answer(crew, petition, -ESHUTDOWN);
 	}
 }
 

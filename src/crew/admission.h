@@ -5,7 +5,7 @@
  * without the lock, so the IO crew sums every time. */
 #pragma once
 
-#include "crew/crew.h"
+#include "crew/roster.h"
 #include "os/latch.h"
 
 struct request {
@@ -29,14 +29,51 @@ static inline int64_t crew_places_at_most(const struct crew *crew)
 	return load_relaxed(&crew->door.places) + crew->elsewhere;
 }
 
+/* Counts a job and its sequence, or with NULL a cell, as accepted, and makes it live. */
+static inline void crew_accept(struct tally *tally, struct job *job)
+{
+	do {
+		tally_add(tally, COUNT_ACCEPTED, 1);
+		if (job) {
+			job_accept(job);
+			job = job->next;
+		}
+	} while (job);
+}
+
+/* Under the lock, a cancel cannot find the job live and yet miss it in the queue. */
+static ALWAYS_INLINE void crew_push(struct crew *crew, const struct work *work)
+{
+	struct job *const job = work->job;
+
+	add_alone(&crew->door.places, 1);
+	if (job)
+		job->place = &crew->shared.places;
+	crew_accept(&crew->door, job);
+	if (job && job->deadline < crew->alarm) {
+		crew->alarm = job->deadline;
+		crew_strike_later(crew, bell_claim(&crew->commons->supervisor));
+	}
+	queue_push(&crew->queue, work);
+	crew_summon(crew);
+}
+
 /* Returns 0, -EAGAIN if the crew is saturated, or why the request is refused. */
 int crew_admit(struct crew *crew, const struct request *request) SYMBOL(crew_admit);
 
-/* The same, past the limit. */
+/* The same, whatever the limit. */
 int crew_enqueue(struct crew *crew, const struct request *request) SYMBOL(crew_enqueue);
 
-/* Counts the work as accepted, and makes it live, for a caller that will see to it. */
-void crew_accept(struct tally *tally, struct job *job) SYMBOL(crew_accept);
+/* The usual case: a task, which nothing stands in the way of. Otherwise does nothing. */
+static ALWAYS_INLINE bool crew_admit_quickly(struct crew *crew, const struct work *work)
+{
+	if (crew->id != RINGPOOL_TASK_CREW || commons_phase(crew->commons) != PHASE_RUNNING ||
+	    !list_is_empty(&crew->blocked) || crew_places_at_most(crew) >= crew->capacity ||
+	    (work->job ? work->job->pub.group != NULL : !cells_reserve(&crew->queue.writer)))
+		return false;
+	crew_push(crew, work);
+	return true;
+}
 
 /* Joins the blocked submitters. It may be answered at once. */
 void crew_petition(struct crew *crew, struct petition *petition) SYMBOL(crew_petition);

@@ -8,6 +8,7 @@
 #include "os/base.h"
 
 #define SLAB_CELLS 1024
+#define PREFETCH_BYTES 512 /* the other end's core had these lines last */
 
 struct cell {
 	void (*fn)(void *);
@@ -49,7 +50,10 @@ static inline bool cells_reserve(struct cell_writer *writer)
 
 static inline void cells_push(struct cell_writer *writer, struct cell cell)
 {
-	writer->slab->cells[writer->pushed++ % SLAB_CELLS] = cell;
+	struct cell *const at = &writer->slab->cells[writer->pushed++ % SLAB_CELLS];
+
+	*at = cell;
+	prefetch_to_write((uintptr_t)at + PREFETCH_BYTES);
 }
 
 static inline bool cells_ready(const struct cell_reader *reader)
@@ -61,5 +65,9 @@ static inline struct cell cells_pop(struct cell_reader *reader)
 {
 	if (unlikely(reader->popped % SLAB_CELLS == 0))
 		cells_next_slab(reader);
-	return reader->slab->cells[reader->popped++ % SLAB_CELLS];
+	const struct cell *const at = &reader->slab->cells[reader->popped++ % SLAB_CELLS];
+
+	if (reader->limit - reader->popped > PREFETCH_BYTES / sizeof(*at))
+		__builtin_prefetch((const void *)((uintptr_t)at + PREFETCH_BYTES));
+	return *at;
 }

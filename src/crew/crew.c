@@ -32,7 +32,7 @@ static struct seat *seat_create(struct crew *crew, uint32_t number)
 static void destroy_seats(const struct seat_table *table, uint32_t from)
 {
 	for (uint32_t i = from; i < table->size; i++) {
-		mailbox_destroy(&table->seats[i]->mailbox);
+
 		pthread_mutex_destroy(&table->seats[i]->activity.lock);
 		free(table->seats[i]);
 	}
@@ -92,6 +92,7 @@ void crew_update_limits(struct crew *crew)
 	crew->capacity = options->queue_limit == RINGPOOL_UNBOUNDED
 				 ? INT64_MAX
 				 : (int64_t)limit * options->max_inflight + options->queue_limit;
+	crew->watched = false; /* the next job that waits decides anew */
 	atomic_store(&crew->limit, limit);
 	atomic_store(&crew->max_inflight, options->max_inflight);
 	atomic_store(&crew->flags, options->flags);

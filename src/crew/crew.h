@@ -46,9 +46,11 @@ struct crew {
 	uint32_t next_home; /* breaks ties between equally loaded homes */
 
 	/* the lock: the roster */
-	uint32_t looking;     /* workers that will come to the queue without being asked */
-	struct list sleepers; /* task workers, the most recent last */
-	int strike;           /* a bell that is claimed, for crew_unlock() to strike */
+	uint32_t looking;           /* workers that will come to the queue without being asked */
+	struct list sleepers;       /* task workers, the most recent last */
+	uint32_t parked;            /* how many those are */
+	int strike;                 /* a bell that is claimed, for crew_unlock() to strike */
+	_Atomic uint32_t *answered; /* a blocked submitter's latch, for it to wake */
 	uint32_t staffed, working, extra;
 	bool watched;      /* the supervisor samples the workers */
 	bool unsettled;    /* the supervisor has seats to see to */
@@ -102,29 +104,36 @@ static inline struct seat *crew_seat_after(const struct crew *crew, uint32_t num
 static inline void crew_lock(struct crew *crew)
 {
 	race_point();
-	pthread_mutex_lock(&crew->queue.lock);
+	lock_take(&crew->queue.lock);
 }
 
-/* After a submit the pool may be gone as soon as the lock is free. The strike does not need it. */
+/* After a submit the pool may be gone as soon as the lock is free. The wake-ups do not need it. */
 static inline void crew_unlock(struct crew *crew)
 {
 	const int claim = crew->strike;
+	_Atomic uint32_t *const answered = crew->answered;
 
-	if (claim != NO_STRIKE)
-		crew->strike = NO_STRIKE;
-	pthread_mutex_unlock(&crew->queue.lock);
+	if (likely(claim == NO_STRIKE && !answered)) {
+		lock_release(&crew->queue.lock);
+		return;
+	}
+	crew->strike = NO_STRIKE;
+	crew->answered = NULL;
+	lock_release(&crew->queue.lock);
 	bell_strike(claim);
+	if (answered)
+		futex_wake(answered);
 }
 
 static inline void crew_lock_both(struct crew *crew)
 {
-	pthread_mutex_lock(&crew->queue.take_lock);
+	lock_take(&crew->queue.take_lock);
 	crew_lock(crew);
 }
 
 static inline void crew_unlock_both(struct crew *crew)
 {
-	pthread_mutex_unlock(&crew->queue.take_lock);
+	lock_release(&crew->queue.take_lock);
 	crew_unlock(crew);
 }
 

@@ -2,8 +2,6 @@
 
 void queue_init(struct queue *queue)
 {
-	pthread_mutex_init(&queue->take_lock, NULL);
-	pthread_mutex_init(&queue->lock, NULL);
 	list_init(&queue->front);
 	list_init(&queue->back);
 }
@@ -11,8 +9,6 @@ void queue_init(struct queue *queue)
 void queue_destroy(struct queue *queue)
 {
 	cells_destroy(&queue->writer, &queue->reader);
-	pthread_mutex_destroy(&queue->take_lock);
-	pthread_mutex_destroy(&queue->lock);
 }
 
 bool queue_gather(struct queue *queue)

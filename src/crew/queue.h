@@ -8,8 +8,7 @@
 
 #include "crew/cells.h"
 #include "job/job.h"
-
-#include <pthread.h>
+#include "os/lock.h"
 
 /* A job, or else a cell. */
 struct work {
@@ -18,15 +17,16 @@ struct work {
 };
 
 struct queue {
-	alignas(CACHE_LINE) pthread_mutex_t take_lock; /* taken before `lock` */
+	alignas(CACHE_LINE) struct lock take_lock; /* taken before `lock` */
 	struct list front;
 	struct cell_reader reader;
+	uint64_t jobs_popped;
 
 	/* Clear only if the queue is empty. Written under `lock`, and on a line of its own so that
 	 * workers can watch it without disturbing the submitters. */
 	alignas(CACHE_LINE) _Atomic bool stocked;
 
-	alignas(CACHE_LINE) pthread_mutex_t lock;
+	alignas(CACHE_LINE) struct lock lock;
 	struct list back;
 	struct cell_writer writer;
 	struct heap deadlines;
@@ -73,6 +73,7 @@ static inline bool queue_pop_front(struct queue *queue, struct work *work)
 		if (work->job->deadline != NEVER)
 			return false;
 		list_pop(&queue->front);
+		queue->jobs_popped++;
 		work->job->is.queued = false;
 		return true;
 	}
@@ -80,6 +81,12 @@ static inline bool queue_pop_front(struct queue *queue, struct work *work)
 		return false;
 	work->cell = cells_pop(&queue->reader);
 	return true;
+}
+
+/* `take_lock`. */
+static inline uint64_t queue_popped(const struct queue *queue)
+{
+	return queue->jobs_popped + queue->reader.popped;
 }
 
 /* The rest need both locks. */

@@ -18,6 +18,7 @@ void crew_stop_looking(struct seat *seat)
 	}
 	if (seat->parked) {
 		seat->parked = false;
+		seat->crew->parked--;
 		list_remove(&seat->sleeper);
 	}
 }

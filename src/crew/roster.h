@@ -22,7 +22,12 @@ void crew_find_worker(struct crew *crew) SYMBOL(crew_find_worker);
 /* The queue is not empty: sees to it that a worker comes. */
 static inline void crew_summon(struct crew *crew)
 {
-	if (!crew->looking)
+	if (crew->looking)
+		return;
+	/* A task crew without sleepers has nothing to do if it is full, or if the supervisor is at
+	 * it. */
+	if (crew->id == RINGPOOL_IO_CREW || crew->parked ||
+	    (crew->staffed < load_relaxed(&crew->limit) && !crew->watched))
 		crew_find_worker(crew);
 }
 

@@ -5,6 +5,7 @@
 #include "crew/tally.h"
 #include "job/mailbox.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #define LABEL_SIZE 64
@@ -23,6 +24,7 @@ enum doing {
 	DOING_NOTHING,
 	DOING_JOB, /* a task or a callback */
 	DOING_LABELLED_JOB,
+	DOING_UNSTAMPED_JOB, /* `since` is that of a task before it */
 };
 
 /* A job, as a report shows it. The label is a copy, since the job may be freed at any time. */

@@ -5,53 +5,86 @@
 /* A home above the maximum stays just long enough not to start a thread for each message. */
 #define SURPLUS_LINGER (20 * MILLISECOND)
 
+/* Other workers are swift if they have taken a run of tasks at this many nanoseconds each. */
+#define SWIFT_TASK 120
+#define SWIFT_RUN 16
+
 static uint64_t idle_deadline(const struct crew *crew, uint64_t since)
 {
 	return crew->options.idle_timeout_ns ? time_add(since, crew->options.idle_timeout_ns)
 					     : NEVER;
 }
 
-static enum verdict when_idle(struct seat *seat, struct idleness *idleness)
+static enum verdict park(struct seat *seat, struct visit *visit)
 {
 	struct crew *const crew = seat->crew;
 
-	if (crew->staffed > crew->options.max_workers)
-		return VERDICT_LEAVE;
-	crew_settle_extra(crew);
-
-	if (!idleness->since)
-		idleness->since = clock_now();
-	idleness->deadline =
-		crew->staffed > crew_core(crew) ? idle_deadline(crew, idleness->since) : NEVER;
-	if (idleness->may_look && !crew->looking) {
-		crew_start_looking(seat);
-		return VERDICT_LOOK;
-	}
-	if (deadline_passed(idleness->deadline))
+	visit->deadline =
+		crew->staffed > crew_core(crew) ? idle_deadline(crew, visit->idle_since) : NEVER;
+	if (visit->at >= visit->deadline)
 		return VERDICT_LEAVE;
 	seat->parked = true;
+	crew->parked++;
 	list_append(&crew->sleepers, &seat->sleeper);
 	return VERDICT_PARK;
 }
 
-enum verdict crew_next_task(struct seat *seat, struct idleness *idleness, struct work *work)
+/* `looking` is the verdict for a worker that may be the one who looks. */
+static enum verdict without_work(struct seat *seat, struct visit *visit, enum verdict looking)
+{
+	if (!visit->idle_since)
+		visit->idle_since = visit->at;
+	if (looking == VERDICT_PARK || seat->crew->looking)
+		return park(seat, visit);
+	crew_start_looking(seat);
+	return looking;
+}
+
+/* Tasks that take less time than a cache line needs to change cores go fastest through one worker.
+ * The others stay out of its way, while one of them checks that it keeps going. */
+static bool is_in_the_way(const struct crew *crew, struct visit *visit)
+{
+	const uint64_t now = clock_now();
+	const uint64_t by_others =
+		sub_or_zero(queue_popped(&crew->queue) - visit->popped, visit->taken);
+	const bool swift = by_others >= SWIFT_RUN && by_others * SWIFT_TASK > now - visit->at;
+
+	visit->at = now;
+	visit->popped = queue_popped(&crew->queue);
+	visit->taken = 0;
+	return swift && crew->working - crew->parked - crew->looking > 1;
+}
+
+static enum verdict decide(struct seat *seat, struct visit *visit, struct work *work)
 {
 	struct crew *const crew = seat->crew;
-	enum verdict verdict = VERDICT_WORK;
-
-	crew_lock_both(crew);
 	const enum phase phase = commons_phase(crew->commons);
 
-	crew_stop_looking(seat);
 	if (phase >= PHASE_CLOSING || load_relaxed(&crew->surplus))
-		verdict = VERDICT_LEAVE;
-	else if (phase == PHASE_STOPPING || !queue_pop(&crew->queue, work))
-		verdict = when_idle(seat, idleness);
-	else if (queue_gather(&crew->queue))
-		crew_summon(crew);
+		return VERDICT_LEAVE;
+	if (is_in_the_way(crew, visit))
+		return without_work(seat, visit, VERDICT_STAND_BY);
+	if (phase != PHASE_STOPPING && queue_pop(&crew->queue, work)) {
+		if (queue_gather(&crew->queue))
+			crew_summon(crew);
+		return VERDICT_WORK;
+	}
+	if (crew->staffed > crew->options.max_workers)
+		return VERDICT_LEAVE;
+	crew_settle_extra(crew);
+	return without_work(seat, visit, visit->may_look ? VERDICT_LOOK : VERDICT_PARK);
+}
+
+enum verdict crew_next_task(struct seat *seat, struct visit *visit, struct work *work)
+{
+	crew_lock_both(seat->crew);
+	crew_stop_looking(seat);
+
+	const enum verdict verdict = decide(seat, visit, work);
+
 	if (verdict == VERDICT_LEAVE)
 		crew_seat_leaving(seat);
-	crew_unlock_both(crew);
+	crew_unlock_both(seat->crew);
 	return verdict;
 }
 

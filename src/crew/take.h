@@ -6,31 +6,37 @@
 
 enum verdict {
 	VERDICT_WORK,
-	VERDICT_LOOK,  /* watch the queue for a moment, then ask again */
-	VERDICT_PARK,  /* sleep until the bell or the deadline, then ask again */
-	VERDICT_LEAVE, /* the seat is SEAT_LEAVING */
+	VERDICT_LOOK,     /* watch the queue for a moment, then ask again */
+	VERDICT_STAND_BY, /* sleep for a moment, then ask again */
+	VERDICT_PARK,     /* sleep until the bell or the deadline, then ask again */
+	VERDICT_LEAVE,    /* the seat is SEAT_LEAVING */
 };
 
-/* A task worker's time without work. */
-struct idleness {
+/* What a task worker remembers from one visit to the back of the queue to the next. */
+struct visit {
+	uint64_t at;
+	uint64_t popped; /* by all workers, as of then */
+	uint64_t taken;  /* by this one since */
 	bool may_look;
-	uint64_t since;    /* 0 until the queue is found empty */
-	uint64_t deadline; /* for VERDICT_PARK */
+	uint64_t idle_since; /* 0 while it finds work */
+	uint64_t deadline;   /* for VERDICT_PARK */
 };
 
-/* Takes a task if that needs nothing but `take_lock`. */
+/* Takes a task if that needs nothing but `take_lock`, and nobody else has that. */
 static inline bool crew_take_task(struct crew *crew, struct work *work)
 {
-	pthread_mutex_lock(&crew->queue.take_lock);
+	if (!lock_try(&crew->queue.take_lock))
+		return false;
+
 	const bool took = commons_phase(crew->commons) < PHASE_STOPPING &&
 			  !load_relaxed(&crew->surplus) && queue_pop_front(&crew->queue, work);
 
-	pthread_mutex_unlock(&crew->queue.take_lock);
+	lock_release(&crew->queue.take_lock);
 	return took;
 }
 
 /* Takes a task, or says what to do instead. */
-enum verdict crew_next_task(struct seat *seat, struct idleness *idleness, struct work *work)
+enum verdict crew_next_task(struct seat *seat, struct visit *visit, struct work *work)
 	SYMBOL(crew_next_task);
 
 /* Moves to `jobs` as much queued IO as the home has room for, and finds a worker for the rest. */

@@ -4,20 +4,18 @@
 
 #include "job/job.h"
 #include "os/bell.h"
-
-#include <pthread.h>
+#include "os/lock.h"
 
 struct mailbox {
-	pthread_mutex_t lock; /* taken after a crew's locks */
-	struct list jobs;     /* lock */
-	struct list nudges;   /* lock */
-	bool attended;        /* lock: a worker runs, and cannot leave while there is mail */
-	struct bell bell;     /* the worker's */
-	struct bell *porter;  /* rung for mail that nobody attends to */
+	struct lock lock;    /* taken after a crew's locks */
+	struct list jobs;    /* lock */
+	struct list nudges;  /* lock */
+	bool attended;       /* lock: a worker runs, and cannot leave while there is mail */
+	struct bell bell;    /* the worker's */
+	struct bell *porter; /* rung for mail that nobody attends to */
 };
 
 void mailbox_init(struct mailbox *mailbox, struct bell *porter) SYMBOL(mailbox_init);
-void mailbox_destroy(struct mailbox *mailbox) SYMBOL(mailbox_destroy);
 
 /* The job may complete, and its pool be destroyed, before these two return. */
 void mailbox_post(struct mailbox *mailbox, struct job *job) SYMBOL(mailbox_post);

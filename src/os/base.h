@@ -15,6 +15,7 @@
 #define CACHE_LINE 64
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(ptr, type, member) ((type *)(void *)((char *)(ptr)-offsetof(type, member)))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
@@ -41,6 +42,16 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
 static inline uint64_t sub_or_zero(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : 0;
+}
+
+/* The compiler's own hint asks for a shared copy, unless it is told the processor. */
+static inline void prefetch_to_write(uintptr_t addr)
+{
+#if defined(__x86_64__)
+	__asm__("prefetchw (%0)" : : "r"(addr));
+#else
+	__builtin_prefetch((const void *)addr, 1);
+#endif
 }
 
 static inline void cpu_relax(void)

@@ -27,6 +27,18 @@ static inline void futex_wake(_Atomic uint32_t *word)
 	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
+static inline void spin_until(uint64_t deadline)
+{
+	while (clock_now() < deadline)
+		cpu_relax();
+}
+
+/* The shortest sleep that is worth a switch of threads. It is not a cancellation point. */
+static inline void nap(void)
+{
+	futex_wait(&(_Atomic uint32_t){0}, 0, deadline_after(50 * MICROSECOND));
+}
+
 /* One round of waiting for a thread that is a few steps from done, but may have been preempted. It
  * ends by sleeping, since a yield does not let a thread of lower priority run. */
 static inline void back_off(unsigned *round)
@@ -36,5 +48,5 @@ static inline void back_off(unsigned *round)
 	else if (*round < 72)
 		sched_yield();
 	else
-		futex_wait(&(_Atomic uint32_t){0}, 0, deadline_after(50 * MICROSECOND));
+		nap();
 }

@@ -8,11 +8,17 @@ struct latch {
 	_Atomic uint32_t open;
 };
 
-static inline void latch_open(struct latch *latch)
+/* Returns the word to wake, which may wait until the caller has let go of a lock. */
+static inline _Atomic uint32_t *latch_set(struct latch *latch)
 {
 	happens_before(latch);
 	store_release(&latch->open, 1);
-	futex_wake(&latch->open);
+	return &latch->open;
+}
+
+static inline void latch_open(struct latch *latch)
+{
+	futex_wake(latch_set(latch));
 }
 
 static inline bool latch_wait(struct latch *latch, uint64_t deadline)

@@ -57,9 +57,10 @@ static void put_quoted(FILE *out, const char *text)
 	fputc('"', out);
 }
 
-static void put_age(FILE *out, uint64_t since)
+static void put_age(FILE *out, uint64_t since, bool exact)
 {
-	fprintf(out, " for %.3f s", (double)sub_or_zero(clock_coarse(), since) / SECOND);
+	fprintf(out, " for %s%.3f s", exact ? "" : "at most ",
+		(double)sub_or_zero(clock_coarse(), since) / SECOND);
 }
 
 static bool is_working(struct seat *seat)
@@ -126,7 +127,7 @@ static void put_oldest(FILE *out, struct activity *activity, uint64_t deadline)
 	if (oldest.since) {
 		fprintf(out, "; oldest: %s", op_table[oldest.kind].name);
 		put_quoted(out, oldest.label);
-		put_age(out, oldest.since);
+		put_age(out, oldest.since, true);
 	}
 }
 
@@ -148,7 +149,7 @@ static void put_worker(FILE *out, struct seat *seat, uint64_t deadline)
 		pthread_mutex_unlock(&activity->lock);
 		fputs(io ? "callback" : "task", out);
 		put_quoted(out, label);
-		put_age(out, load_relaxed(&activity->since));
+		put_age(out, load_relaxed(&activity->since), doing != DOING_UNSTAMPED_JOB);
 	}
 	for (unsigned kind = 0; kind < OP_KINDS; kind++) {
 		const uint32_t count = load_relaxed(&activity->in_flight[kind]);

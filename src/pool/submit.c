@@ -86,35 +86,36 @@ static int refuse(struct job *job, int err)
 	return err;
 }
 
-/* Called with the crew's lock, after crew_admit() has said no. */
-static int not_admitted(struct ringpool *pool, struct crew *crew, const struct request *request,
-			int err)
+/* Called with the crew's lock, which it lets go of. */
+static int admit_or_apply_policy(struct ringpool *pool, struct crew *crew, struct work work)
 {
+	const struct request request = {work, self_is_inside(&pool->commons)};
 	struct sequel sequel = {0};
+	int err = crew_admit(crew, &request);
 
+	if (!err) {
+		crew_unlock(crew);
+		return 0;
+	}
 	commons_enter(&pool->commons);
 	if (err == -EAGAIN)
-		err = policy_apply(pool, crew, request, &sequel);
+		err = policy_apply(pool, crew, &request, &sequel);
 	else
 		crew_unlock(crew);
 	if (err) {
 		atomic_fetch_add(&crew->did.refused, 1);
-		refuse(request->work.job, err);
+		refuse(work.job, err);
 	}
 	commons_leave(&pool->commons);
-	policy_finish(crew, request, &sequel);
+	policy_finish(crew, &request, &sequel);
 	return err;
 }
 
-static inline int submit_new_work(struct ringpool *pool, struct crew *crew, struct work work)
+static ALWAYS_INLINE int submit_new_work(struct ringpool *pool, struct crew *crew, struct work work)
 {
-	const struct request request = {work, self_is_inside(&pool->commons)};
-
 	crew_lock(crew);
-	const int err = crew_admit(crew, &request);
-
-	if (unlikely(err))
-		return not_admitted(pool, crew, &request, err);
+	if (unlikely(!crew_admit_quickly(crew, &work)))
+		return admit_or_apply_policy(pool, crew, work);
 	crew_unlock(crew);
 	return 0;
 }

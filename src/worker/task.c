@@ -1,11 +1,13 @@
 #include "worker/task.h"
 
 #include "crew/admission.h"
+#include "crew/take.h"
 #include "worker/complete.h"
 
 #include <sys/resource.h>
 
 #define EXITED (-EOWNERDEAD)
+#define STAMP_EVERY 16
 
 /* A task with hooks around it, or timed. */
 struct observation {
@@ -18,7 +20,7 @@ struct observation {
 };
 
 /* False if the task has ended instead. */
-static inline bool enter(struct frame *frame, struct crew *crew, struct job *job)
+static ALWAYS_INLINE bool enter(struct frame *frame, struct crew *crew, struct job *job)
 {
 	if (job) {
 		const enum ringpool_outcome stop = job_stop_reason(job);
@@ -44,7 +46,7 @@ static inline int64_t call(const struct work *work)
 	return 0;
 }
 
-static inline void leave(int64_t result)
+static ALWAYS_INLINE void leave(int64_t result)
 {
 	const struct frame *const frame = self.task;
 	struct crew *const crew = frame->crew;
@@ -133,22 +135,44 @@ void task_run_here(struct crew *crew, const struct work *work)
 		run_observed(crew, work, false);
 }
 
-/* The usual task has no clean-up handler of its own, which would cost as much as the rest. */
-void task_run(struct frame *frame, const struct work *work)
+/* Shows what the worker is doing. For tiny tasks even the coarse clock is a fifth of the cost, so
+ * once STAMP_EVERY cells have run in one tick, only one in that many reads it. */
+static inline void show_task(struct activity *activity, const struct job *job, unsigned *in_tick)
 {
-	struct seat *const seat = self.seat;
-	struct crew *const crew = seat->crew;
-	const struct ringpool_options *const options = &crew->commons->options;
-	const bool timed = load_relaxed(&crew->flags) & RINGPOOL_TIMING;
-
-	if (!enter(frame, crew, work->job))
+	if (!job && *in_tick >= STAMP_EVERY && ++*in_tick % STAMP_EVERY) {
+		store_relaxed(&activity->doing, DOING_UNSTAMPED_JOB);
 		return;
-	store_relaxed(&seat->activity.since, clock_coarse());
-	activity_begin(&seat->activity, work->job ? work->job->pub.label : NULL);
-	if (unlikely(timed || options->before_task || options->after_task))
-		run_observed(crew, work, timed);
-	else
-		leave(call(work));
+	}
+
+	const uint64_t now = clock_coarse();
+
+	*in_tick = now == load_relaxed(&activity->since) ? *in_tick + 1 : 0;
+	store_relaxed(&activity->since, now);
+	activity_begin(activity, job ? job->pub.label : NULL);
+}
+
+/* The usual task has no clean-up handler of its own, which would cost as much as the rest. */
+uint64_t task_run_batch(struct crew *crew, struct frame *frame, struct work *work)
+{
+	const struct ringpool_options *const options = &crew->commons->options;
+	const bool hooked = options->before_task || options->after_task;
+	struct activity *const activity = &self.seat->activity;
+	unsigned in_tick = 0;
+	uint64_t taken = 0;
+
+	do {
+		const bool timed = load_relaxed(&crew->flags) & RINGPOOL_TIMING;
+
+		taken++;
+		if (!enter(frame, crew, work->job))
+			continue;
+		show_task(activity, work->job, &in_tick);
+		if (unlikely(timed || hooked))
+			run_observed(crew, work, timed);
+		else
+			leave(call(work));
+	} while (crew_take_task(crew, work));
+	return taken;
 }
 
 void task_cut_short(void)

@@ -9,45 +9,57 @@
 #define LOOK_FOR (30 * MICROSECOND)
 #define SHORT_WAIT (200 * MICROSECOND)
 
-static void watch_queue(const struct queue *queue, uint64_t since)
+/* Each visit to the back of the queue takes cache lines from the submitters. A worker that keeps up
+ * with a stream of tiny tasks lets a batch build up first. */
+#define BATCH_TIME (5 * MICROSECOND)
+
+#define STAND_BY_FOR (250 * MICROSECOND)
+
+static void watch_queue(const struct queue *queue, uint64_t deadline)
 {
-	while (!load_relaxed(&queue->stocked) && clock_now() - since < LOOK_FOR)
-		for (int i = 0; i < 8; i++)
-			cpu_relax();
+	while (!load_relaxed(&queue->stocked) && clock_now() < deadline)
+		cpu_relax();
+}
+
+static void sleep_in_ring(struct flight *flight, uint64_t deadline)
+{
+	flight_wait(flight, deadline, NULL);
+	flight_reap(flight);
+	bell_take(&flight->seat->mailbox.bell);
 }
 
 /* False if the worker is to leave. */
-static bool wait_for_task(struct flight *flight, bool *waits_are_short, struct work *work)
+static bool wait_for_task(struct flight *flight, struct visit *visit, struct work *work)
 {
 	struct seat *const seat = flight->seat;
-	struct idleness idleness = {.may_look = *waits_are_short};
+	const bool may_spin = seat->crew->commons->cpus > 1;
 	enum verdict verdict;
 
-	while ((verdict = crew_next_task(seat, &idleness, work)) != VERDICT_WORK) {
+	if (may_spin && visit->taken > 1)
+		spin_until(visit->at + BATCH_TIME);
+	while ((verdict = crew_next_task(seat, visit, work)) != VERDICT_WORK) {
 		if (verdict == VERDICT_LEAVE)
 			return false;
 		self_hint_idle();
-		idleness.may_look = false;
-		if (verdict == VERDICT_LOOK) {
-			watch_queue(&seat->crew->queue, idleness.since);
-		} else {
-			flight_wait(flight, idleness.deadline, NULL);
-			flight_reap(flight);
-			bell_take(&seat->mailbox.bell);
-		}
+		visit->may_look = false;
+		if (verdict == VERDICT_LOOK)
+			watch_queue(&seat->crew->queue, visit->at + LOOK_FOR);
+		else
+			sleep_in_ring(flight, verdict == VERDICT_PARK ? visit->deadline
+								      : visit->at + STAND_BY_FOR);
 	}
-	if (idleness.since)
-		*waits_are_short =
-			seat->crew->commons->cpus > 1 && clock_now() - idleness.since < SHORT_WAIT;
+	if (visit->idle_since)
+		visit->may_look = may_spin && visit->at - visit->idle_since < SHORT_WAIT;
+	visit->idle_since = 0;
 	return true;
 }
 
 void task_loop(struct flight *flight, struct frame *frame)
 {
 	struct crew *const crew = flight->seat->crew;
-	bool waits_are_short = false;
+	struct visit visit = {0};
 	struct work work = {0};
 
-	while (crew_take_task(crew, &work) || wait_for_task(flight, &waits_are_short, &work))
-		task_run(frame, &work);
+	while (wait_for_task(flight, &visit, &work))
+		visit.taken = task_run_batch(crew, frame, &work);
 }
