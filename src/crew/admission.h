@@ -67,7 +67,7 @@ int crew_enqueue(struct crew *crew, const struct request *request) SYMBOL(crew_e
 /* The usual case: a task, which nothing stands in the way of. Otherwise does nothing. */
 static ALWAYS_INLINE bool crew_admit_quickly(struct crew *crew, const struct work *work)
 {
-	if (crew->id != RINGPOOL_TASK_CREW || commons_phase(crew->commons) != PHASE_RUNNING ||
+	if (crew->id != RINGPOOL_TASK_CREW || load_acquire(crew->phase) != PHASE_RUNNING ||
 	    !list_is_empty(&crew->blocked) || crew_places_at_most(crew) >= crew->capacity ||
 	    (work->job ? work->job->pub.group != NULL : !cells_reserve(&crew->queue.writer)))
 		return false;

@@ -5,6 +5,7 @@
 void crew_init(struct crew *crew, struct commons *commons, enum ringpool_crew id)
 {
 	crew->commons = commons;
+	crew->phase = commons->phase;
 	crew->id = id;
 	crew->strike = NO_STRIKE;
 	crew->alarm = NEVER;

@@ -23,6 +23,7 @@ struct policy_counts {
 struct crew {
 	/* fixed */
 	struct commons *commons;
+	const _Atomic uint32_t *phase; /* the commons', one load nearer */
 	enum ringpool_crew id;
 
 	/* written under the lock, and seldom; read by anyone */

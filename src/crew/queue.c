@@ -34,6 +34,7 @@ bool queue_pop(struct queue *queue, struct work *work)
 void queue_remove(struct queue *queue, struct job *job)
 {
 	list_remove(&job->link);
-	heap_set(&queue->deadlines, &job->timer, NEVER);
+	if (job->deadline != NEVER)
+		heap_set(&queue->deadlines, &job->timer, NEVER);
 	job->is.queued = false;
 }

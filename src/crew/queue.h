@@ -45,7 +45,8 @@ static inline void queue_push(struct queue *queue, const struct work *work)
 			job->task.ticket = queue->writer.pushed;
 		job->is.queued = true;
 		list_append(&queue->back, &job->link);
-		heap_set(&queue->deadlines, &job->timer, job->deadline);
+		if (job->deadline != NEVER)
+			heap_set(&queue->deadlines, &job->timer, job->deadline);
 	} else {
 		cells_push(&queue->writer, work->cell);
 	}
@@ -72,7 +73,7 @@ static inline bool queue_pop_front(struct queue *queue, struct work *work)
 	if (work->job) {
 		if (work->job->deadline != NEVER)
 			return false;
-		list_pop(&queue->front);
+		job_pop(&queue->front);
 		queue->jobs_popped++;
 		work->job->is.queued = false;
 		return true;

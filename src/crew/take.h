@@ -35,6 +35,22 @@ static inline bool crew_take_task(struct crew *crew, struct work *work)
 	return took;
 }
 
+/* The same, if the task is a cell. The caller looks at the phase. */
+static inline bool crew_take_cell(struct crew *crew, struct cell *cell)
+{
+	struct queue *const queue = &crew->queue;
+
+	if (load_relaxed(&crew->surplus) || !lock_try(&queue->take_lock))
+		return false;
+
+	const bool took = cells_ready(&queue->reader) && !queue_first_job(queue);
+
+	if (took)
+		*cell = cells_pop(&queue->reader);
+	lock_release(&queue->take_lock);
+	return took;
+}
+
 /* Takes a task, or says what to do instead. */
 enum verdict crew_next_task(struct seat *seat, struct visit *visit, struct work *work)
 	SYMBOL(crew_next_task);

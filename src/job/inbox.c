@@ -15,14 +15,15 @@ int ringpool_inbox_create(struct ringpool_inbox **inbox)
 
 	if (fd < 0)
 		return -errno;
-	*inbox = calloc(1, sizeof(**inbox));
+	*inbox = aligned_alloc(CACHE_LINE, sizeof(**inbox));
 	if (!*inbox) {
 		close(fd);
 		return -ENOMEM;
 	}
+	**inbox = (struct ringpool_inbox){.fd = fd};
 	pthread_mutex_init(&(*inbox)->lock, NULL);
-	list_init(&(*inbox)->jobs);
-	(*inbox)->fd = fd;
+	list_init(&(*inbox)->back);
+	list_init(&(*inbox)->front);
 	return 0;
 }
 
@@ -37,7 +38,8 @@ int ringpool_inbox_destroy(struct ringpool_inbox *inbox)
 		return -EINVAL;
 
 	pthread_mutex_lock(&inbox->lock);
-	const bool busy = inbox->waiting || inbox->draining || atomic_load(&inbox->expected);
+	const bool busy =
+		inbox->readable || inbox->draining || atomic_load(&inbox->named) != inbox->arrived;
 
 	pthread_mutex_unlock(&inbox->lock);
 	if (busy)
@@ -51,31 +53,36 @@ int ringpool_inbox_destroy(struct ringpool_inbox *inbox)
 void inbox_post(struct ringpool_inbox *inbox, struct job *job)
 {
 	pthread_mutex_lock(&inbox->lock);
-	list_append(&inbox->jobs, &job->link);
-	atomic_fetch_sub(&inbox->expected, 1);
-	if (inbox->waiting++ == 0)
+	list_append(&inbox->back, &job->link);
+	inbox->arrived++;
+	if (!inbox->readable)
 		bell_write(inbox->fd);
+	inbox->readable = true;
 	pthread_mutex_unlock(&inbox->lock);
 }
 
-int inbox_begin_drain(struct ringpool_inbox *inbox)
+bool inbox_begin_drain(struct ringpool_inbox *inbox)
 {
 	pthread_mutex_lock(&inbox->lock);
-	const int result = inbox->draining ? -EBUSY : (int)min_u64(inbox->waiting, INT_MAX);
+	const bool begins = !inbox->draining;
 
 	inbox->draining = true;
+	if (begins)
+		list_splice(&inbox->front, &inbox->back);
 	pthread_mutex_unlock(&inbox->lock);
-	return result;
+	return begins;
 }
 
 struct job *inbox_pop(struct ringpool_inbox *inbox)
 {
+	struct job *const job = job_pop(&inbox->front);
 	eventfd_t count;
 
+	if (!job || !list_is_empty(&inbox->front))
+		return job;
 	pthread_mutex_lock(&inbox->lock);
-	struct job *const job = job_pop(&inbox->jobs);
-
-	if (--inbox->waiting == 0)
+	inbox->readable = !list_is_empty(&inbox->back);
+	if (!inbox->readable)
 		syscall(SYS_read, inbox->fd, &count, sizeof(count)); /* not a cancellation point */
 	pthread_mutex_unlock(&inbox->lock);
 	return job;

@@ -8,17 +8,24 @@
 #include <pthread.h>
 
 struct ringpool_inbox {
-	pthread_mutex_t lock;
-	struct list jobs;          /* lock */
-	uint64_t waiting;          /* lock: how many those are */
-	bool draining;             /* lock */
-	int fd;                    /* an eventfd, set and cleared under the lock */
-	_Atomic uint64_t expected; /* submitted jobs that name it and are not in it yet */
+	int fd; /* an eventfd, set and cleared under the lock */
+
+	alignas(CACHE_LINE) _Atomic uint64_t named; /* by how many submitted jobs, in all */
+
+	alignas(CACHE_LINE) pthread_mutex_t lock;
+	uint64_t arrived; /* lock: how many of those */
+	struct list back; /* lock */
+	bool readable;    /* lock: `front` or `back` has a job */
+	bool draining;    /* lock */
+
+	alignas(CACHE_LINE) struct list front; /* whoever is draining */
 };
 
 void inbox_post(struct ringpool_inbox *inbox, struct job *job) SYMBOL(inbox_post);
 
-/* Returns how many callbacks wait, or -EBUSY. Unless that is -EBUSY, inbox_end_drain() follows. */
-int inbox_begin_drain(struct ringpool_inbox *inbox) SYMBOL(inbox_begin_drain);
+/* False while another thread drains. Otherwise inbox_end_drain() follows. */
+bool inbox_begin_drain(struct ringpool_inbox *inbox) SYMBOL(inbox_begin_drain);
+
+/* The next of the jobs that were there when the drain began, or NULL. */
 struct job *inbox_pop(struct ringpool_inbox *inbox) SYMBOL(inbox_pop);
 void inbox_end_drain(struct ringpool_inbox *inbox) SYMBOL(inbox_end_drain);

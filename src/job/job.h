@@ -46,6 +46,7 @@ struct progress {
 	uint8_t stop;   /* the outcome, if it is to end early */
 	bool queued;    /* in its crew's queue; guarded by the queue's locks */
 	bool nudged;    /* in its home's list of nudges; guarded by the mailbox's lock */
+	bool awaited;   /* by `on_end` */
 	bool roams;     /* RINGPOOL_ANY_HOME */
 	bool started;   /* counted as running */
 	bool enrolled;  /* in its worker's list of jobs in flight */
@@ -72,8 +73,7 @@ struct job {
 			_Atomic(struct seat *) home; /* once set, changes only under a pin */
 			_Atomic int64_t *place;      /* the counter to give it back to, or NULL */
 			uint64_t deadline;
-			struct latch *on_end;    /* for a caller that waits for the operation */
-			struct job *next, *prev; /* in a sequence */
+			struct job *next; /* in a sequence */
 			union {
 				struct op op;
 				struct {
@@ -83,6 +83,11 @@ struct job {
 					uint64_t ticket; /* its turn among the queue's cells */
 				} task;
 			};
+
+			/* A task without a timeout or a group stays out of the cache lines below.
+			 */
+			struct job *prev;     /* in a sequence */
+			struct latch *on_end; /* for a caller that waits for the operation */
 			struct timer timer;
 			struct list in_flight;
 			uint64_t enrolled_at;
@@ -106,11 +111,22 @@ static inline struct job *job_of(struct ringpool_job *pub)
 	return (struct job *)pub;
 }
 
+/* Asks for all of a task's cache lines at once. Another core had them last. */
+static inline void job_prefetch(uintptr_t job)
+{
+	for (size_t at = 0; at < offsetof(struct job, prev); at += CACHE_LINE)
+		prefetch_to_write(job + at);
+}
+
 static inline struct job *job_pop(struct list *list)
 {
 	struct list *const link = list_pop(list);
 
-	return link ? container_of(link, struct job, link) : NULL;
+	if (!link)
+		return NULL;
+	if (!list_is_empty(list))
+		job_prefetch((uintptr_t)list->next - offsetof(struct job, link));
+	return container_of(link, struct job, link);
 }
 
 static inline bool job_is_task(const struct job *job)
@@ -137,8 +153,10 @@ static inline bool job_is_cancelled(const struct job *job)
 /* CLAIMED to LIVE. Only a group's cancel and a future's waiter touch a claimed job's state. */
 static inline void job_accept(struct job *job)
 {
-	if (unlikely(job->pub.timeout_ns) && !job_must_run(job))
+	if (unlikely(job->pub.timeout_ns) && !job_must_run(job)) {
 		job->deadline = deadline_after(job->pub.timeout_ns);
+		job->timer.due = NEVER;
+	}
 	if (job->done && !job->pub.group)
 		store_release(&job->state, JOB_CLAIMED | JOB_LIVE);
 	else

@@ -110,6 +110,7 @@ static int caller_runs(struct crew *crew, const struct request *request, struct 
 		while (last->next)
 			last = last->next;
 		last->on_end = &sequel->ended;
+		last->is.awaited = true;
 		home_force(least_loaded_home(crew, true), request->work.job);
 		sequel->await_operation = true;
 	}

@@ -53,11 +53,13 @@ static inline int claim(struct ringpool *pool, struct job *job, ringpool_done_fn
 	job->crew = job_is_task(job) ? &pool->tasks : &pool->io;
 	store_relaxed(&job->home, NULL);
 	job->place = NULL;
-	job->deadline = job->timer.due = NEVER;
-	job->on_end = NULL;
-	job->next = job->prev = NULL;
-	if (op_is(&job->op, OP_STREAM))
+	job->deadline = NEVER;
+	job->next = NULL;
+	if (!job_is_task(job)) {
+		job->prev = NULL;
+		job->timer.due = NEVER;
 		job->held = NULL;
+	}
 
 	if (job->pub.group && group_join(job->pub.group, job)) {
 		atomic_fetch_add(&job->crew->did.refused, 1);
@@ -65,7 +67,7 @@ static inline int claim(struct ringpool *pool, struct job *job, ringpool_done_fn
 		return -ECANCELED;
 	}
 	if (done && job->pub.inbox)
-		atomic_fetch_add(&job->pub.inbox->expected, 1);
+		atomic_fetch_add(&job->pub.inbox->named, 1);
 	return 0;
 }
 
@@ -77,7 +79,7 @@ static int refuse(struct job *job, int err)
 		if (job_is_owed(job) && atomic_fetch_sub(&job_home(job)->owed, 1) == 1)
 			bell_ring(&job_home(job)->mailbox.bell); /* it may retire now */
 		if (job->done && job->pub.inbox)
-			atomic_fetch_sub(&job->pub.inbox->expected, 1);
+			atomic_fetch_sub(&job->pub.inbox->named, 1);
 		if (job->pub.group)
 			group_leave(job->pub.group, job);
 		else
@@ -87,9 +89,10 @@ static int refuse(struct job *job, int err)
 }
 
 /* Called with the crew's lock, which it lets go of. */
-static int admit_or_apply_policy(struct ringpool *pool, struct crew *crew, struct work work)
+static int admit_or_apply_policy(struct ringpool *pool, struct crew *crew, struct job *job,
+				 struct cell cell)
 {
-	const struct request request = {work, self_is_inside(&pool->commons)};
+	const struct request request = {{job, cell}, self_is_inside(&pool->commons)};
 	struct sequel sequel = {0};
 	int err = crew_admit(crew, &request);
 
@@ -104,7 +107,7 @@ static int admit_or_apply_policy(struct ringpool *pool, struct crew *crew, struc
 		crew_unlock(crew);
 	if (err) {
 		atomic_fetch_add(&crew->did.refused, 1);
-		refuse(work.job, err);
+		refuse(job, err);
 	}
 	commons_leave(&pool->commons);
 	policy_finish(crew, &request, &sequel);
@@ -115,7 +118,7 @@ static ALWAYS_INLINE int submit_new_work(struct ringpool *pool, struct crew *cre
 {
 	crew_lock(crew);
 	if (unlikely(!crew_admit_quickly(crew, &work)))
-		return admit_or_apply_policy(pool, crew, work);
+		return admit_or_apply_policy(pool, crew, work.job, work.cell);
 	crew_unlock(crew);
 	return 0;
 }

@@ -168,7 +168,7 @@ static bool arm_bell(struct ring *ring)
 	return true;
 }
 
-static void wait_for_completion(struct ring *ring, uint64_t deadline)
+void ring_wait(struct ring *ring, uint64_t deadline)
 {
 	const bool timed = deadline != NEVER;
 	const struct timespec left = to_timespec(timed ? sub_or_zero(deadline, clock_now()) : 0);
@@ -201,7 +201,7 @@ void ring_sleep(struct ring *ring, uint64_t deadline, const _Atomic bool *unless
 	if (unless && atomic_load(unless))
 		ring_enter(ring);
 	else
-		wait_for_completion(ring, deadline);
+		ring_wait(ring, deadline);
 	bell_wake(ring->bell);
 }
 

@@ -50,6 +50,9 @@ void ring_enter(struct ring *ring) SYMBOL(ring_enter);
 void ring_sleep(struct ring *ring, uint64_t deadline, const _Atomic bool *unless)
 	SYMBOL(ring_sleep);
 
+/* As ring_sleep(), but deaf to the bell, which costs its ringers no system call meanwhile. */
+void ring_wait(struct ring *ring, uint64_t deadline) SYMBOL(ring_wait);
+
 /* Takes the next completion. False if none has been collected. */
 bool ring_reap(struct ring *ring, struct completion *completion) SYMBOL(ring_reap);
 

@@ -26,7 +26,7 @@ static inline void record_outcome(struct job *job, struct tally *tally,
 	if (!job->is.started)
 		tally_add(tally, COUNT_SKIPPED, 1);
 	tally_add(tally, (enum count)outcome, 1);
-	if (unlikely(job->on_end))
+	if (unlikely(job->is.awaited))
 		latch_open(job->on_end);
 }
 
@@ -196,18 +196,15 @@ int ringpool_inbox_drain(struct ringpool_inbox *inbox, unsigned max)
 	if (self.must_not_wait)
 		return -EDEADLK;
 
-	/* Only those that wait now: a callback that keeps submitting cannot hold the host's loop.
-	 */
-	const int waiting = inbox_begin_drain(inbox);
+	if (!inbox_begin_drain(inbox))
+		return -EBUSY;
 
-	if (waiting < 0)
-		return waiting;
-
-	const int count = (int)min_u64((uint64_t)waiting, max);
+	int count = 0;
 
 	self.must_not_wait = self.draining = true;
-	for (int i = 0; i < count; i++) {
-		struct ringpool_group *const group = invoke_callback(inbox_pop(inbox));
+	for (struct job *job; count < (int)min_u64(max, INT_MAX) && (job = inbox_pop(inbox));
+	     count++) {
+		struct ringpool_group *const group = invoke_callback(job);
 
 		if (group)
 			group_end_callback(group);

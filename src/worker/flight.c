@@ -52,12 +52,15 @@ void flight_advance(struct flight *flight)
 	}
 }
 
-void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless)
+void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
 {
-	if (deadline && list_is_empty(&flight->ready))
-		ring_sleep(flight->ring, min_u64(deadline, heap_next_due(&flight->timers)), unless);
-	else
+	deadline = min_u64(deadline, heap_next_due(&flight->timers));
+	if (!deadline || !list_is_empty(&flight->ready))
 		ring_enter(flight->ring);
+	else if (deaf)
+		ring_wait(flight->ring, deadline);
+	else
+		ring_sleep(flight->ring, deadline, unless);
 	flight->now = clock_coarse();
 	if (flight->seat->crew->id == RINGPOOL_IO_CREW)
 		store_relaxed(&flight->seat->activity.since, flight->now);
@@ -133,7 +136,7 @@ void flight_run(struct flight *flight, struct job *job)
 	flight->now = clock_coarse();
 	flight_make_ready(flight, job);
 	for (flight_advance(flight); !flight_is_empty(flight); flight_advance(flight)) {
-		flight_wait(flight, NEVER, NULL);
+		flight_wait(flight, NEVER, NULL, false);
 		if (bell_take(&flight->seat->mailbox.bell))
 			flight_attend(flight);
 		flight_reap(flight);

@@ -43,8 +43,9 @@ static inline void flight_make_ready(struct flight *flight, struct job *job)
 /* Takes the next step of each job that is ready. */
 void flight_advance(struct flight *flight) SYMBOL(flight_advance);
 
-/* Submits and collects. Unless a job is ready, it first sleeps as ring_sleep() does. */
-void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless)
+/* Submits and collects. Unless a job is ready or `deadline` is 0, it first sleeps as ring_sleep()
+ * does, or with `deaf`, as ring_wait(). */
+void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
 	SYMBOL(flight_wait);
 
 /* Handles the completions and the timers that are due. */

@@ -4,11 +4,17 @@
 #include "worker/complete.h"
 #include "worker/worker.h"
 
+/* When tasks end in a flood, waking for each few callbacks costs the task workers more than the
+ * tasks do. After a batch this large, the mail waits a moment. Completions do not. */
+#define FLOOD 32
+#define FLOOD_PAUSE (50 * MICROSECOND)
+
 struct io_worker {
 	struct flight *flight;
 	struct seat *home;
 	uint64_t idle_since; /* 0 while it has work */
 	uint64_t retire_at;
+	unsigned callbacks; /* that came by mail in this turn */
 };
 
 /* Returns whether it took any. */
@@ -35,10 +41,12 @@ static void open_mail(struct io_worker *worker, struct list *mail)
 	struct seat *const home = worker->home;
 
 	for (struct job *job; (job = job_pop(mail)); worker->idle_since = 0) {
-		if (load_relaxed(&job->state) & JOB_ENDED)
+		if (load_relaxed(&job->state) & JOB_ENDED) {
+			worker->callbacks++;
 			job_call_back(job);
-		else
+		} else {
 			flight_make_ready(worker->flight, job);
+		}
 	}
 	flight_attend(worker->flight);
 
@@ -57,6 +65,7 @@ static bool take_new_jobs(struct io_worker *worker)
 	const bool rung = bell_take(&worker->home->mailbox.bell);
 	struct list mail;
 
+	worker->callbacks = 0;
 	list_init(&mail);
 	if (rung)
 		mailbox_collect(&worker->home->mailbox, &mail);
@@ -98,13 +107,13 @@ static void sleep_in_ring(const struct io_worker *worker)
 	const _Atomic bool *const stocked = &home->crew->queue.stocked;
 
 	if (home_room(home) > 0) {
-		flight_wait(worker->flight, worker->retire_at, stocked);
+		flight_wait(worker->flight, worker->retire_at, stocked, false);
 		return;
 	}
 	/* A submitter may have counted on the room that follow-ups have taken since. */
 	if (atomic_load(stocked))
 		crew_take_io(home, NULL);
-	flight_wait(worker->flight, worker->retire_at, NULL);
+	flight_wait(worker->flight, worker->retire_at, NULL, false);
 }
 
 void io_loop(struct flight *flight)
@@ -119,7 +128,9 @@ void io_loop(struct flight *flight)
 			return;
 		/* Submitting can take long, and a worker that is at it must not pass for idle. */
 		if (took)
-			flight_wait(flight, 0, NULL);
+			flight_wait(flight, 0, NULL, false);
+		else if (worker.callbacks >= FLOOD)
+			flight_wait(flight, deadline_after(FLOOD_PAUSE), NULL, true);
 		else
 			sleep_in_ring(&worker);
 		flight_reap(flight);

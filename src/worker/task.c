@@ -46,6 +46,17 @@ static inline int64_t call(const struct work *work)
 	return 0;
 }
 
+/* For a cell that the worker took from the queue. */
+static ALWAYS_INLINE void finish_own_cell(struct seat *seat, struct crew *crew,
+					  struct commons *commons)
+{
+	activity_end(&seat->activity);
+	add_alone(&seat->tally.count[COUNT_RAN], 1);
+	crew_give_back(crew, &seat->tally.places);
+	happens_before(commons);
+	add_alone(&seat->tally.count[COUNT_FINISHED], 1);
+}
+
 static ALWAYS_INLINE void leave(int64_t result)
 {
 	const struct frame *const frame = self.task;
@@ -53,21 +64,14 @@ static ALWAYS_INLINE void leave(int64_t result)
 	const bool from_queue = self.seat && !frame->outer;
 
 	self.task = frame->outer;
-	if (from_queue)
-		activity_end(&self.seat->activity);
 	if (frame->job) {
+		if (from_queue)
+			activity_end(&self.seat->activity);
 		job_end(frame->job, RINGPOOL_RAN, result);
-		return;
-	}
-
-	struct tally *const tally = self_tally(crew);
-
-	tally_add(tally, COUNT_RAN, 1);
-	if (likely(from_queue)) {
-		crew_give_back(crew, &tally->places);
-		happens_before(crew->commons);
-		tally_add(tally, COUNT_FINISHED, 1);
+	} else if (from_queue) {
+		finish_own_cell(self.seat, crew, crew->commons);
 	} else {
+		tally_add(self_tally(crew), COUNT_RAN, 1);
 		cell_finish(crew);
 	}
 }
@@ -135,20 +139,53 @@ void task_run_here(struct crew *crew, const struct work *work)
 		run_observed(crew, work, false);
 }
 
-/* Shows what the worker is doing. For tiny tasks even the coarse clock is a fifth of the cost, so
- * once STAMP_EVERY cells have run in one tick, only one in that many reads it. */
-static inline void show_task(struct activity *activity, const struct job *job, unsigned *in_tick)
+static inline bool is_timed(const struct crew *crew)
 {
-	if (!job && *in_tick >= STAMP_EVERY && ++*in_tick % STAMP_EVERY) {
+	return load_relaxed(&crew->flags) & RINGPOOL_TIMING;
+}
+
+static inline void show_task(struct activity *activity, const char *label)
+{
+	store_relaxed(&activity->since, clock_coarse());
+	activity_begin(activity, label);
+}
+
+/* Even the coarse clock is a third of a tiny task's cost, so once STAMP_EVERY cells have run within
+ * one of its ticks, only one in that many reads it. Returns the new count. */
+static inline unsigned show_cell(struct activity *activity, unsigned in_tick)
+{
+	if (in_tick >= STAMP_EVERY && in_tick % STAMP_EVERY) {
 		store_relaxed(&activity->doing, DOING_UNSTAMPED_JOB);
-		return;
+		return in_tick + 1;
 	}
 
-	const uint64_t now = clock_coarse();
+	const uint64_t before = load_relaxed(&activity->since);
 
-	*in_tick = now == load_relaxed(&activity->since) ? *in_tick + 1 : 0;
-	store_relaxed(&activity->since, now);
-	activity_begin(activity, job ? job->pub.label : NULL);
+	show_task(activity, NULL);
+	return load_relaxed(&activity->since) == before ? in_tick + 1 : 0;
+}
+
+/* Runs `cell`, and the cells that follow it in the queue, in one frame. Returns how many. */
+static uint64_t run_cells(struct seat *seat, struct frame *frame, struct cell cell)
+{
+	struct crew *const crew = seat->crew;
+	struct commons *const commons = crew->commons;
+	const _Atomic uint32_t *const phase = crew->phase;
+	unsigned in_tick = 0;
+	uint64_t ran = 0;
+
+	*frame = (struct frame){.crew = crew};
+	self.task = frame;
+	do {
+		add_alone(&seat->tally.count[COUNT_STARTED], 1);
+		in_tick = show_cell(&seat->activity, in_tick);
+		cell.fn(cell.arg);
+		finish_own_cell(seat, crew, commons);
+		ran++;
+	} while (load_acquire(phase) < PHASE_STOPPING && !is_timed(crew) &&
+		 crew_take_cell(crew, &cell));
+	self.task = NULL;
+	return ran;
 }
 
 /* The usual task has no clean-up handler of its own, which would cost as much as the rest. */
@@ -156,17 +193,20 @@ uint64_t task_run_batch(struct crew *crew, struct frame *frame, struct work *wor
 {
 	const struct ringpool_options *const options = &crew->commons->options;
 	const bool hooked = options->before_task || options->after_task;
-	struct activity *const activity = &self.seat->activity;
-	unsigned in_tick = 0;
+	struct seat *const seat = self.seat;
 	uint64_t taken = 0;
 
 	do {
-		const bool timed = load_relaxed(&crew->flags) & RINGPOOL_TIMING;
+		const bool timed = is_timed(crew);
 
+		if (!work->job && !timed && !hooked) {
+			taken += run_cells(seat, frame, work->cell);
+			continue;
+		}
 		taken++;
 		if (!enter(frame, crew, work->job))
 			continue;
-		show_task(activity, work->job, &in_tick);
+		show_task(&seat->activity, work->job ? work->job->pub.label : NULL);
 		if (unlikely(timed || hooked))
 			run_observed(crew, work, timed);
 		else
