@@ -1,0 +1,51 @@
+# Each is core/NAME.c.
+core_suites = [
+  'admission',
+  'bad_input',
+  'cancel',
+  'create',
+  'exactly_once',
+  'file_ops',
+  'good_guest',
+  'groups',
+  'growth',
+  'hands_off',
+  'homes',
+  'hooks',
+  'isolation',
+  'no_deadlock',
+  'policies',
+  'reconfigure',
+  'reports',
+  'shutdown',
+  'sizing',
+  'socket_ops',
+  'statistics',
+  'tasks',
+  'waitall',
+]
+
+check = dependency('check', version: '>= 0.13', required: get_option('tests'))
+if check.found()
+  subdir('support')
+
+  core_test_sources = []
+  foreach name : core_suites
+    core_test_sources += files('core' / name + '.c')
+  endforeach
+
+  core_tests = executable(
+    'core-tests',
+    core_test_sources,
+    dependencies: [harness_dep, liburing],
+    # For good_guest.c, which counts allocations.
+    link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc',
+  )
+  foreach name : core_suites
+    test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'core', timeout: 120)
+  endforeach
+endif
+
+if is_variable('ringpool_cp')
+  subdir('examples')
+endif

@@ -1,0 +1,157 @@
+/* Pipes, sockets, scratch files and data to put in them. */
+#include "harness.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+
+struct pair pipe_pair(void)
+{
+	int fds[2];
+
+	require_eq(pipe2(fds, O_CLOEXEC), 0);
+	return (struct pair){fds[0], fds[1]};
+}
+
+struct pair socket_pair(void)
+{
+	int fds[2];
+
+	require_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds), 0);
+	return (struct pair){fds[0], fds[1]};
+}
+
+int tcp_listener(struct sockaddr_in *address)
+{
+	const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	socklen_t size = sizeof(*address);
+
+	*address = (struct sockaddr_in){.sin_family = AF_INET};
+	address->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	require(fd >= 0);
+	require_eq(bind(fd, (struct sockaddr *)address, size), 0);
+	require_eq(listen(fd, SOMAXCONN), 0);
+	require_eq(getsockname(fd, (struct sockaddr *)address, &size), 0);
+	return fd;
+}
+
+int tcp_client(const struct sockaddr_in *address)
+{
+	const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	require(fd >= 0);
+	require_eq(connect(fd, (const struct sockaddr *)address, sizeof(*address)), 0);
+	return fd;
+}
+
+struct pair tcp_pair(void)
+{
+	struct sockaddr_in address;
+	const int listener = tcp_listener(&address);
+	const int client = tcp_client(&address);
+	const int server = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+	require(server >= 0);
+	close(listener);
+	return (struct pair){server, client};
+}
+
+void tcp_reset(int fd)
+{
+	const struct linger abrupt = {.l_onoff = 1};
+
+	require_eq(setsockopt(fd, SOL_SOCKET, SO_LINGER, &abrupt, sizeof(abrupt)), 0);
+	close(fd);
+}
+
+int scratch_file(void)
+{
+	char path[] = P_tmpdir "/ringpool-XXXXXX";
+	const int fd = mkostemp(path, O_CLOEXEC);
+
+	require(fd >= 0);
+	require_eq(unlink(path), 0);
+	return fd;
+}
+
+static int remove_entry(const char *path, const struct stat *status UNUSED, int type UNUSED,
+			struct FTW *walk UNUSED)
+{
+	return remove(path);
+}
+
+static void remove_tree(int status UNUSED, void *path)
+{
+	nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	free(path);
+}
+
+int scratch_dir(void)
+{
+	char *path = strdup(P_tmpdir "/ringpool-XXXXXX");
+
+	require(path && mkdtemp(path));
+	require_eq(on_exit(remove_tree, path), 0);
+
+	const int fd = open(path, O_DIRECTORY | O_CLOEXEC);
+	require(fd >= 0);
+	return fd;
+}
+
+void write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t moved = write(fd, (const char *)data + done, size - done);
+
+		require(moved > 0);
+		done += (size_t)moved;
+	}
+}
+
+void read_all(int fd, void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t moved = read(fd, (char *)data + done, size - done);
+
+		require(moved > 0);
+		done += (size_t)moved;
+	}
+}
+
+const char *file_text(int fd)
+{
+	static char text[65536 + 1];
+	const ssize_t size = pread(fd, text, sizeof(text) - 1, 0);
+
+	require(size >= 0);
+	text[size] = '\0';
+	return text;
+}
+
+int count_text(const char *text, const char *part)
+{
+	int count = 0;
+
+	for (; (text = strstr(text, part)); text += strlen(part))
+		count++;
+	return count;
+}
+
+uint32_t next_random(uint32_t *state)
+{
+	*state ^= *state << 13;
+	*state ^= *state >> 17;
+	*state ^= *state << 5;
+	return *state;
+}
+
+char *random_bytes(size_t size)
+{
+	char *bytes = malloc(size);
+	uint32_t seed = 1;
+
+	require(bytes != NULL);
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = (char)next_random(&seed);
+	return bytes;
+}

@@ -1,0 +1,74 @@
+/* The test's own descriptors and threads, as /proc shows them. */
+#include "harness.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+static struct rlimit usual_limit;
+
+int open_descriptors(void)
+{
+	glob_t found;
+
+	require_eq(glob("/proc/self/fd/*", GLOB_NOSORT, NULL, &found), 0);
+
+	const int count = (int)found.gl_pathc;
+	globfree(&found);
+	return count;
+}
+
+void forbid_descriptors(void)
+{
+	require_eq(getrlimit(RLIMIT_NOFILE, &usual_limit), 0);
+
+	/* Not 0, since poll(2) takes no more descriptors than the limit. */
+	const struct rlimit none = {STDERR_FILENO + 1, usual_limit.rlim_max};
+	require_eq(setrlimit(RLIMIT_NOFILE, &none), 0);
+}
+
+void allow_descriptors(void)
+{
+	require_eq(setrlimit(RLIMIT_NOFILE, &usual_limit), 0);
+}
+
+/* Returns false if the thread has gone, or has another name. */
+static bool read_status(const char *path, const char *prefix, char *text, size_t size)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+
+	const ssize_t got = read(fd, text, size - 1);
+	close(fd);
+	if (got <= 0)
+		return false;
+	text[got] = '\0';
+	return strncmp(text + strlen("Name:\t"), prefix, strlen(prefix)) == 0;
+}
+
+long threads_status_sum(const char *prefix, const char *field)
+{
+	glob_t found;
+	long sum = 0;
+
+	require_eq(glob("/proc/self/task/*/status", GLOB_NOSORT, NULL, &found), 0);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		char text[8192];
+
+		if (!read_status(found.gl_pathv[i], prefix, text, sizeof(text)))
+			continue;
+		if (field)
+			require_text(text, field);
+		sum += field ? strtol(strstr(text, field) + strlen(field), NULL, 10) : 1;
+	}
+	globfree(&found);
+	return sum;
+}
+
+int threads_named(const char *prefix)
+{
+	return (int)threads_status_sum(prefix, NULL);
+}
