@@ -50,6 +50,10 @@ core_include = [public_include, include_directories('.')]
 # A job's private area is an array to the user and a struct to the library.
 core_args = ['-fno-strict-aliasing']
 
+# One translation unit lets the compiler inline across the layers. Link-time optimisation would too,
+# but ties the static archive to one compiler's version.
+one_unit = get_option('optimization') in ['2', '3'] ? ['unity=on', 'unity_size=1000'] : []
+
 libringpool = library(
   'ringpool',
   core_sources,
@@ -57,6 +61,7 @@ libringpool = library(
   include_directories: core_include,
   dependencies: [liburing, threads],
   gnu_symbol_visibility: 'hidden',
+  override_options: one_unit,
   version: meson.project_version(),
   install: true,
 )

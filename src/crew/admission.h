@@ -41,6 +41,14 @@ static inline void crew_accept(struct tally *tally, struct job *job)
 	} while (job);
 }
 
+static inline void crew_set_alarm(struct crew *crew, uint64_t deadline)
+{
+	if (deadline >= crew->alarm)
+		return;
+	crew->alarm = deadline;
+	crew_strike_later(crew, bell_claim(&crew->commons->supervisor));
+}
+
 /* Under the lock, a cancel cannot find the job live and yet miss it in the queue. */
 static ALWAYS_INLINE void crew_push(struct crew *crew, const struct work *work)
 {
@@ -50,10 +58,8 @@ static ALWAYS_INLINE void crew_push(struct crew *crew, const struct work *work)
 	if (job)
 		job->place = &crew->shared.places;
 	crew_accept(&crew->door, job);
-	if (job && job->deadline < crew->alarm) {
-		crew->alarm = job->deadline;
-		crew_strike_later(crew, bell_claim(&crew->commons->supervisor));
-	}
+	for (const struct job *member = job; member; member = member->next)
+		crew_set_alarm(crew, member->deadline);
 	queue_push(&crew->queue, work);
 	crew_summon(crew);
 }

@@ -31,10 +31,15 @@ bool queue_pop(struct queue *queue, struct work *work)
 	return true;
 }
 
-void queue_remove(struct queue *queue, struct job *job)
+struct job *queue_remove(struct queue *queue, struct job *job)
 {
+	while (!job_is_task(job) && job->prev)
+		job = job->prev;
 	list_remove(&job->link);
-	if (job->deadline != NEVER)
-		heap_set(&queue->deadlines, &job->timer, NEVER);
-	job->is.queued = false;
+	for (struct job *member = job; member; member = member->next) {
+		member->is.queued = false;
+		if (member->deadline != NEVER)
+			heap_set(&queue->deadlines, &member->timer, NEVER);
+	}
+	return job;
 }

@@ -3,7 +3,8 @@
  * a batch, and a job can still be unlinked from the middle in O(1).
  *
  * Jobs are in lists and ringpool_execute() tasks in cells; tickets keep the two in one order.
- * Whoever unlinks a job owns it. */
+ * Whoever unlinks a job owns it. Of a sequence only the first job is linked, but each counts as
+ * queued and has its own deadline. */
 #pragma once
 
 #include "crew/cells.h"
@@ -43,10 +44,12 @@ static inline void queue_push(struct queue *queue, const struct work *work)
 	if (job) {
 		if (job_is_task(job))
 			job->task.ticket = queue->writer.pushed;
-		job->is.queued = true;
 		list_append(&queue->back, &job->link);
-		if (job->deadline != NEVER)
-			heap_set(&queue->deadlines, &job->timer, job->deadline);
+		for (struct job *member = job; member; member = member->next) {
+			member->is.queued = true;
+			if (member->deadline != NEVER)
+				heap_set(&queue->deadlines, &member->timer, member->deadline);
+		}
 	} else {
 		cells_push(&queue->writer, work->cell);
 	}
@@ -66,12 +69,12 @@ static inline struct job *queue_first_job(const struct queue *queue)
 											: NULL;
 }
 
-/* `take_lock`. False if the front is empty, or its first job is also among the deadlines. */
+/* `take_lock`. False if the front is empty, or its first job has a deadline or is a sequence. */
 static inline bool queue_pop_front(struct queue *queue, struct work *work)
 {
 	work->job = queue_first_job(queue);
 	if (work->job) {
-		if (work->job->deadline != NEVER)
+		if (work->job->deadline != NEVER || work->job->next)
 			return false;
 		job_pop(&queue->front);
 		queue->jobs_popped++;
@@ -95,4 +98,6 @@ static inline uint64_t queue_popped(const struct queue *queue)
 /* Brings the back to the front. False if the queue is empty. */
 bool queue_gather(struct queue *queue) SYMBOL(queue_gather);
 bool queue_pop(struct queue *queue, struct work *work) SYMBOL(queue_pop);
-void queue_remove(struct queue *queue, struct job *job) SYMBOL(queue_remove);
+
+/* Takes out a job, or all of its sequence. Returns the first job. */
+struct job *queue_remove(struct queue *queue, struct job *job) SYMBOL(queue_remove);

@@ -149,17 +149,15 @@ bool crew_retire(struct seat *home, uint64_t idle_since)
 	return leaves;
 }
 
-bool crew_unqueue(struct job *job)
+struct job *crew_unqueue(struct job *job)
 {
 	struct crew *const crew = job->crew;
 
 	crew_lock_both(crew);
-	const bool queued = job->is.queued;
+	struct job *const first = job->is.queued ? queue_remove(&crew->queue, job) : NULL;
 
-	if (queued)
-		queue_remove(&crew->queue, job);
 	crew_unlock_both(crew);
-	return queued;
+	return first;
 }
 
 bool crew_take_abandoned(struct crew *crew, struct cell *cell, bool *cancelled)

@@ -64,8 +64,8 @@ uint64_t crew_retirement(const struct seat *home, uint64_t idle_since) SYMBOL(cr
 /* False if the IO worker is needed after all. */
 bool crew_retire(struct seat *home, uint64_t idle_since) SYMBOL(crew_retire);
 
-/* Takes a job out of the queue, which the caller has pinned. False if it is not there. */
-bool crew_unqueue(struct job *job) SYMBOL(crew_unqueue);
+/* Like queue_remove(), for a job that the caller has pinned. NULL if it is not in the queue. */
+struct job *crew_unqueue(struct job *job) SYMBOL(crew_unqueue);
 
 /* Takes the next cell for on_abandon. `*cancelled`: by shutdown_now, and it still has its place. */
 bool crew_take_abandoned(struct crew *crew, struct cell *cell, bool *cancelled)

@@ -3,21 +3,24 @@
 #include "job/group.h"
 #include "worker/complete.h"
 
-/* Returns 0 or -errno, or 1 if it took the job out of its queue, and the caller must drop it. */
-static int job_cancel(struct job *job)
+/* Returns 0 or -errno. What it takes out of a queue goes to `unqueued`, for drop_all(). */
+static int job_cancel(struct job *job, struct list *unqueued)
 {
 	if (!job_mark(job, JOB_PINNED))
 		return (load_acquire(&job->state) & (JOB_LIVE | ~JOB_STATES)) == JOB_LIVE ? 0
 											  : -ENOENT;
 
-	int result = commons_phase(job->crew->commons) == PHASE_FORKED ? -ECHILD : 0;
+	const int result = commons_phase(job->crew->commons) == PHASE_FORKED ? -ECHILD : 0;
 
 	/* Mark, then look for the home. Pairs with set-then-look in enroll_one(). */
 	if (!result && !job_must_run(job) &&
 	    !(atomic_fetch_or(&job->state, JOB_CANCEL) & JOB_CANCEL)) {
-		if (job_is_task(job) || !atomic_load(&job->home))
-			result = crew_unqueue(job);
-		if (!result && !job_is_task(job) && atomic_load(&job->home))
+		struct job *const first =
+			job_is_task(job) || !atomic_load(&job->home) ? crew_unqueue(job) : NULL;
+
+		if (first)
+			list_append(unqueued, &first->link);
+		else if (!job_is_task(job) && atomic_load(&job->home))
 			mailbox_nudge(&job_home(job)->mailbox, job);
 	}
 	job_unpin(job);
@@ -26,15 +29,16 @@ static int job_cancel(struct job *job)
 
 int ringpool_cancel(struct ringpool_job *job)
 {
+	struct list unqueued;
+
 	if (!job)
 		return -EINVAL;
+	list_init(&unqueued);
 
-	const int result = job_cancel(job_of(job));
+	const int result = job_cancel(job_of(job), &unqueued);
 
-	if (result <= 0)
-		return result;
-	job_drop(job_of(job), RINGPOOL_CANCELLED);
-	return 0;
+	drop_all(&unqueued, RINGPOOL_CANCELLED);
+	return result;
 }
 
 /* A member that its submitter still has is refused by the mark, or cancelled when it starts. */
@@ -53,8 +57,8 @@ static void cancel_members(const struct list *members, struct list *unqueued)
 	list_for_each (node, members) {
 		struct job *const job = container_of(node, struct job, in_group);
 
-		if (!mark_if_claimed(job) && job_cancel(job) > 0)
-			list_append(unqueued, &job->link);
+		if (!mark_if_claimed(job))
+			job_cancel(job, unqueued);
 	}
 }
 
@@ -70,6 +74,5 @@ void ringpool_group_cancel(struct ringpool_group *group)
 	cancel_members(&group->unexamined, &unqueued);
 	cancel_members(&group->others, &unqueued);
 	pthread_mutex_unlock(&group->lock);
-	for (struct job *job; (job = job_pop(&unqueued));)
-		job_drop(job, RINGPOOL_CANCELLED);
+	drop_all(&unqueued, RINGPOOL_CANCELLED);
 }

@@ -91,12 +91,6 @@ static uint64_t staff(struct crew *crew)
 	return retry_at;
 }
 
-static void drop_all(struct list *jobs, enum ringpool_outcome outcome)
-{
-	for (struct job *job; (job = job_pop(jobs));)
-		job_drop(job, outcome);
-}
-
 /* Returns when to look again. The alarm stays set although its job has left the queue, so that a
  * steady flow of jobs with timeouts does not ring the bell for each. */
 static uint64_t expire_queued_jobs(struct crew *crew)
@@ -110,8 +104,7 @@ static uint64_t expire_queued_jobs(struct crew *crew)
 	while (heap_next_due(deadlines) <= now) {
 		struct job *const job = container_of(deadlines->root, struct job, timer);
 
-		queue_remove(&crew->queue, job);
-		list_append(&expired, &job->link);
+		list_append(&expired, &queue_remove(&crew->queue, job)->link);
 	}
 	if (crew->alarm <= now)
 		crew->alarm = heap_next_due(deadlines);
@@ -135,7 +128,7 @@ static void shut_down_crew(struct crew *crew, enum phase phase)
 	list_for_each (link, &crew->queue.front) {
 		struct job *const job = container_of(link, struct job, link);
 
-		if (phase_dooms(phase, job)) {
+		if (phase_refuses(phase, job, true)) {
 			queue_remove(&crew->queue, job);
 			list_append(&doomed, link);
 		}

@@ -11,6 +11,8 @@
 #define FEAT_NO_IOWAIT (1U << 17)
 #define ENTER_NO_IOWAIT (1U << 7)
 
+#define ASK_EVERY 16
+
 /* Tags that are not jobs. */
 #define TAG_CANCEL 0
 #define TAG_BELL 1
@@ -19,7 +21,9 @@ struct ring {
 	struct io_uring uring;
 	struct bell *bell;
 	unsigned enter_flags;
+	unsigned enters;
 	bool bell_armed;
+
 	bool valgrind;
 };
 
@@ -35,7 +39,7 @@ static int open_uring(struct ring *ring, enum ring_size size)
 {
 	struct io_uring_params params = {
 		.flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |
-			 IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE,
+			 IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE,
 		.cq_entries = sizes[size].completions,
 	};
 	unsigned threads[] = {RING_FILE_THREADS, RING_OTHER_THREADS};
@@ -97,7 +101,8 @@ unsigned ring_backlog(const struct ring *ring)
  *
  * No failure loses anything: what was not submitted stays queued, and every caller reaps and comes
  * back. A kernel that is short of memory gets a moment first. */
-static void enter(struct ring *ring, unsigned wait_for, unsigned flags, void *arg, size_t size)
+static ALWAYS_INLINE void enter(struct ring *ring, unsigned wait_for, unsigned flags, void *arg,
+				size_t size)
 {
 	struct io_uring_sq *const sq = &ring->uring.sq;
 
@@ -117,9 +122,16 @@ void ring_submit(struct ring *ring)
 	enter(ring, 0, 0, NULL, 0);
 }
 
+/* The kernel flags that it has something to collect, and is quicker when it is not asked to. It
+ * collects a limited batch and may not flag the rest, so now and then ask anyway. */
 void ring_enter(struct ring *ring)
 {
-	enter(ring, 0, IORING_ENTER_GETEVENTS, NULL, 0);
+	const unsigned flags = IO_URING_READ_ONCE(*ring->uring.sq.kflags);
+	const bool pending = (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) ||
+			     ++ring->enters % ASK_EVERY == 0;
+
+	if (pending || ring_backlog(ring))
+		enter(ring, 0, pending ? IORING_ENTER_GETEVENTS : 0, NULL, 0);
 }
 
 static struct io_uring_sqe *next_sqe(struct ring *ring)
@@ -168,18 +180,18 @@ static bool arm_bell(struct ring *ring)
 	return true;
 }
 
-void ring_wait(struct ring *ring, uint64_t deadline)
+static ALWAYS_INLINE void wait_for_completion(struct ring *ring, uint64_t deadline)
 {
 	const bool timed = deadline != NEVER;
 	const struct timespec left = to_timespec(timed ? sub_or_zero(deadline, clock_now()) : 0);
 
 	/* Valgrind lets no other thread run during io_uring_enter(). */
 	if (unlikely(ring->valgrind)) {
-		ring_enter(ring);
+		enter(ring, 0, IORING_ENTER_GETEVENTS, NULL, 0);
 		if (!ring_backlog(ring))
 			ppoll(&(struct pollfd){.fd = ring->uring.ring_fd, .events = POLLIN}, 1,
 			      timed ? &left : NULL, NULL);
-		ring_enter(ring);
+		enter(ring, 0, IORING_ENTER_GETEVENTS, NULL, 0);
 	} else if (timed) {
 		const struct __kernel_timespec timeout = {left.tv_sec, left.tv_nsec};
 		struct io_uring_getevents_arg arg = {.ts = (uintptr_t)&timeout};
@@ -188,6 +200,11 @@ void ring_wait(struct ring *ring, uint64_t deadline)
 	} else {
 		enter(ring, 1, IORING_ENTER_GETEVENTS, NULL, 0);
 	}
+}
+
+void ring_wait(struct ring *ring, uint64_t deadline)
+{
+	wait_for_completion(ring, deadline);
 }
 
 void ring_sleep(struct ring *ring, uint64_t deadline, const _Atomic bool *unless)
@@ -201,7 +218,7 @@ void ring_sleep(struct ring *ring, uint64_t deadline, const _Atomic bool *unless
 	if (unless && atomic_load(unless))
 		ring_enter(ring);
 	else
-		ring_wait(ring, deadline);
+		wait_for_completion(ring, deadline);
 	bell_wake(ring->bell);
 }
 

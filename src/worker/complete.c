@@ -149,11 +149,13 @@ void job_drop(struct job *job, enum ringpool_outcome outcome)
 
 	struct seat *const home = first_home(job->crew);
 
-	for (struct job *member = job; member; member = member->next)
+	for (struct job *member = job; member; member = member->next) {
+		const bool in_time =
+			outcome == RINGPOOL_EXPIRED && !deadline_passed(member->deadline);
+
 		if (!job_must_run(member))
-			member->is.stop = member == job || outcome == RINGPOOL_DISCARDED
-						  ? outcome
-						  : RINGPOOL_CANCELLED;
+			member->is.stop = in_time ? RINGPOOL_CANCELLED : outcome;
+	}
 	mailbox_post(&home->mailbox, job);
 }
 

@@ -35,6 +35,12 @@ void job_end_at_home(struct job *job, enum ringpool_outcome outcome, int64_t res
 /* Ends a job that never left the queue, and its sequence. */
 void job_drop(struct job *job, enum ringpool_outcome outcome) SYMBOL(job_drop);
 
+static inline void drop_all(struct list *jobs, enum ringpool_outcome outcome)
+{
+	for (struct job *job; (job = job_pop(jobs));)
+		job_drop(job, outcome);
+}
+
 /* Runs the callback of an ended job that has come to this home. */
 void job_call_back(struct job *job) SYMBOL(job_call_back);
 

@@ -31,7 +31,7 @@ static void insert(const struct fd_index *index, struct fd_link *link)
 }
 
 /* Without the memory, the chains just get longer. */
-static void grow(struct fd_index *index)
+static void grow_table(struct fd_index *index)
 {
 	struct fd_link **const old = index->buckets;
 	const uint32_t old_size = index->size;
@@ -57,7 +57,7 @@ static void add_link(struct fd_index *index, struct fd_link *link, int fd, bool 
 	if (fd < 0)
 		return;
 	if (unlikely(++index->count > index->size))
-		grow(index);
+		grow_table(index);
 	insert(index, link);
 }
 

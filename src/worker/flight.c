@@ -55,12 +55,14 @@ void flight_advance(struct flight *flight)
 void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
 {
 	deadline = min_u64(deadline, heap_next_due(&flight->timers));
-	if (!deadline || !list_is_empty(&flight->ready))
+	/* Many requests complete inline. And a worker that is submitting must not pass for idle. */
+	if (ring_backlog(flight->ring) || !list_is_empty(&flight->ready))
 		ring_enter(flight->ring);
 	else if (deaf)
 		ring_wait(flight->ring, deadline);
 	else
 		ring_sleep(flight->ring, deadline, unless);
+
 	flight->now = clock_coarse();
 	if (flight->seat->crew->id == RINGPOOL_IO_CREW)
 		store_relaxed(&flight->seat->activity.since, flight->now);

@@ -20,6 +20,7 @@ struct flight {
 	enum phase phase; /* the last that it has acted on */
 	uint64_t now;     /* coarse, as of this turn of the loop */
 	bool valgrind;
+
 	struct buffers *buffers; /* from the first receive stream on */
 };
 
@@ -43,8 +44,8 @@ static inline void flight_make_ready(struct flight *flight, struct job *job)
 /* Takes the next step of each job that is ready. */
 void flight_advance(struct flight *flight) SYMBOL(flight_advance);
 
-/* Submits and collects. Unless a job is ready or `deadline` is 0, it first sleeps as ring_sleep()
- * does, or with `deaf`, as ring_wait(). */
+/* Submits and collects. With nothing to submit and no job ready, it sleeps as ring_sleep() does, or
+ * with `deaf`, as ring_wait(). */
 void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
 	SYMBOL(flight_wait);
 

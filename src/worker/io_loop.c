@@ -17,23 +17,19 @@ struct io_worker {
 	unsigned callbacks; /* that came by mail in this turn */
 };
 
-/* Returns whether it took any. */
-static bool take_queued_jobs(const struct io_worker *worker)
+static void take_queued_jobs(const struct io_worker *worker)
 {
 	struct seat *const home = worker->home;
 	struct list jobs;
 
 	if (!load_relaxed(&home->looking) &&
 	    !(load_relaxed(&home->crew->queue.stocked) && home_room(home) > 0))
-		return false;
+		return;
 	list_init(&jobs);
 	crew_take_io(home, &jobs);
 
-	const bool took = !list_is_empty(&jobs);
-
 	for (struct job *job; (job = job_pop(&jobs));)
 		flight_make_ready(worker->flight, job);
-	return took;
 }
 
 static void open_mail(struct io_worker *worker, struct list *mail)
@@ -59,8 +55,8 @@ static void open_mail(struct io_worker *worker, struct list *mail)
 }
 
 /* The mail is collected before the queue and opened after it, so that a close, which comes by mail,
- * never overtakes the queued jobs that it is to cancel. Returns whether it took queued jobs. */
-static bool take_new_jobs(struct io_worker *worker)
+ * never overtakes the queued jobs that it is to cancel. */
+static void take_new_jobs(struct io_worker *worker)
 {
 	const bool rung = bell_take(&worker->home->mailbox.bell);
 	struct list mail;
@@ -70,13 +66,12 @@ static bool take_new_jobs(struct io_worker *worker)
 	if (rung)
 		mailbox_collect(&worker->home->mailbox, &mail);
 
-	const bool took = take_queued_jobs(worker);
+	take_queued_jobs(worker);
 
 	if (rung)
 		open_mail(worker, &mail);
 	if (!flight_is_empty(worker->flight))
 		worker->idle_since = 0;
-	return took;
 }
 
 /* Otherwise it sets `retire_at`. */
@@ -101,19 +96,19 @@ static bool retires(struct io_worker *worker)
 	return deadline_passed(worker->retire_at) && crew_retire(home, worker->idle_since);
 }
 
-static void sleep_in_ring(const struct io_worker *worker)
+static void submit_or_sleep(const struct io_worker *worker)
 {
 	struct seat *const home = worker->home;
 	const _Atomic bool *const stocked = &home->crew->queue.stocked;
+	const bool has_room = home_room(home) > 0;
 
-	if (home_room(home) > 0) {
-		flight_wait(worker->flight, worker->retire_at, stocked, false);
-		return;
-	}
 	/* A submitter may have counted on the room that follow-ups have taken since. */
-	if (atomic_load(stocked))
+	if (!has_room && atomic_load(stocked))
 		crew_take_io(home, NULL);
-	flight_wait(worker->flight, worker->retire_at, NULL, false);
+	if (worker->callbacks >= FLOOD)
+		flight_wait(worker->flight, deadline_after(FLOOD_PAUSE), NULL, true);
+	else
+		flight_wait(worker->flight, worker->retire_at, has_room ? stocked : NULL, false);
 }
 
 void io_loop(struct flight *flight)
@@ -121,18 +116,11 @@ void io_loop(struct flight *flight)
 	struct io_worker worker = {.flight = flight, .home = flight->seat};
 
 	for (;;) {
-		const bool took = take_new_jobs(&worker);
-
+		take_new_jobs(&worker);
 		flight_advance(flight);
 		if (retires(&worker))
 			return;
-		/* Submitting can take long, and a worker that is at it must not pass for idle. */
-		if (took)
-			flight_wait(flight, 0, NULL, false);
-		else if (worker.callbacks >= FLOOD)
-			flight_wait(flight, deadline_after(FLOOD_PAUSE), NULL, true);
-		else
-			sleep_in_ring(&worker);
+		submit_or_sleep(&worker);
 		flight_reap(flight);
 	}
 }

@@ -225,6 +225,7 @@ bool request_advance(struct flight *flight, struct job *job)
 			land(flight, job, RINGPOOL_RAN, 0);
 		return true;
 	}
+
 	is->in_kernel = ring_push(flight->ring, &job->op, is->attempt, job->pub.transferred, job);
 	return is->in_kernel;
 }

@@ -20,7 +20,7 @@ struct observation {
 };
 
 /* False if the task has ended instead. */
-static ALWAYS_INLINE bool enter(struct frame *frame, struct crew *crew, struct job *job)
+static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew, struct job *job)
 {
 	if (job) {
 		const enum ringpool_outcome stop = job_stop_reason(job);
@@ -57,7 +57,7 @@ static ALWAYS_INLINE void finish_own_cell(struct seat *seat, struct crew *crew,
 	add_alone(&seat->tally.count[COUNT_FINISHED], 1);
 }
 
-static ALWAYS_INLINE void leave(int64_t result)
+static ALWAYS_INLINE void leave_task(int64_t result)
 {
 	const struct frame *const frame = self.task;
 	struct crew *const crew = frame->crew;
@@ -109,7 +109,7 @@ static void leave_observed(void *arg)
 		end_timing(seen);
 	if (seen->options->after_task)
 		seen->options->after_task(seen->job, seen->result, seen->options->hook_arg);
-	leave(seen->result);
+	leave_task(seen->result);
 }
 
 static void run_observed(struct crew *crew, const struct work *work, bool timed)
@@ -135,7 +135,7 @@ void task_run_here(struct crew *crew, const struct work *work)
 {
 	struct frame frame;
 
-	if (enter(&frame, crew, work->job))
+	if (enter_task(&frame, crew, work->job))
 		run_observed(crew, work, false);
 }
 
@@ -204,13 +204,13 @@ uint64_t task_run_batch(struct crew *crew, struct frame *frame, struct work *wor
 			continue;
 		}
 		taken++;
-		if (!enter(frame, crew, work->job))
+		if (!enter_task(frame, crew, work->job))
 			continue;
 		show_task(&seat->activity, work->job ? work->job->pub.label : NULL);
 		if (unlikely(timed || hooked))
 			run_observed(crew, work, timed);
 		else
-			leave(call(work));
+			leave_task(call(work));
 	} while (crew_take_task(crew, work));
 	return taken;
 }
@@ -218,5 +218,5 @@ uint64_t task_run_batch(struct crew *crew, struct frame *frame, struct work *wor
 void task_cut_short(void)
 {
 	if (self.task)
-		leave(EXITED);
+		leave_task(EXITED);
 }

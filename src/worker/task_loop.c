@@ -21,7 +21,7 @@ static void watch_queue(const struct queue *queue, uint64_t deadline)
 		cpu_relax();
 }
 
-static void sleep_in_ring(struct flight *flight, uint64_t deadline)
+static void sleep_until_rung(struct flight *flight, uint64_t deadline)
 {
 	flight_wait(flight, deadline, NULL, false);
 	flight_reap(flight);
@@ -45,8 +45,9 @@ static bool wait_for_task(struct flight *flight, struct visit *visit, struct wor
 		if (verdict == VERDICT_LOOK)
 			watch_queue(&seat->crew->queue, visit->at + LOOK_FOR);
 		else
-			sleep_in_ring(flight, verdict == VERDICT_PARK ? visit->deadline
-								      : visit->at + STAND_BY_FOR);
+			sleep_until_rung(flight, verdict == VERDICT_PARK
+							 ? visit->deadline
+							 : visit->at + STAND_BY_FOR);
 	}
 	if (visit->idle_since)
 		visit->may_look = may_spin && visit->at - visit->idle_since < SHORT_WAIT;

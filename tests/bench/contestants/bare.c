@@ -41,7 +41,7 @@ static void run_chain(void)
 		job_begin(id);
 		io_uring_prep_nop(sqe);
 		io_uring_sqe_set_data64(sqe, id);
-		submit_and_wait(&ring);
+		must(io_uring_submit(&ring), "io_uring_submit"); /* a nop completes inline */
 		must(io_uring_wait_cqe(&ring, &cqe), "io_uring_wait_cqe");
 		must(cqe->res, "nop");
 		job_end(cqe->user_data);
