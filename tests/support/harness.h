@@ -77,9 +77,12 @@ void spin_ns(uint64_t ns);
 uint64_t hang_ns(void);
 
 /* Polls until `condition` holds. */
-#define AWAIT(condition)                                           \
-	for (const uint64_t await_start = now_ns(); !(condition);) \
-	await_again(await_start, #condition, __FILE__, __LINE__)
+#define AWAIT(condition)                                                          \
+	do {                                                                      \
+		const uint64_t await_start = now_ns();                            \
+		while (!(condition))                                              \
+			await_again(await_start, #condition, __FILE__, __LINE__); \
+	} while (0)
 
 void await_again(uint64_t start, const char *what, const char *file, int line);
 
