@@ -3,6 +3,16 @@ common_dep = declare_dependency(
   link_with: static_library('common', 'common/parse.c', 'common/quote.c'),
 )
 
+server_dep = declare_dependency(
+  dependencies: [ringpool_dep, common_dep],
+  link_with: static_library(
+    'server',
+    'common/server.c',
+    'common/server_options.c',
+    dependencies: ringpool_dep,
+  ),
+)
+
 hello = executable('hello', 'hello.c', dependencies: ringpool_dep)
 
 demos = []
