@@ -1,7 +1,9 @@
 # Each is core/NAME.c.
 core_suites = [
+  'accept_stream',
   'admission',
   'bad_input',
+  'bursts',
   'cancel',
   'create',
   'exactly_once',
@@ -12,17 +14,26 @@ core_suites = [
   'hands_off',
   'homes',
   'hooks',
+  'inboxes',
   'isolation',
+  'message_ops',
   'no_deadlock',
   'policies',
+  'raw_sqe',
   'reconfigure',
+  'recv_stream',
   'reports',
+  'room',
+  'sequences',
   'shutdown',
   'sizing',
   'socket_ops',
+  'splice',
   'statistics',
+  'submit_many',
   'tasks',
   'waitall',
+  'zero_copy',
 ]
 
 check = dependency('check', version: '>= 0.13', required: get_option('tests'))

@@ -1,0 +1,92 @@
+/* splice: offsets, waiting at either end, and ending early. */
+#include "harness.h"
+
+#include <fcntl.h>
+
+#define SIZE (1 << 20)
+
+static struct ringpool_job job;
+
+TEST_RINGS(offsets_are_by_value_and_minus_one_is_the_position, pool)
+{
+	const struct pair pipe = pipe_pair();
+	const int from = scratch_file();
+	const int to = scratch_file();
+
+	write_all(from, "0123456789", 10);
+	write_all(to, "....", 4);
+	ringpool_prep_splice(&job, from, 6, pipe.far, -1, 100, 0);
+	require_eq(ringpool_run(pool, &job), 4);
+	ringpool_prep_splice(&job, pipe.near, -1, to, 1, 2, 0);
+	require_eq(ringpool_run(pool, &job), 2);
+	ringpool_prep_splice(&job, pipe.near, -1, to, -1, 2, 0);
+	require_eq(ringpool_run(pool, &job), 2);
+	ck_assert_str_eq(file_text(to), ".67.89");
+
+	ringpool_prep_splice(&job, from, 0, to, 0, 1, 0);
+	require_eq(ringpool_run(pool, &job), -EINVAL);
+}
+
+TEST_EACH(waitall_carries_a_file_through_a_pipe_to_a_socket, nonblocking, 2)
+{
+	struct ringpool *pool = pool_default();
+	const struct pair pipe = pipe_pair();
+	const struct pair ends = tcp_pair();
+	const int file = scratch_file();
+	const int fds[] = {pipe.near, pipe.far, ends.near};
+	char *source = random_bytes(SIZE + 5);
+	static char copy[SIZE];
+	struct ringpool_job fill = {.flags = RINGPOOL_WAITALL};
+	struct ringpool_job drain = fill;
+
+	for (int i = 0; i < LENGTH(fds); i++)
+		require_eq(fcntl(fds[i], F_SETFL, nonblocking ? O_NONBLOCK : 0), 0);
+	write_all(file, source, SIZE + 5);
+	ringpool_prep_splice(&drain, pipe.near, -1, ends.near, -1, SIZE, 0);
+	require_eq(ringpool_submit(pool, &drain, NULL), 0);
+	ringpool_prep_splice(&fill, file, 5, pipe.far, -1, SIZE, 0);
+	require_eq(ringpool_submit(pool, &fill, NULL), 0);
+	read_all(ends.far, copy, SIZE);
+	require_end(&fill, RINGPOOL_RAN, SIZE);
+	require_end(&drain, RINGPOOL_RAN, SIZE);
+	require_eq(memcmp(source + 5, copy, SIZE), 0);
+	free(source);
+	pool_finish(pool);
+}
+
+enum ending {
+	BY_TIMEOUT,
+	BY_CANCEL,
+	BY_CLOSING_THE_SOURCE,
+	BY_CLOSING_THE_SINK,
+	ENDINGS
+};
+
+TEST_EACH(a_splice_that_waits_can_be_ended, variant, 2 * ENDINGS)
+{
+	const enum ending ending = variant / 2;
+	struct ringpool *pool = pool_from(homes_options(1));
+	const struct pair source = pipe_pair();
+	const struct pair sink = socket_pair();
+	struct ringpool_job closer = {0};
+
+	require_eq(fcntl(source.near, F_SETFL, variant % 2 ? O_NONBLOCK : 0), 0);
+	job.timeout_ns = ending == BY_TIMEOUT ? RINGPOOL_MS(5) : 0;
+	ringpool_prep_splice(&job, source.near, -1, sink.near, -1, 1, 0);
+	require_eq(ringpool_submit(pool, &job, NULL), 0);
+	home_barrier(pool, 1);
+
+	if (ending == BY_CANCEL) {
+		require_eq(ringpool_cancel(&job), 0);
+	} else if (ending != BY_TIMEOUT) {
+		ringpool_prep_close(&closer,
+				    ending == BY_CLOSING_THE_SINK ? sink.near : source.near);
+		require_eq(ringpool_run(pool, &closer), 0);
+		require_eq(ringpool_wait(&job, 0), 0);
+	}
+	if (ending == BY_TIMEOUT)
+		require_end(&job, RINGPOOL_EXPIRED, -ETIMEDOUT);
+	else
+		require_end(&job, RINGPOOL_CANCELLED, -ECANCELED);
+	pool_finish(pool);
+}
