@@ -98,9 +98,9 @@ static inline struct seat *crew_seat_after(const struct crew *crew, uint32_t num
 	return number < atomic_load(&crew->seats) ? crew_seat(crew, number + 1) : NULL;
 }
 
-#define crew_for_each_seat(each, crew)                           \
-	for (struct seat *each = crew_seat_after(crew, 0); each; \
-	     each = crew_seat_after(crew, each->number))
+#define crew_for_each_seat(each, crew)                                \
+	for (struct seat * (each) = crew_seat_after(crew, 0); (each); \
+	     (each) = crew_seat_after(crew, (each)->number))
 
 static inline void crew_lock(struct crew *crew)
 {

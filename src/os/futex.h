@@ -36,7 +36,9 @@ static inline void spin_until(uint64_t deadline)
 /* The shortest sleep that is worth a switch of threads. It is not a cancellation point. */
 static inline void nap(void)
 {
-	futex_wait(&(_Atomic uint32_t){0}, 0, deadline_after(50 * MICROSECOND));
+	_Atomic uint32_t unwatched = 0;
+
+	futex_wait(&unwatched, 0, deadline_after(50 * MICROSECOND));
 }
 
 /* One round of waiting for a thread that is a few steps from done, but may have been preempted. It

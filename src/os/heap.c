@@ -21,7 +21,7 @@ static struct timer *meld(struct timer *first, struct timer *second)
 /* In pairs from the left, then all from the right: the two passes keep the tree shallow. */
 static struct timer *meld_siblings(struct timer *sibling)
 {
-	struct timer *pairs = NULL;
+	struct timer *stack = NULL;
 	struct timer *root = NULL;
 
 	while (sibling) {
@@ -29,15 +29,15 @@ static struct timer *meld_siblings(struct timer *sibling)
 		struct timer *const rest = second ? second->next : NULL;
 		struct timer *const pair = meld(sibling, second);
 
-		pair->next = pairs;
-		pairs = pair;
+		pair->next = stack;
+		stack = pair;
 		sibling = rest;
 	}
-	while (pairs) {
-		struct timer *const rest = pairs->next;
+	while (stack) {
+		struct timer *const rest = stack->next;
 
-		root = meld(root, pairs);
-		pairs = rest;
+		root = meld(root, stack);
+		stack = rest;
 	}
 	return root;
 }

@@ -8,9 +8,9 @@ struct list {
 };
 
 /* The body may remove `node`, and no other. */
-#define list_for_each(node, head)                                                   \
-	for (struct list *node = (head)->next, *after = node->next; node != (head); \
-	     node = after, after = node->next)
+#define list_for_each(node, head)                                                          \
+	for (struct list * (node) = (head)->next, *after = (node)->next; (node) != (head); \
+	     (node) = after, after = (node)->next)
 
 static inline void list_init(struct list *head)
 {

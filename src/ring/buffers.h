@@ -17,7 +17,7 @@ struct item {
 
 struct buffers;
 
-int buffers_open(struct buffers **buffers, struct ring *ring) SYMBOL(buffers_open);
+int buffers_open(struct buffers **out, struct ring *ring) SYMBOL(buffers_open);
 
 /* After the ring is closed. */
 void buffers_close(struct buffers *buffers) SYMBOL(buffers_close);

@@ -28,7 +28,7 @@ struct completion {
 };
 
 /* Opens the bell too. */
-int ring_open(struct ring **ring, struct bell *bell, enum ring_size size) SYMBOL(ring_open);
+int ring_open(struct ring **out, struct bell *bell, enum ring_size size) SYMBOL(ring_open);
 void ring_close(struct ring *ring) SYMBOL(ring_close);
 
 /* These two queue a request, and fail only while the kernel takes none. Try again after a reap. */
