@@ -150,9 +150,9 @@ static void pass_turn(struct flight *flight, struct job *job, bool failed)
 {
 	struct job *const next = job->next;
 
-	for (struct job *later = next; failed && later; later = later->next)
-		if (!stop_one(flight, later, RINGPOOL_CANCELLED))
-			break;
+	for (struct job *later = next;
+	     failed && stop_one(flight, later, RINGPOOL_CANCELLED) && later->next;)
+		later = later->next;
 	next->prev = NULL;
 	next->place = job->place;
 	job->place = NULL;
