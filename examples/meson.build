@@ -38,3 +38,20 @@ ringpool_cp = executable(
   dependencies: [ringpool_dep, common_dep, threads],
   install: true,
 )
+
+ringpool_echo = executable('ringpool-echo', 'echo.c', dependencies: server_dep)
+
+hosts = {'epoll': declare_dependency(), 'libuv': dependency('libuv', required: false)}
+embedders = {}
+foreach name, host : hosts
+  if host.found()
+    embedders += {
+      name: executable(
+        'embed-' + name,
+        'embed/checksum.c',
+        'embed' / name + '.c',
+        dependencies: [ringpool_dep, common_dep, host],
+      ),
+    }
+  endif
+endforeach

@@ -20,3 +20,25 @@ test(
   suite: 'examples',
   timeout: 300,
 )
+
+test(
+  'echo',
+  python,
+  args: files('test_echo.py'),
+  depends: ringpool_echo,
+  env: examples_env,
+  suite: 'examples',
+  timeout: 300,
+)
+
+foreach name, program : embedders
+  test(
+    program.name(),
+    python,
+    args: files('test_embed.py'),
+    depends: program,
+    env: examples_env + {'RINGPOOL_HOST': name},
+    suite: 'examples',
+    timeout: 300,
+  )
+endforeach

@@ -6,9 +6,9 @@ set -euo pipefail
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 
 library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
-example_packages=("${library_packages[@]}")
-test_packages=("${example_packages[@]}" check)
-bench_packages=("${example_packages[@]}" g++ libuv1-dev libglib2.0-dev libtbb-dev fio)
+example_packages=("${library_packages[@]}" libuv1-dev)
+test_packages=("${example_packages[@]}" check socat)
+bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
 
 say() {
 	printf '\n== %s\n' "$*" >&2

@@ -1,0 +1,97 @@
+"""Starts, watches and stops a server under test. RINGPOOL_EXAMPLES names the folder with it."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+EXAMPLES = Path(os.environ["RINGPOOL_EXAMPLES"]).resolve()
+HANG = 60  # seconds; only catches hangs
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + HANG
+    while not condition():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"never came true: {what}")
+        time.sleep(0.002)
+
+
+def read_to_end(client):
+    return b"".join(iter(lambda: client.recv(1 << 20), b""))
+
+
+class Server:
+    """A server on a free loopback port."""
+
+    def __init__(self, program, *arguments, **popen):
+        self.log = tempfile.TemporaryFile()
+        self.process = subprocess.Popen(
+            [EXAMPLES / program, "--port", "0", *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            text=True,
+            **popen,
+        )
+        self.proc = Path(f"/proc/{self.process.pid}")
+        with self.process.stdout as out:
+            ready = re.fullmatch(r"listening on \[?(.*?)\]?:(\d+)\n", out.readline())
+        if not ready:
+            raise AssertionError(f"exit status {self.process.wait(HANG)}: {self.errors()}")
+        self.host, self.port = ready[1], int(ready[2])
+
+    def connect(self):
+        return socket.create_connection((self.host, self.port), HANG)
+
+    def errors(self):
+        return os.pread(self.log.fileno(), 1 << 20, 0).decode()
+
+    def sockets(self):
+        """How many it has open. Unlike its descriptors, they do not vary with its workers."""
+        return sum(fd.is_socket() for fd in (self.proc / "fd").iterdir())
+
+    def memory(self):
+        """Resident bytes of its own."""
+        return 1024 * int(re.search(r"Anonymous:\s*(\d+)", self.read("smaps_rollup"))[1])
+
+    def is_sanitized(self):
+        """If so, its memory says nothing about the program."""
+        return re.search(rb"__[at]san_init", (self.proc / "exe").read_bytes()) is not None
+
+    def read(self, name):
+        return (self.proc / name).read_text()
+
+    def stop(self, number=signal.SIGTERM):
+        """Returns the exit status."""
+        self.process.send_signal(number)
+        return self.wait()
+
+    def wait(self):
+        try:
+            return self.process.wait(HANG)
+        finally:
+            self.process.kill()
+
+
+class ServerCase(unittest.TestCase):
+    """After a test its clients are closed, and its servers must stop cleanly."""
+
+    program = None
+
+    def start(self, *arguments, **popen):
+        self.server = Server(self.program, *arguments, **popen)
+        self.addCleanup(self.require_clean_exit, self.server)
+        return self.server
+
+    def require_clean_exit(self, server):
+        with server.log:
+            if server.process.returncode is None:
+                self.assertEqual(server.stop(), 0, server.errors())
+
+    def connect(self):
+        return self.enterContext(self.server.connect())
