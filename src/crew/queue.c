@@ -39,7 +39,7 @@ struct job *queue_remove(struct queue *queue, struct job *job)
 	for (struct job *member = job; member; member = member->next) {
 		member->is.queued = false;
 		if (member->deadline != NEVER)
-			heap_set(&queue->deadlines, &member->timer, NEVER);
+			wheel_set(&queue->deadlines, &member->timer, NEVER);
 	}
 	return job;
 }

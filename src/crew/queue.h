@@ -30,7 +30,7 @@ struct queue {
 	alignas(CACHE_LINE) struct lock lock;
 	struct list back;
 	struct cell_writer writer;
-	struct heap deadlines;
+	struct wheel deadlines;
 };
 
 void queue_init(struct queue *queue) SYMBOL(queue_init);
@@ -48,7 +48,7 @@ static inline void queue_push(struct queue *queue, const struct work *work)
 		for (struct job *member = job; member; member = member->next) {
 			member->is.queued = true;
 			if (member->deadline != NEVER)
-				heap_set(&queue->deadlines, &member->timer, member->deadline);
+				wheel_set(&queue->deadlines, &member->timer, member->deadline);
 		}
 	} else {
 		cells_push(&queue->writer, work->cell);

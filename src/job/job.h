@@ -10,9 +10,9 @@
 #include <ringpool/job.h>
 
 #include "os/futex.h"
-#include "os/heap.h"
 #include "os/list.h"
 #include "os/tools.h"
+#include "os/wheel.h"
 #include "ring/op.h"
 
 struct crew;
@@ -111,10 +111,12 @@ static inline struct job *job_of(struct ringpool_job *pub)
 	return (struct job *)pub;
 }
 
-/* Asks for all of a task's cache lines at once. Another core had them last. */
-static inline void job_prefetch(uintptr_t job)
+#define TASK_SIZE offsetof(struct job, prev)
+
+/* Asks for a job's cache lines all at once. */
+static inline void job_prefetch(uintptr_t job, size_t size)
 {
-	for (size_t at = 0; at < offsetof(struct job, prev); at += CACHE_LINE)
+	for (size_t at = 0; at < size; at += CACHE_LINE)
 		prefetch_to_write(job + at);
 }
 
@@ -125,7 +127,7 @@ static inline struct job *job_pop(struct list *list)
 	if (!link)
 		return NULL;
 	if (!list_is_empty(list))
-		job_prefetch((uintptr_t)list->next - offsetof(struct job, link));
+		job_prefetch((uintptr_t)list->next - offsetof(struct job, link), TASK_SIZE);
 	return container_of(link, struct job, link);
 }
 

@@ -33,7 +33,7 @@ static inline void prep_if(struct ringpool_job *pub, bool valid, struct op op)
 
 void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn *fn, void *arg)
 {
-	job_prefetch((uintptr_t)job);
+	job_prefetch((uintptr_t)job, TASK_SIZE); /* another core had it last */
 
 	struct job *const task = prepare(job, fn != NULL);
 

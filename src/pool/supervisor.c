@@ -95,19 +95,19 @@ static uint64_t staff(struct crew *crew)
  * steady flow of jobs with timeouts does not ring the bell for each. */
 static uint64_t expire_queued_jobs(struct crew *crew)
 {
-	struct heap *const deadlines = &crew->queue.deadlines;
+	struct wheel *const deadlines = &crew->queue.deadlines;
 	const uint64_t now = clock_now();
 	struct list expired;
 
 	list_init(&expired);
 	crew_lock_both(crew);
-	while (heap_next_due(deadlines) <= now) {
-		struct job *const job = container_of(deadlines->root, struct job, timer);
+	for (struct timer *timer; (timer = wheel_pop(deadlines, now));) {
+		struct job *const job = container_of(timer, struct job, timer);
 
 		list_append(&expired, &queue_remove(&crew->queue, job)->link);
 	}
 	if (crew->alarm <= now)
-		crew->alarm = heap_next_due(deadlines);
+		crew->alarm = wheel_next_due(deadlines);
 
 	const uint64_t alarm = crew->alarm;
 

@@ -12,6 +12,7 @@
 #define ENTER_NO_IOWAIT (1U << 7)
 
 #define ASK_EVERY 16
+#define LONGEST_WAIT (SECOND << 30) /* the kernel adds it to its clock, which must not overflow */
 
 /* Tags that are not jobs. */
 #define TAG_CANCEL 0
@@ -183,7 +184,8 @@ static bool arm_bell(struct ring *ring)
 static ALWAYS_INLINE void wait_for_completion(struct ring *ring, uint64_t deadline)
 {
 	const bool timed = deadline != NEVER;
-	const struct timespec left = to_timespec(timed ? sub_or_zero(deadline, clock_now()) : 0);
+	const struct timespec left =
+		to_timespec(timed ? min_u64(sub_or_zero(deadline, clock_now()), LONGEST_WAIT) : 0);
 
 	/* Valgrind lets no other thread run during io_uring_enter(). */
 	if (unlikely(ring->valgrind)) {

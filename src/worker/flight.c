@@ -10,6 +10,8 @@
  */
 #define REAP_LIMIT 1024
 
+#define TIMER_BATCH 16
+
 int flight_open(struct flight *flight, struct seat *seat, enum ring_size size)
 {
 	*flight = (struct flight){.seat = seat,
@@ -54,7 +56,7 @@ void flight_advance(struct flight *flight)
 
 void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
 {
-	deadline = min_u64(deadline, heap_next_due(&flight->timers));
+	deadline = min_u64(deadline, wheel_next_due(&flight->timers));
 	/* Many requests complete inline. And a worker that is submitting must not pass for idle. */
 	if (ring_backlog(flight->ring) || !list_is_empty(&flight->ready))
 		ring_enter(flight->ring);
@@ -66,6 +68,26 @@ void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *u
 	flight->now = clock_coarse();
 	if (flight->seat->crew->id == RINGPOOL_IO_CREW)
 		store_relaxed(&flight->seat->activity.since, flight->now);
+}
+
+/* Jobs that have slept are out of the cache, so a few are fetched side by side. True if more may be
+ * due. */
+static bool fire_timers(struct flight *flight, uint64_t now)
+{
+	struct job *due[TIMER_BATCH];
+	unsigned count = 0;
+
+	for (struct timer *timer; count < TIMER_BATCH && (timer = wheel_pop(&flight->timers, now));
+	     count++) {
+		due[count] = container_of(timer, struct job, timer);
+		job_prefetch((uintptr_t)due[count], sizeof(struct job));
+	}
+	for (unsigned i = 0; i < count; i++) {
+		prefetch_to_write((uintptr_t)due[i]->in_flight.next);
+		prefetch_to_write((uintptr_t)due[i]->in_flight.prev);
+		request_timer_fired(flight, due[i], now);
+	}
+	return count == TIMER_BATCH;
 }
 
 void flight_reap(struct flight *flight)
@@ -80,14 +102,10 @@ void flight_reap(struct flight *flight)
 				ring_submit(flight->ring);
 		}
 	}
-	if (!flight->timers.root)
+	if (wheel_is_empty(&flight->timers))
 		return;
-	for (const uint64_t now = clock_now(); heap_next_due(&flight->timers) <= now;) {
-		struct job *const job = container_of(flight->timers.root, struct job, timer);
-
-		heap_set(&flight->timers, &job->timer, NEVER);
-		request_timer_fired(flight, job, now);
-	}
+	for (const uint64_t now = clock_now(); fire_timers(flight, now);)
+		flight_advance(flight);
 }
 
 static void show_oldest(const struct flight *flight)

@@ -14,7 +14,7 @@ struct flight {
 	struct ring *ring;
 	struct list ready; /* jobs that have a next step, in order */
 	struct list jobs;  /* all that are enrolled, oldest first */
-	struct heap timers;
+
 	struct fd_index by_fd;
 	uint32_t closes;  /* that wait for other jobs */
 	enum phase phase; /* the last that it has acted on */
@@ -22,6 +22,7 @@ struct flight {
 	bool valgrind;
 
 	struct buffers *buffers; /* from the first receive stream on */
+	struct wheel timers;
 };
 
 int flight_open(struct flight *flight, struct seat *seat, enum ring_size size) SYMBOL(flight_open);

@@ -121,7 +121,7 @@ static void enroll_one(struct flight *flight, struct job *job)
 	list_append(&flight->jobs, &job->in_flight);
 	add_alone(&flight->seat->activity.in_flight[job->op.kind], 1);
 	fd_index_add(&flight->by_fd, job);
-	heap_set(&flight->timers, &job->timer, job->deadline);
+	wheel_set(&flight->timers, &job->timer, job->deadline);
 
 	enum ringpool_outcome stop = job_stop_reason(job);
 
@@ -170,7 +170,7 @@ static void land(struct flight *flight, struct job *job, enum ringpool_outcome o
 		pass_turn(flight, job, fell_short(job, outcome, result));
 	list_remove(&job->in_flight);
 	add_alone(&flight->seat->activity.in_flight[job->op.kind], -1);
-	heap_set(&flight->timers, &job->timer, NEVER);
+	wheel_set(&flight->timers, &job->timer, NEVER);
 	forget_descriptors(flight, job);
 	job_end_at_home(job, outcome, result);
 }
@@ -180,7 +180,7 @@ static void land(struct flight *flight, struct job *job, enum ringpool_outcome o
 static bool push_cancel(struct flight *flight, struct job *job)
 {
 	if (job->is.stop)
-		heap_set(&flight->timers, &job->timer, deadline_after(CANCEL_AGAIN));
+		wheel_set(&flight->timers, &job->timer, deadline_after(CANCEL_AGAIN));
 	return ring_push_cancel(flight->ring, job);
 }
 
@@ -192,7 +192,7 @@ static bool wait_locally(struct flight *flight, struct job *job)
 	if (job->is.waiting)
 		return false;
 	job->wake_at = deadline_after(job->op.len);
-	heap_set(&flight->timers, &job->timer, min_u64(job->wake_at, job->deadline));
+	wheel_set(&flight->timers, &job->timer, min_u64(job->wake_at, job->deadline));
 	return true;
 }
 

@@ -71,7 +71,7 @@ static void deliver_oldest(struct flight *flight, struct job *job)
 static void rest(struct flight *flight, struct job *job)
 {
 	job->is.resting = true;
-	heap_set(&flight->timers, &job->timer, min_u64(deadline_after(REST), job->deadline));
+	wheel_set(&flight->timers, &job->timer, min_u64(deadline_after(REST), job->deadline));
 }
 
 static bool has_buffers(struct flight *flight)
@@ -162,7 +162,7 @@ void stream_timer_fired(struct flight *flight, struct job *job)
 {
 	job->is.resting = false;
 	if (!job->is.paused)
-		heap_set(&flight->timers, &job->timer, job->deadline);
+		wheel_set(&flight->timers, &job->timer, job->deadline);
 	flight_make_ready(flight, job);
 }
 
@@ -181,7 +181,7 @@ static int set_paused(struct job *job, bool paused)
 	if (resumes && job->is.enrolled) {
 		restart_silence(job);
 		if (job->timer.due == NEVER)
-			heap_set(&self.flight->timers, &job->timer, job->deadline);
+			wheel_set(&self.flight->timers, &job->timer, job->deadline);
 		if (job->held || !job->is.in_kernel)
 			flight_make_ready(self.flight, job);
 	}
