@@ -5,6 +5,7 @@ core_suites = [
   'bad_input',
   'bursts',
   'cancel',
+  'corners',
   'create',
   'exactly_once',
   'file_ops',

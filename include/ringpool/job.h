@@ -16,7 +16,7 @@
 /** For ringpool_submit_to(): the least loaded home. */
 #define RINGPOOL_ANY_HOME UINT32_MAX
 
-/** How deep tasks may run inside waiting or submitting tasks. */
+/** How deep tasks may run inside waiting or submitting tasks; less if `stack_size` runs out. */
 #define RINGPOOL_MAX_NESTING 128
 
 /** How a job ended. */

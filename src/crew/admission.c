@@ -18,9 +18,14 @@ static bool has_room(struct crew *crew)
 	return crew_count_places(crew) < crew->capacity;
 }
 
-static bool is_refused(const struct crew *crew, const struct request *request)
+/* Returns 0, -ESHUTDOWN or -ECANCELED. */
+static int refusal(const struct crew *crew, const struct request *request)
 {
-	return phase_refuses(commons_phase(crew->commons), request->work.job, request->inside);
+	const struct job *const job = request->work.job;
+
+	if (phase_refuses(commons_phase(crew->commons), job, request->inside))
+		return -ESHUTDOWN;
+	return job && job_is_cancelled(job) && !job_must_run(job) ? -ECANCELED : 0;
 }
 
 int crew_enqueue(struct crew *crew, const struct request *request)
@@ -29,8 +34,6 @@ int crew_enqueue(struct crew *crew, const struct request *request)
 
 	if (!job && !cells_reserve(&crew->queue.writer))
 		return -ENOMEM;
-	if (job && job->pub.group && job_is_cancelled(job) && !job_must_run(job))
-		return -ECANCELED;
 
 	if (job && job->is.roams && !job_is_task(job))
 		home_force(least_loaded_home(crew, false), job);
@@ -41,8 +44,10 @@ int crew_enqueue(struct crew *crew, const struct request *request)
 
 int crew_admit(struct crew *crew, const struct request *request)
 {
-	if (is_refused(crew, request))
-		return -ESHUTDOWN;
+	const int err = refusal(crew, request);
+
+	if (err)
+		return err;
 	if (!list_is_empty(&crew->blocked))
 		crew_share_room(crew);
 	if (!list_is_empty(&crew->blocked) || !has_room(crew))
@@ -60,17 +65,25 @@ static void answer(struct crew *crew, struct petition *petition, int result)
 	crew->answered = latch_set(&petition->latch);
 }
 
+static bool dismiss(struct crew *crew, struct petition *petition)
+{
+	const int err = refusal(crew, petition->request);
+
+	if (err)
+		answer(crew, petition, err);
+	return err;
+}
+
 void crew_share_room(struct crew *crew)
 {
 	list_for_each (link, &crew->blocked) {
 		struct petition *const petition = container_of(link, struct petition, link);
 
-		if (is_refused(crew, petition->request))
-			answer(crew, petition, -ESHUTDOWN);
-		else if (has_room(crew))
-			answer(crew, petition, crew_enqueue(crew, petition->request));
-		else
+		if (dismiss(crew, petition))
+			continue;
+		if (!has_room(crew))
 			return;
+		answer(crew, petition, crew_enqueue(crew, petition->request));
 	}
 	if (!list_is_empty(&crew->room_jobs) && !has_room(crew))
 		return;
@@ -85,17 +98,14 @@ void crew_share_room(struct crew *crew)
 
 void crew_dismiss_blocked(struct crew *crew)
 {
-	list_for_each (link, &crew->blocked) {
-		struct petition *const petition = container_of(link, struct petition, link);
-
-		if (is_refused(crew, petition->request))
-			answer(crew, petition, -ESHUTDOWN);
-	}
+	list_for_each (link, &crew->blocked)
+		dismiss(crew, container_of(link, struct petition, link));
 }
 
 void crew_petition(struct crew *crew, struct petition *petition)
 {
 	list_append(&crew->blocked, &petition->link);
+	dismiss(crew, petition);
 	/* Ask, then count. Pairs with give-back-then-look in crew_give_back(). */
 	atomic_store(&crew->room_wanted, true);
 	crew_share_room(crew);

@@ -87,7 +87,7 @@ void crew_petition(struct crew *crew, struct petition *petition) SYMBOL(crew_pet
 /* Answers the blocked submitters and the room jobs that can be answered. */
 void crew_share_room(struct crew *crew) SYMBOL(crew_share_room);
 
-/* Answers the blocked submitters whom a shutdown refuses. */
+/* Answers the blocked submitters whom a shutdown or a cancelled group refuses. */
 void crew_dismiss_blocked(struct crew *crew) SYMBOL(crew_dismiss_blocked);
 
 /* No lock. False if there is room now; otherwise the job is nudged when there is. */

@@ -40,25 +40,35 @@ void post_to_any_home(const struct crew *io, struct job *job, uint32_t spread)
 		mailbox_post(&first_home(io)->mailbox, job);
 }
 
+/* A job whose home matters waits for it, until shutdown_now. */
+static bool may_move(const struct job *job)
+{
+	return job->is.roams || commons_phase(job->crew->commons) == PHASE_STOPPING ||
+	       (!job->done && (job_is_cancelled(job) || deadline_passed(job->deadline)));
+}
+
+/* Those that named the home all go to the first, so that they still run one at a time. */
 static void move_home(struct job *job, struct seat *from)
 {
-	/* A cancel reads `home` under a pin. A task has ended by now, and cannot be pinned. */
-	const bool pinned = job_mark(job, JOB_PINNED);
+	struct crew *const io = from->crew;
 
-	crew_lock(from->crew);
-	struct seat *const to = least_loaded_home(from->crew, true);
+	crew_lock(io);
+	struct seat *const to = job->is.roams ? least_loaded_home(io, true) : first_home(io);
 
 	if (job->place == &from->tally.places) {
 		job->place = &to->tally.places;
 		atomic_fetch_sub(&from->tally.places, 1);
 		atomic_fetch_add(&to->tally.places, 1);
 	}
-	crew_unlock(from->crew);
+	crew_unlock(io);
 
-	mailbox_forget_nudge(&from->mailbox, job);
-	home_assign(to, job);
-	if (pinned)
-		job_unpin(job);
+	/* A cancel reads `home` under a pin. A job that has ended only needs its callback run. */
+	for (struct job *member = job; member && job_mark(member, JOB_PINNED);
+	     member = member->next) {
+		mailbox_forget_nudge(&from->mailbox, member);
+		store_relaxed(&member->home, to);
+		job_unpin(member);
+	}
 	mailbox_post(&to->mailbox, job);
 }
 
@@ -67,7 +77,7 @@ void home_evacuate(struct seat *home)
 	struct list jobs;
 
 	list_init(&jobs);
-	mailbox_collect_roaming(&home->mailbox, &jobs);
+	mailbox_collect_if(&home->mailbox, may_move, &jobs);
 	for (struct job *job; (job = job_pop(&jobs));)
 		move_home(job, home);
 }

@@ -40,5 +40,5 @@ void home_force(struct seat *home, struct job *job) SYMBOL(home_force);
 void post_to_any_home(const struct crew *io, struct job *job, uint32_t spread)
 	SYMBOL(post_to_any_home);
 
-/* No lock. Sends the RINGPOOL_ANY_HOME jobs of a home whose worker cannot start to other homes. */
+/* No lock. For a home whose worker cannot start: sends elsewhere the mail that cannot wait. */
 void home_evacuate(struct seat *home) SYMBOL(home_evacuate);

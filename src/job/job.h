@@ -53,7 +53,7 @@ struct progress {
 	bool ready;     /* in its worker's list of jobs that have a next step */
 	bool in_kernel; /* a request is out */
 	bool lingers;   /* its result is known, but the kernel still has its buffer */
-	bool waiting;   /* a close for other jobs, a room job for room, a sleep for its time */
+	bool waiting;   /* a room job for room, a sleep for its time */
 	bool paused;    /* a stream, by the user */
 	bool resting;   /* a stream, after a shortage */
 	bool dry;       /* a stream whose result is known */

@@ -52,11 +52,12 @@ bool mailbox_has_jobs(struct mailbox *mailbox)
 	return has_jobs;
 }
 
-void mailbox_collect_roaming(struct mailbox *mailbox, struct list *jobs)
+void mailbox_collect_if(struct mailbox *mailbox, bool (*wanted)(const struct job *),
+			struct list *jobs)
 {
 	lock_take(&mailbox->lock);
 	list_for_each (link, &mailbox->jobs) {
-		if (container_of(link, struct job, link)->is.roams) {
+		if (wanted(container_of(link, struct job, link))) {
 			list_remove(link);
 			list_append(jobs, link);
 		}

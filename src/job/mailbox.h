@@ -26,9 +26,9 @@ bool mailbox_post_if_attended(struct mailbox *mailbox, struct job *job)
 void mailbox_collect(struct mailbox *mailbox, struct list *jobs) SYMBOL(mailbox_collect);
 bool mailbox_has_jobs(struct mailbox *mailbox) SYMBOL(mailbox_has_jobs);
 
-/* Moves to `jobs` the IO that has not started and could go to any home. */
-void mailbox_collect_roaming(struct mailbox *mailbox, struct list *jobs)
-	SYMBOL(mailbox_collect_roaming);
+/* Moves only some of them. */
+void mailbox_collect_if(struct mailbox *mailbox, bool (*wanted)(const struct job *),
+			struct list *jobs) SYMBOL(mailbox_collect_if);
 
 /* The caller must keep the job from ending. Whoever ends it calls mailbox_forget_nudge(). */
 void mailbox_nudge(struct mailbox *mailbox, struct job *job) SYMBOL(mailbox_nudge);

@@ -1,4 +1,5 @@
 /* Cancelling a job from any thread, wherever the job is. */
+#include "crew/admission.h"
 #include "crew/take.h"
 #include "job/group.h"
 #include "worker/complete.h"
@@ -57,8 +58,13 @@ static void cancel_members(const struct list *members, struct list *unqueued)
 	list_for_each (node, members) {
 		struct job *const job = container_of(node, struct job, in_group);
 
-		if (!mark_if_claimed(job))
+		if (mark_if_claimed(job)) {
+			crew_lock(job->crew);
+			crew_dismiss_blocked(job->crew);
+			crew_unlock(job->crew);
+		} else {
 			job_cancel(job, unqueued);
+		}
 	}
 }
 

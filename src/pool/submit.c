@@ -295,7 +295,7 @@ static unsigned submit_some(struct ringpool *pool, struct ringpool_job *const *j
 	}
 	/* Groups' locks come before the crew's, so the claims come first. One that does not fit the
 	 * run is given back, and claimed again as the first of the next. */
-	for (; claimed < min_u64(count, MANY_PER_LOCK); claimed++) {
+	for (; claimed < count; claimed++) {
 		struct job *const job = job_of(jobs[claimed]);
 
 		*err = claim(pool, job, done);
@@ -320,15 +320,37 @@ static unsigned submit_some(struct ringpool *pool, struct ringpool_job *const *j
 	return admitted + !*err;
 }
 
+/* In a saturated crew runs are short, and so claiming far ahead would be wasted. */
+static int submit_runs(struct ringpool *pool, struct ringpool_job *const *jobs, unsigned count,
+		       ringpool_done_fn *done)
+{
+	unsigned accepted = 0;
+	int err = 0;
+
+	for (unsigned run = MANY_PER_LOCK; !err && accepted < count; accepted += run)
+		run = submit_some(
+			pool, jobs + accepted,
+			(unsigned)min_u64(count - accepted, min_u64(2 * run, MANY_PER_LOCK)), done,
+			&err);
+	return accepted ? (int)accepted : err;
+}
+
+static void stop_visiting(void *pool)
+{
+	commons_leave(&((struct ringpool *)pool)->commons);
+}
+
 int ringpool_submit_many(struct ringpool *pool, struct ringpool_job *const *jobs, unsigned count,
 			 ringpool_done_fn *done)
 {
 	int err = (jobs || !count) && count <= INT_MAX ? pool_check(pool) : -EINVAL;
-	unsigned accepted = 0;
-
-	while (!err && accepted < count)
-		accepted += submit_some(pool, jobs + accepted, count - accepted, done, &err);
-	return accepted ? (int)accepted : err;
+	if (err)
+		return err;
+	commons_enter(&pool->commons);
+	pthread_cleanup_push(stop_visiting, pool); /* a policy may run a task, which may exit */
+	err = submit_runs(pool, jobs, count, done);
+	pthread_cleanup_pop(true);
+	return err;
 }
 
 int submit_to_run(struct ringpool *pool, struct ringpool_job *pub)

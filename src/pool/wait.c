@@ -100,15 +100,17 @@ int64_t ringpool_run(struct ringpool *pool, struct ringpool_job *job)
 }
 
 /* The group's lock. As take_over(), for the first of the group's tasks that it can take. */
-static int take_over_member(struct ringpool_group *group, struct job **job)
+static int take_over_member(struct ringpool_group *group, struct job **job, bool *submitting)
 {
 	list_for_each (node, &group->unexamined) {
 		*job = container_of(node, struct job, in_group);
 
-		const uint32_t state = load_acquire(&(*job)->state);
-
-		if (!(state & JOB_LIVE))
+		if (!self_runs_task_of((*job)->crew))
 			continue;
+		if (!(load_acquire(&(*job)->state) & JOB_LIVE)) {
+			*submitting = true;
+			continue;
+		}
 
 		const int taken = take_over(*job, true);
 
@@ -145,7 +147,8 @@ static void run_member(struct ringpool_group *group, struct job *job)
 static int wait_for_change(struct ringpool_group *group, uint64_t deadline, bool may_help)
 {
 	struct job *job = NULL;
-	int result = may_help ? take_over_member(group, &job) : 0;
+	bool submitting = false;
+	int result = may_help ? take_over_member(group, &job, &submitting) : 0;
 
 	if (result < 0)
 		return result;
@@ -155,7 +158,6 @@ static int wait_for_change(struct ringpool_group *group, uint64_t deadline, bool
 	}
 
 	const uint32_t changes = load_relaxed(&group->changes);
-	const bool submitting = may_help && !list_is_empty(&group->unexamined);
 
 	group->helpers += may_help;
 	pthread_mutex_unlock(&group->lock);

@@ -47,7 +47,7 @@ enum op_trait {
 	ROW(POLL, "poll", POLL_ADD, OP_ON_FD)                                     \
 	ROW(OPENAT, "openat", OPENAT, OP_ON_FD)                                   \
 	ROW(OPENAT2, "openat2", OPENAT2, OP_ON_FD)                                \
-	ROW(CLOSE, "close", CLOSE, OP_ON_FD | OP_PLACELESS)                       \
+	ROW(CLOSE, "close", CLOSE, OP_PLACELESS)                                  \
 	ROW(STATX, "statx", STATX, OP_ON_FD)                                      \
 	ROW(FSYNC, "fsync", FSYNC, OP_ON_FD)                                      \
 	ROW(FDATASYNC, "fdatasync", FSYNC, OP_ON_FD)                              \

@@ -30,14 +30,15 @@ static inline void record_outcome(struct job *job, struct tally *tally,
 		latch_open(job->on_end);
 }
 
-/* A queued job's place may go back on any tally, so it goes on the caller's own. */
+/* A task's place may go back on any tally, so it goes on the caller's own. A home's is its load. */
 static inline void give_back_place(const struct job *job, struct tally *tally)
 {
 	struct crew *const crew = job->crew;
 
-	if (job->place)
-		crew_give_back(crew,
-			       job->place == &crew->shared.places ? &tally->places : job->place);
+	if (job_is_task(job) && job->place == &crew->shared.places)
+		crew_give_back(crew, &tally->places);
+	else if (job->place)
+		crew_give_back(crew, job->place);
 }
 
 /* Whoever sees a job complete must find it finished too, and whoever finds the pool idle must see
@@ -108,7 +109,7 @@ void job_call_back(struct job *job)
 	struct tally *const tally = self_tally(crew);
 
 	if (job_is_owed(job))
-		atomic_fetch_sub(&self.seat->owed, 1);
+		atomic_fetch_sub(&job_home(job)->owed, 1);
 	give_back_place(job, tally);
 
 	self.free_pass = !job_is_task(job);

@@ -72,11 +72,11 @@ static void remove_link(struct fd_index *index, struct fd_link *link)
 	index->count--;
 }
 
-void fd_index_add(struct fd_index *index, struct job *job)
+void fd_index_add(struct fd_index *index, struct job *job, struct descriptors under)
 {
-	add_link(index, &job->by_fd, op_is(&job->op, OP_ON_FD) ? job->op.fd : -1, false);
+	add_link(index, &job->by_fd, under.fd, false);
 	if (job->op.kind == OP_SPLICE)
-		add_link(index, &job->by_source, job->op.fd_in, true);
+		add_link(index, &job->by_source, under.source, true);
 }
 
 void fd_index_remove(struct fd_index *index, struct job *job)

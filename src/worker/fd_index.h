@@ -15,8 +15,21 @@ struct fd_index {
 void fd_index_init(struct fd_index *index) SYMBOL(fd_index_init);
 void fd_index_destroy(struct fd_index *index) SYMBOL(fd_index_destroy);
 
-/* Adds a job under each descriptor that it uses. */
-void fd_index_add(struct fd_index *index, struct job *job) SYMBOL(fd_index_add);
+/* Those whose close cancels a job. Negative for none. */
+struct descriptors {
+	int fd, source;
+};
+
+#define NO_DESCRIPTORS ((struct descriptors){-1, -1})
+
+static inline struct descriptors descriptors_of(const struct op *op)
+{
+	return (struct descriptors){op_is(op, OP_ON_FD) ? op->fd : -1,
+				    op->kind == OP_SPLICE ? op->fd_in : -1};
+}
+
+void fd_index_add(struct fd_index *index, struct job *job, struct descriptors under)
+	SYMBOL(fd_index_add);
 
 /* Does nothing to a job that is not in it. */
 void fd_index_remove(struct fd_index *index, struct job *job) SYMBOL(fd_index_remove);

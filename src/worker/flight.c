@@ -21,6 +21,7 @@ int flight_open(struct flight *flight, struct seat *seat, enum ring_size size)
 	list_init(&flight->ready);
 	list_init(&flight->jobs);
 	fd_index_init(&flight->by_fd);
+	fd_index_init(&flight->closes);
 	return ring_open(&flight->ring, &seat->mailbox.bell, size);
 }
 
@@ -30,6 +31,7 @@ void flight_close(struct flight *flight)
 	if (flight->buffers)
 		buffers_close(flight->buffers);
 	fd_index_destroy(&flight->by_fd);
+	fd_index_destroy(&flight->closes);
 }
 
 void flight_advance(struct flight *flight)

@@ -16,7 +16,8 @@ struct flight {
 	struct list jobs;  /* all that are enrolled, oldest first */
 
 	struct fd_index by_fd;
-	uint32_t closes;  /* that wait for other jobs */
+	struct fd_index closes; /* that wait for other jobs */
+
 	enum phase phase; /* the last that it has acted on */
 	uint64_t now;     /* coarse, as of this turn of the loop */
 	bool valgrind;
@@ -39,6 +40,14 @@ static inline void flight_make_ready(struct flight *flight, struct job *job)
 	if (!job->is.ready) {
 		job->is.ready = true;
 		list_append(&flight->ready, &job->link);
+	}
+}
+
+static inline void flight_make_unready(struct job *job)
+{
+	if (unlikely(job->is.ready)) {
+		job->is.ready = false;
+		list_remove(&job->link);
 	}
 }
 

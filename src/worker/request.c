@@ -4,8 +4,7 @@
 #include "worker/complete.h"
 #include "worker/stream.h"
 
-/* A cancel misses a request that is moving between a kernel thread and a poll, so it is repeated.
- */
+/* A cancel misses a request on its way from a kernel thread to a poll, so it is repeated. */
 #define CANCEL_AGAIN (100 * MILLISECOND)
 
 #define KERNEL_ERESTARTSYS 512 /* what an interrupted kernel thread may give for EINTR */
@@ -22,64 +21,56 @@ static struct crew *room_crew(const struct job *job)
  * The kernel's close cancels nothing, and a request that looks its descriptor up late could find
  * the number reused. So a close stops the descriptor's jobs, and waits until they have ended. */
 
-static bool close_waits_for(const struct flight *flight, int fd)
+static bool close_waits_for(const struct flight *flight, struct descriptors of)
 {
-	for (struct fd_link *link = NULL; (link = fd_index_find(&flight->by_fd, fd, link));)
-		if (fd_link_job(link)->op.kind == OP_CLOSE && fd_link_job(link)->is.waiting)
-			return true;
-	return false;
+	return unlikely(flight->closes.count) && (fd_index_find(&flight->closes, of.fd, NULL) ||
+						  fd_index_find(&flight->closes, of.source, NULL));
 }
 
-/* A job of the descriptor has left the index. If only closes remain, they can go on. */
+/* A close goes on when its descriptor has no job left, and behind what their callbacks submitted.
+ */
 static void wake_close(struct flight *flight, int fd)
 {
-	struct fd_link *link = NULL;
-
-	while ((link = fd_index_find(&flight->by_fd, fd, link)))
-		if (fd_link_job(link)->op.kind != OP_CLOSE)
-			return;
-	while ((link = fd_index_find(&flight->by_fd, fd, link)))
-		if (fd_link_job(link)->is.waiting)
-			flight_make_ready(flight, fd_link_job(link));
+	if (fd_index_find(&flight->by_fd, fd, NULL))
+		return;
+	for (struct fd_link *link = NULL; (link = fd_index_find(&flight->closes, fd, link));) {
+		flight_make_unready(fd_link_job(link));
+		flight_make_ready(flight, fd_link_job(link));
+	}
 }
 
+static void wake_closes(struct flight *flight, struct descriptors of)
+{
+	if (unlikely(flight->closes.count)) {
+		wake_close(flight, of.fd);
+		wake_close(flight, of.source);
+	}
+}
+
+/* For a job that will make no more requests. */
 static void forget_descriptors(struct flight *flight, struct job *job)
 {
-	const int fd = job->by_fd.fd;
-	const int source = job->op.kind == OP_SPLICE ? job->by_source.fd : -1;
-
 	fd_index_remove(&flight->by_fd, job);
-	if (unlikely(flight->closes) && fd >= 0)
-		wake_close(flight, fd);
-	if (unlikely(flight->closes) && source >= 0)
-		wake_close(flight, source);
+	wake_closes(flight, descriptors_of(&job->op));
 }
 
 /* Returns whether the close must wait. */
 static bool clear_descriptor(struct flight *flight, struct job *close)
 {
 	const int fd = close->op.fd;
-	bool waits = false;
 
-	for (struct fd_link *link = NULL; (link = fd_index_find(&flight->by_fd, fd, link));) {
-		struct job *const job = fd_link_job(link);
-
-		if (job->op.kind == OP_CLOSE)
-			continue;
-		request_stop(flight, job, RINGPOOL_CANCELLED);
-		/* Stopping a sequence takes its jobs out of the index, this one perhaps. */
-		if (link->fd < 0)
-			link = NULL;
+	fd_index_remove(&flight->closes, close);
+	/* A job that waits for its turn in a sequence leaves the index when it is stopped. */
+	for (struct fd_link *kept = NULL, *link;
+	     (link = fd_index_find(&flight->by_fd, fd, kept));) {
+		request_stop(flight, fd_link_job(link), RINGPOOL_CANCELLED);
+		if (link->fd >= 0)
+			kept = link;
 	}
-	for (struct fd_link *link = NULL;
-	     !waits && (link = fd_index_find(&flight->by_fd, fd, link));)
-		waits = fd_link_job(link)->op.kind != OP_CLOSE;
-
-	flight->closes += (uint32_t)waits - close->is.waiting;
-	close->is.waiting = waits;
-	if (!waits)
-		fd_index_remove(&flight->by_fd, close);
-	return waits;
+	if (!fd_index_find(&flight->by_fd, fd, NULL))
+		return false;
+	fd_index_add(&flight->closes, close, (struct descriptors){fd, -1});
+	return true;
 }
 
 /* Stopping */
@@ -92,7 +83,7 @@ static bool stop_one(struct flight *flight, struct job *job, enum ringpool_outco
 	if (job_must_run(job))
 		return true;
 	job->is.stop = (uint8_t)outcome;
-	if (job->prev || job->is.lingers) /* it will make no request any more */
+	if (job->prev || job->is.lingers)
 		forget_descriptors(flight, job);
 	if (!job->prev)
 		flight_make_ready(flight, job);
@@ -120,14 +111,15 @@ static void enroll_one(struct flight *flight, struct job *job)
 	job->enrolled_at = flight->now;
 	list_append(&flight->jobs, &job->in_flight);
 	add_alone(&flight->seat->activity.in_flight[job->op.kind], 1);
-	fd_index_add(&flight->by_fd, job);
+	/* A sequence that was dropped from the queue comes stopped. */
+	const struct descriptors uses = job->is.stop ? NO_DESCRIPTORS : descriptors_of(&job->op);
+
+	fd_index_add(&flight->by_fd, job, uses);
 	wheel_set(&flight->timers, &job->timer, job->deadline);
 
 	enum ringpool_outcome stop = job_stop_reason(job);
 
-	if (unlikely(flight->closes) && !stop &&
-	    (close_waits_for(flight, job->by_fd.fd) ||
-	     (job->op.kind == OP_SPLICE && close_waits_for(flight, job->by_source.fd))))
+	if (!stop && close_waits_for(flight, uses))
 		stop = RINGPOOL_CANCELLED;
 	if (unlikely(stop))
 		request_stop(flight, job, stop);
@@ -162,8 +154,9 @@ static void pass_turn(struct flight *flight, struct job *job, bool failed)
 static void land(struct flight *flight, struct job *job, enum ringpool_outcome outcome,
 		 int64_t result)
 {
-	if (unlikely(job->is.ready))
-		list_remove(&job->link);
+	const struct descriptors used = descriptors_of(&job->op);
+
+	flight_make_unready(job);
 	if (unlikely(job->op.kind == OP_ROOM) && job->is.waiting)
 		crew_forget_room(room_crew(job), job);
 	if (unlikely(job->next))
@@ -171,8 +164,9 @@ static void land(struct flight *flight, struct job *job, enum ringpool_outcome o
 	list_remove(&job->in_flight);
 	add_alone(&flight->seat->activity.in_flight[job->op.kind], -1);
 	wheel_set(&flight->timers, &job->timer, NEVER);
-	forget_descriptors(flight, job);
+	fd_index_remove(&flight->by_fd, job);
 	job_end_at_home(job, outcome, result);
+	wake_closes(flight, used);
 }
 
 /* Steps */

@@ -6,6 +6,8 @@
 
 #include <signal.h>
 
+#define STACK_RESERVE (32 << 10)
+
 static void run_hook(void (*hook)(enum ringpool_crew, uint32_t, void *), const struct seat *seat)
 {
 	self.must_not_wait = true;
@@ -23,7 +25,7 @@ static void take_trace_signal(int signal)
 	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-static void sit_down(struct flight *flight)
+static void sit_down(struct flight *flight, uintptr_t stack_top)
 {
 	struct seat *const seat = flight->seat;
 	struct crew *const crew = seat->crew;
@@ -33,6 +35,8 @@ static void sit_down(struct flight *flight)
 	thread_set_name(options->name, io ? "io" : "t", seat->number);
 	run_hook(options->on_worker_start, seat);
 	self = (struct self){.seat = seat, .flight = flight, .must_not_wait = io};
+	if (options->stack_size)
+		self.stack_floor = stack_top - (uintptr_t)options->stack_size + STACK_RESERVE;
 	if (!io && options->trace_signal)
 		take_trace_signal(options->trace_signal);
 
@@ -81,7 +85,7 @@ void *worker_main(void *arg)
 		crew_unlock(seat->crew);
 		return NULL;
 	}
-	sit_down(&flight);
+	sit_down(&flight, (uintptr_t)__builtin_frame_address(0));
 	pthread_cleanup_push(stand_up, &flight);
 	if (io)
 		io_loop(&flight);
