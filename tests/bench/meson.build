@@ -25,6 +25,16 @@ contestants = {
   ],
   'pthread': ['contestants/pthread.c', threads],
   'bare': ['contestants/bare.c', liburing],
+  'http': [
+    [
+      'contestants/http/epoll.c',
+      'contestants/http/http.c',
+      'contestants/http/ring.c',
+      'contestants/http/ringpool.c',
+      'contestants/http/threads.c',
+    ],
+    declare_dependency(dependencies: [ringpool_dep, liburing], include_directories: 'contestants'),
+  ],
   'libuv': ['contestants/libuv.c', dependency('libuv', kwargs: optional)],
   'glib': ['contestants/glib.c', dependency('glib-2.0', kwargs: optional)],
   'tbb': ['contestants/tbb.cpp', dependency(has_cpp ? 'tbb' : '', kwargs: optional)],

@@ -3,9 +3,9 @@
 from model import Row
 from stage import Stage
 
-from . import files, scale, tasks
+from . import files, network, scale, tasks
 
-SUBJECTS = (tasks, files, scale)
+SUBJECTS = (tasks, files, scale, network)
 
 
 def all_rows(stage: Stage) -> list[Row]:
