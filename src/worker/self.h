@@ -17,7 +17,7 @@ struct self {
 	struct seat *seat;     /* if it is a worker */
 	struct flight *flight; /* likewise */
 	const struct frame *task;
-	uintptr_t stack_floor; /* below it no task may run inside another; 0 if unknown */
+	uintptr_t stack_floor; /* a task that starts below it may run no others; 0 if unknown */
 	bool must_not_wait;    /* in a callback or a worker's hook */
 	bool draining;         /* an inbox */
 	bool free_pass;        /* in an IO job's callback, which has yet to submit IO to its home */
@@ -54,8 +54,7 @@ static inline bool self_is_inside(const struct commons *commons)
 
 static inline bool self_may_nest(void)
 {
-	return !self.task || (self.task->depth < RINGPOOL_MAX_NESTING &&
-			      (uintptr_t)__builtin_frame_address(0) > self.stack_floor);
+	return !self.task || self.task->depth < RINGPOOL_MAX_NESTING;
 }
 
 /* A worker has run out of work, so the pool may be idle. Its counts are plain stores; the addition

@@ -34,6 +34,8 @@ static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew, str
 		tally_add(self_tally(crew), COUNT_STARTED, 1);
 	}
 	*frame = (struct frame){self.task, crew, job, self.task ? self.task->depth + 1 : 0};
+	if (unlikely((uintptr_t)__builtin_frame_address(0) < self.stack_floor))
+		frame->depth = RINGPOOL_MAX_NESTING;
 	self.task = frame;
 	return true;
 }
