@@ -55,3 +55,27 @@ foreach name, host : hosts
     }
   endif
 endforeach
+
+http_parser = cc.find_library('http_parser', has_headers: 'http_parser.h', required: false)
+if http_parser.found()
+  # The part that does no IO.
+  http_dep = declare_dependency(
+    include_directories: 'httpd',
+    sources: files(
+      'httpd/head.c',
+      'httpd/part.c',
+      'httpd/request.c',
+      'httpd/target.c',
+      'httpd/text.c',
+    ),
+    dependencies: http_parser,
+  )
+  ringpool_httpd = executable(
+    'ringpool-httpd',
+    'httpd/client.c',
+    'httpd/exchange.c',
+    'httpd/main.c',
+    'httpd/output.c',
+    dependencies: [server_dep, http_dep],
+  )
+endif

@@ -1,0 +1,188 @@
+/* Deciding on the answer. */
+#include "exchange.h"
+
+#include "demo.h"
+#include "server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static int root;
+
+int exchange_set_root(const char *path)
+{
+	root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return root < 0 ? -errno : 0;
+}
+
+/* A server that is stopping answers what it has received, and says so in the last reply. */
+static struct head begin_head(struct exchange *exchange, enum http_status status)
+{
+	exchange->keep_alive = exchange->request.keep_alive &&
+			       (exchange->pipelined || !ringpool_is_shutdown(server.pool));
+	return (struct head){
+		.status = status,
+		.keep_alive = exchange->keep_alive,
+		.http_1_0 = exchange->request.http_1_0,
+		.now = time(NULL),
+	};
+}
+
+/* With `text` NULL, the body spells out the status. */
+static void send_text(struct exchange *exchange, struct head head, const char *text)
+{
+	char line[64];
+
+	if (!text) {
+		snprintf(line, sizeof(line), "%d %s\n", head.status, http_status_str(head.status));
+		text = line;
+	}
+	head.type = "text/plain";
+	head.length = strlen(text);
+	output_text(&exchange->output, &head, exchange->request.head_only ? NULL : text);
+}
+
+static void send_status(struct exchange *exchange, enum http_status status)
+{
+	send_text(exchange, begin_head(exchange, status), NULL);
+}
+
+/* Files */
+
+static enum http_status status_of_errno(int64_t err)
+{
+	switch (err) {
+	case ENOENT:
+	case ENOTDIR:
+	case ENAMETOOLONG:
+	case ELOOP:
+		return HTTP_STATUS_NOT_FOUND;
+	case EXDEV: /* it leads out of the root */
+	case EACCES:
+	case EPERM:
+	case ENXIO:
+	case ENODEV:
+		return HTTP_STATUS_FORBIDDEN;
+	case EMFILE:
+	case ENFILE:
+	case ENOMEM:
+	case EAGAIN:
+		return HTTP_STATUS_SERVICE_UNAVAILABLE;
+	default:
+		return HTTP_STATUS_INTERNAL_SERVER_ERROR;
+	}
+}
+
+static void send_regular_file(struct exchange *exchange, int fd, const struct stat *file)
+{
+	struct part part;
+	struct head head = begin_head(exchange, part_select(&part, &exchange->request, file));
+
+	head.part = &part;
+	head.type = target_type(&exchange->target);
+	head.length = part.length;
+	if (head.status == HTTP_STATUS_RANGE_NOT_SATISFIABLE) {
+		send_text(exchange, head, NULL);
+	} else if (head.status == HTTP_STATUS_NOT_MODIFIED || exchange->request.head_only ||
+		   !part.length) {
+		output_text(&exchange->output, &head, NULL);
+	} else {
+		output_file(&exchange->output, &head, fd);
+		return;
+	}
+	close(fd);
+}
+
+static void on_open(struct ringpool_job *job, int64_t result)
+{
+	struct exchange *const exchange = job->data;
+	const int fd = (int)result;
+	struct stat file;
+
+	if (result < 0) {
+		send_status(exchange, status_of_errno(-result));
+		return;
+	}
+	/* The open has just loaded the inode. On the ring, this would cost a trip to a thread. */
+	if (fstat(fd, &file) < 0) {
+		send_status(exchange, status_of_errno(errno));
+	} else if (S_ISREG(file.st_mode)) {
+		send_regular_file(exchange, fd, &file);
+		return;
+	} else if (S_ISDIR(file.st_mode) && !exchange->target.index) {
+		struct head head = begin_head(exchange, HTTP_STATUS_MOVED_PERMANENTLY);
+
+		head.directory = &exchange->target;
+		send_text(exchange, head, NULL);
+	} else {
+		send_status(exchange, HTTP_STATUS_FORBIDDEN);
+	}
+	close(fd);
+}
+
+static void open_file(struct exchange *exchange)
+{
+	/* O_NONBLOCK, or the open of a FIFO would wait for a writer. */
+	static const struct open_how how = {
+		.flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
+		.resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS,
+	};
+	struct ringpool_job *const job = &exchange->output.job;
+
+	ringpool_prep_openat2(job, root, exchange->target.path, &how, sizeof(how));
+	must(ringpool_submit(server.pool, job, on_open), "open");
+}
+
+/* Work that blocks */
+
+static int64_t work(void *arg)
+{
+	const struct exchange *const exchange = arg;
+
+	sleep_ms(exchange->work_ms);
+	return exchange->work_ms;
+}
+
+static void on_worked(struct ringpool_job *job, int64_t ms)
+{
+	char text[48];
+
+	snprintf(text, sizeof(text), "worked %lld ms\n", (long long)ms);
+	send_text(job->data, begin_head(job->data, HTTP_STATUS_OK), text);
+}
+
+static void start_work(struct exchange *exchange)
+{
+	struct ringpool_job *const job = &exchange->output.job;
+
+	if (!target_number(&exchange->target, "ms", MAX_WORK_MS, &exchange->work_ms)) {
+		send_text(exchange, begin_head(exchange, HTTP_STATUS_BAD_REQUEST),
+			  "say how long, as in /_work?ms=100\n");
+		return;
+	}
+	job->label = "/_work";
+	ringpool_prep_task(job, work, exchange);
+	if (ringpool_submit(server.pool, job, on_worked) < 0)
+		send_status(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE);
+}
+
+void exchange_answer(struct exchange *exchange)
+{
+	const struct request *const request = &exchange->request;
+	struct target *const target = &exchange->target;
+	const enum http_status error =
+		request->error ? request->error
+			       : target_parse(target, request->target, request->target_length);
+
+	if (error)
+		send_status(exchange, error);
+	else if (strcmp(target->path, "_ping") == 0)
+		send_text(exchange, begin_head(exchange, HTTP_STATUS_OK), "pong\n");
+	else if (strcmp(target->path, "_work") == 0)
+		start_work(exchange);
+	else
+		open_file(exchange);
+}
