@@ -146,24 +146,27 @@ static uint32_t make_room_for_connections(void)
 	return (uint32_t)((all - spare) / (1 + server.service->files));
 }
 
-static void on_signal(int number)
+static void handle_signals(void (*on_stop)(int), void (*on_usr1)(int))
 {
-	if (number == SIGUSR1)
-		ringpool_request_report(server.pool);
-	else
-		ringpool_shutdown(server.pool);
+	const struct sigaction term = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
+	const struct sigaction usr1 = {.sa_handler = on_usr1, .sa_flags = SA_RESTART};
+
+	sigaction(SIGTERM, &term, NULL);
+	sigaction(SIGINT, &term, NULL);
+	sigaction(SIGUSR1, &usr1, NULL);
 }
 
-/* A stop signal is handled once, so a second one ends the process. */
-static void handle_signals(void (*handler)(int))
+static void report(int number)
 {
-	const struct sigaction once = {.sa_handler = handler,
-				       .sa_flags = SA_RESETHAND | SA_RESTART};
-	const struct sigaction always = {.sa_handler = handler, .sa_flags = SA_RESTART};
+	ringpool_request_report(server.pool);
+	(void)number;
+}
 
-	sigaction(SIGTERM, &once, NULL);
-	sigaction(SIGINT, &once, NULL);
-	sigaction(SIGUSR1, &always, NULL);
+static void stop(int number)
+{
+	handle_signals(SIG_DFL, report); /* a second one ends the process */
+	ringpool_shutdown(server.pool);
+	(void)number;
 }
 
 int server_run(void)
@@ -187,12 +190,12 @@ int server_run(void)
 	must(ringpool_submit_to(server.pool, LISTENER_HOME, &listener.accept, on_accept_end),
 	     "accept");
 
-	handle_signals(on_signal);
+	handle_signals(stop, report);
 	printf("listening on %s\n", address_text(text));
 	fflush(stdout);
 
 	must(ringpool_await_termination(server.pool, RINGPOOL_FOREVER), "wait");
-	handle_signals(SIG_IGN);
+	handle_signals(SIG_IGN, SIG_IGN);
 	must(ringpool_destroy(server.pool, RINGPOOL_FOREVER), "destroy");
 	return listener.status;
 }

@@ -42,3 +42,15 @@ foreach name, program : embedders
     timeout: 300,
   )
 endforeach
+
+if is_variable('ringpool_httpd')
+  test(
+    'httpd',
+    python,
+    args: files('test_httpd.py'),
+    depends: ringpool_httpd,
+    env: examples_env,
+    suite: 'examples',
+    timeout: 300,
+  )
+endif
