@@ -8,7 +8,7 @@ root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
 example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk)
 test_packages=("${example_packages[@]}" check socat)
-bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio wrk)
+bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
 # What nginx links with. It is itself only unpacked, since installing it starts a service.
 bench_packages+=(libcrypt1 libpcre2-8-0 libssl-dev zlib1g)
 
