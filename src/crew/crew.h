@@ -43,6 +43,10 @@ struct crew {
 	int64_t capacity;
 	struct list blocked; /* submitters, oldest first */
 	struct list room_jobs;
+	struct {
+		uint64_t at, accepted; /* when the flow was last measured, and the count then */
+		uint64_t doze_ns;
+	} flow;             /* through a crew that keeps blocking its submitters */
 	uint64_t alarm;     /* when the supervisor will next look at the deadlines */
 	uint32_t next_home; /* breaks ties between equally loaded homes */
 

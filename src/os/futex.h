@@ -33,12 +33,18 @@ static inline void spin_until(uint64_t deadline)
 		cpu_relax();
 }
 
-/* The shortest sleep that is worth a switch of threads. It is not a cancellation point. */
-static inline void nap(void)
+/* It may end early, and is not a cancellation point. */
+static inline void doze_until(uint64_t deadline)
 {
 	_Atomic uint32_t unwatched = 0;
 
-	futex_wait(&unwatched, 0, deadline_after(50 * MICROSECOND));
+	futex_wait(&unwatched, 0, deadline);
+}
+
+/* The shortest sleep that is worth a switch of threads. */
+static inline void nap(void)
+{
+	doze_until(deadline_after(50 * MICROSECOND));
 }
 
 /* One round of waiting for a thread that is a few steps from done, but may have been preempted. It

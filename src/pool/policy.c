@@ -10,6 +10,9 @@
 /* Discarded jobs that may await their callbacks, so that overload cannot take all memory. */
 #define MAX_DISCARDS 65536
 
+#define SHORTEST_DOZE (100 * MICROSECOND)
+#define LONGEST_DOZE (2 * MILLISECOND)
+
 static int try_again(struct crew *crew, const struct request *request)
 {
 	crew_lock(crew);
@@ -118,6 +121,25 @@ static int caller_runs(struct crew *crew, const struct request *request, struct 
 	return 0;
 }
 
+/* The lock. Waking a submitter for each free place costs more than a short task. So one that keeps
+ * being blocked dozes while up to a quarter of the queue drains. Its job goes in on time anyway. */
+static uint64_t doze_time(struct crew *crew, uint64_t now)
+{
+	const uint64_t elapsed = now - crew->flow.at;
+	const uint64_t accepted = load_relaxed(&crew->door.count[COUNT_ACCEPTED]);
+
+	if (elapsed >= SHORTEST_DOZE) {
+		const uint64_t each = elapsed / max_u64(accepted - crew->flow.accepted, 1);
+		const uint64_t doze = min_u64(
+			min_u64(each, SECOND) * (crew->options.queue_limit / 4), LONGEST_DOZE);
+
+		crew->flow.doze_ns = doze >= SHORTEST_DOZE && doze >= 4 * each ? doze : 0;
+		crew->flow.at = now;
+		crew->flow.accepted = accepted;
+	}
+	return crew->flow.doze_ns;
+}
+
 static int block(struct crew *crew, const struct request *request, uint64_t timeout_ns)
 {
 	struct petition petition = {.request = request};
@@ -126,7 +148,13 @@ static int block(struct crew *crew, const struct request *request, uint64_t time
 	crew_lock(crew);
 	atomic_fetch_add(&crew->did.blocked, 1);
 	crew_petition(crew, &petition);
+
+	const uint64_t now = clock_now();
+	const uint64_t doze = petition.answered ? 0 : doze_time(crew, now);
+
 	crew_unlock(crew);
+	if (doze)
+		doze_until(min_u64(now + doze, deadline));
 	if (latch_wait(&petition.latch, deadline))
 		return petition.result;
 
