@@ -146,10 +146,11 @@ static uint32_t make_room_for_connections(void)
 	return (uint32_t)((all - spare) / (1 + server.service->files));
 }
 
+/* Without SA_RESTART: ThreadSanitizer puts a handler off until the wait it interrupted returns. */
 static void handle_signals(void (*on_stop)(int), void (*on_usr1)(int))
 {
-	const struct sigaction term = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
-	const struct sigaction usr1 = {.sa_handler = on_usr1, .sa_flags = SA_RESTART};
+	const struct sigaction term = {.sa_handler = on_stop};
+	const struct sigaction usr1 = {.sa_handler = on_usr1};
 
 	sigaction(SIGTERM, &term, NULL);
 	sigaction(SIGINT, &term, NULL);

@@ -19,21 +19,30 @@ static bool is_mid_request(const struct client *client)
 	return client->exchange && client->exchange->request.stage != REQUEST_AWAITED;
 }
 
-/* Returns false if the server is stopping, and this client has nothing under way. */
-static bool start_stream(struct client *client)
+/* Returns false if a shutdown refuses it. */
+static bool start_stream(struct client *client, uint64_t timeout_ns, uint32_t flags)
 {
 	struct ringpool_job *const stream = &client->connection.job;
-	const bool lingers = client->state == CLIENT_LINGERING;
-	const bool finishing =
-		lingers || (is_mid_request(client) && ringpool_is_shutdown(server.pool));
 
 	stream->data = client;
 	stream->label = "client";
-	stream->flags = finishing ? 0 : RINGPOOL_CANCEL_ON_SHUTDOWN;
-	stream->timeout_ns = lingers ? LINGER_SILENCE_NS : server.idle_timeout_ns;
+	stream->flags = flags;
+	stream->timeout_ns = timeout_ns;
 	ringpool_prep_recv_stream(stream, client->connection.fd, on_bytes);
 	client->receiving = ringpool_submit(server.pool, stream, on_stream_end) == 0;
 	return client->receiving;
+}
+
+/* Returns false if the server is stopping, and this client has nothing under way. */
+static bool await_input(struct client *client)
+{
+	struct ringpool_job *const stream = &client->connection.job;
+
+	if (!client->receiving)
+		return start_stream(client, server.idle_timeout_ns, RINGPOOL_CANCEL_ON_SHUTDOWN) ||
+		       (is_mid_request(client) && start_stream(client, server.idle_timeout_ns, 0));
+	ringpool_stream_resume(stream);
+	return (stream->flags & RINGPOOL_CANCEL_ON_SHUTDOWN) || is_mid_request(client);
 }
 
 /* Ending */
@@ -56,7 +65,8 @@ static bool linger(struct client *client)
 {
 	client->state = CLIENT_LINGERING;
 	client->deadline = seconds_now() + LINGER_SECONDS;
-	return shutdown(client->connection.fd, SHUT_WR) == 0 && start_stream(client);
+	return shutdown(client->connection.fd, SHUT_WR) == 0 &&
+	       start_stream(client, LINGER_SILENCE_NS, 0);
 }
 
 /* Takes CLIENT_FINISHED or CLIENT_CLOSING. No reply may be under way. */
@@ -156,11 +166,7 @@ static void read_on(struct client *client)
 	}
 	if (client->backlog)
 		read_backlog(client);
-	if (client->state != CLIENT_READING)
-		return;
-	if (client->receiving)
-		ringpool_stream_resume(&client->connection.job);
-	else if (!start_stream(client))
+	if (client->state == CLIENT_READING && !await_input(client))
 		leave(client, CLIENT_FINISHED);
 }
 
@@ -224,6 +230,6 @@ static void on_stream_end(struct ringpool_job *stream, int64_t result)
 
 void client_arrived(struct connection *connection)
 {
-	if (!start_stream((struct client *)connection))
+	if (!await_input((struct client *)connection))
 		server_close(connection);
 }

@@ -15,6 +15,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#define MIN_SPLICE (48 * 1024) /* below this, two copies cost less than the trip */
 #define MAX_PIECE (128 * 1024)
 #define MAX_PIPE (1024 * 1024) /* what fs.pipe-max-size allows by default */
 
@@ -203,7 +204,7 @@ void output_file(struct output *output, const struct head *head, int file)
 	output->offset = head->part->offset;
 	output->left = head->part->length;
 
-	const bool splices = output->left > MAX_PIECE && open_pipe(output);
+	const bool splices = output->left >= MIN_SPLICE && open_pipe(output);
 
 	if (buffer_head(output, head, splices ? 0 : at_most(output->left, MAX_PIECE)))
 		take_from_file(output);

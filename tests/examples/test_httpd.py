@@ -138,7 +138,7 @@ class Case(ServerCase):
 class Files(Case):
     def test_every_size_arrives_whole_on_one_connection(self):
         client = self.client()
-        for size in (0, 1, 4 * KIB, 128 * KIB, 128 * KIB + 1, MIB, MIB + 1, 9 * MIB + 7):
+        for size in (0, 1, 4 * KIB, 48 * KIB - 1, 48 * KIB, MIB, MIB + 1, 9 * MIB + 7):
             self.make("file", noise(size))
             self.assertTrue(client.get("/file").body == noise(size), size)
 
@@ -352,7 +352,7 @@ class Protocol(Case):
             self.assertEqual(client.reply().body, b"34", cut)
 
     def test_pipelined_replies_to_a_slow_reader_are_whole_and_in_order(self):
-        bodies = {f"/{size}": noise(size) for size in (1, 5000, 100 * KIB, 300 * KIB)}
+        bodies = {f"/{size}": noise(size) for size in (1, 5000, 40 * KIB, 300 * KIB)}
         for target, data in bodies.items():
             self.make(target[1:], data)
         bodies |= {"/_ping": b"pong\n", "/_work?ms=0": b"worked 0 ms\n"}
@@ -402,8 +402,8 @@ class Timeouts(Case):
         self.assert_last(client, 408)
 
     def test_a_client_that_stops_reading_is_dropped(self):
-        self.make("small", noise(100 * KIB))
-        for sent in (request("/huge"), request("/small") * 300):
+        self.make("small", noise(40 * KIB))
+        for sent in (request("/huge"), request("/small") * 1000):
             client = self.client()
             client.send(sent)
             client.head()
@@ -433,7 +433,7 @@ class Hardship(Case):
             self.await_baseline()
 
     def test_vanishing_clients_leave_nothing_behind(self):
-        self.make("small", noise(100 * KIB))
+        self.make("small", noise(40 * KIB))
         for _ in range(5):
             self.vanish()
         memory = self.server.memory()
@@ -513,14 +513,17 @@ class Process(Case):
 
     def test_a_stop_finishes_what_is_under_way(self):
         self.make("file", noise(16 * MIB))
+        self.serve("--idle-timeout", 0)
         download, halfway = self.client(), self.client()
         download.send(request("/file") + request("/_work?ms=1"))
         download.head()
         halfway.send(request("/_ping") + b"GET /a.txt HTTP/1.1\r\n")
         halfway.reply()
         self.begin_to_stop()
-        halfway.send(b"Host: test\r\n\r\n")
-        self.assert_last(halfway, 200)
+        halfway.send(b"Host: test\r\n\r\n\r\n")
+        self.assertEqual(halfway.reply().status, 200)
+        self.assertEqual(halfway.input.read(), b"")
+        halfway.close()
         self.assertTrue(download.input.read(16 * MIB) == noise(16 * MIB))
         self.assert_last(download, 200)
         self.assertEqual(self.server.wait(), 0)
