@@ -99,7 +99,7 @@ static void on_accept_end(struct ringpool_job *job, int64_t result)
 		return;
 	warnx("accept: %s", strerror((int)-result));
 	listener.status = EXIT_FAILURE;
-	ringpool_shutdown(server.pool);
+	kill(getpid(), SIGTERM);
 }
 
 static const char *address_text(char text[static ADDRESS_TEXT])
@@ -147,33 +147,40 @@ static uint32_t make_room_for_connections(void)
 }
 
 /* Without SA_RESTART: ThreadSanitizer puts a handler off until the wait it interrupted returns. */
-static void handle_signals(void (*on_stop)(int), void (*on_usr1)(int))
-{
-	const struct sigaction term = {.sa_handler = on_stop};
-	const struct sigaction usr1 = {.sa_handler = on_usr1};
-
-	sigaction(SIGTERM, &term, NULL);
-	sigaction(SIGINT, &term, NULL);
-	sigaction(SIGUSR1, &usr1, NULL);
-}
-
-static void report(int number)
+static void on_sigusr1(int number)
 {
 	ringpool_request_report(server.pool);
 	(void)number;
 }
 
-static void stop(int number)
+static void serve_until_stopped(void)
 {
-	handle_signals(SIG_DFL, report); /* a second one ends the process */
+	const struct sigaction report = {.sa_handler = on_sigusr1, .sa_flags = SA_RESTART};
+	char text[ADDRESS_TEXT];
+	sigset_t stops;
+	int number;
+
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGINT);
+	pthread_sigmask(SIG_BLOCK, &stops, NULL);
+	sigaction(SIGUSR1, &report, NULL);
+
+	must(ringpool_submit_to(server.pool, LISTENER_HOME, &listener.accept, on_accept_end),
+	     "accept");
+	printf("listening on %s\n", address_text(text));
+	fflush(stdout);
+
+	sigwait(&stops, &number);
+	pthread_sigmask(SIG_UNBLOCK, &stops, NULL); /* a second one ends the process */
 	ringpool_shutdown(server.pool);
-	(void)number;
+	must(ringpool_await_termination(server.pool, RINGPOOL_FOREVER), "wait");
+	signal(SIGUSR1, SIG_IGN);
 }
 
 int server_run(void)
 {
 	const uint32_t connections_that_fit = make_room_for_connections();
-	char text[ADDRESS_TEXT];
 
 	if (!server.max_connections)
 		server.max_connections = connections_that_fit;
@@ -188,15 +195,8 @@ int server_run(void)
 	listener.accept.flags = RINGPOOL_CANCEL_ON_SHUTDOWN;
 	ringpool_prep_nop(&listener.room);
 	ringpool_prep_accept_stream(&listener.accept, listener.fd, 0, on_accept);
-	must(ringpool_submit_to(server.pool, LISTENER_HOME, &listener.accept, on_accept_end),
-	     "accept");
 
-	handle_signals(stop, report);
-	printf("listening on %s\n", address_text(text));
-	fflush(stdout);
-
-	must(ringpool_await_termination(server.pool, RINGPOOL_FOREVER), "wait");
-	handle_signals(SIG_IGN, SIG_IGN);
+	serve_until_stopped();
 	must(ringpool_destroy(server.pool, RINGPOOL_FOREVER), "destroy");
 	return listener.status;
 }

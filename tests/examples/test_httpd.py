@@ -156,7 +156,9 @@ class Files(Case):
             client.send(request(target, method="HEAD"))
             head = client.head()
             del whole.fields["Date"], head.fields["Date"]
-            self.assertEqual((head.status, head.fields.items()), (whole.status, whole.fields.items()))
+            self.assertEqual(
+                (head.status, head.fields.items()), (whole.status, whole.fields.items())
+            )
         self.assert_alive(client)
 
     def test_content_types(self):
@@ -171,13 +173,15 @@ class Files(Case):
             self.assertEqual(self.get(f"/{name}").fields.get_content_type(), expected, name)
 
     def test_odd_names(self):
-        for name in (b"a b+c", b"100%", b"%41", b"q?#", "é☃".encode(), b"\xff\r\n", b"..x", b"n" * 255):
+        cases = (b"a b+c", b"100%", b"%41", b"q?#", "é☃".encode(), b"\xff\r\n", b"..x", b"n" * 255)
+        for name in cases:
             self.make(os.fsdecode(name), name)
             self.assertEqual(self.get("/" + urllib.parse.quote(name, safe="+")).body, name)
 
     def test_forms_of_a_target(self):
         self.make("d/x", b"")
-        for target in ("/a.txt?x=/..", "//a.txt", "/%2f%61.txt", "/d/../a.txt", "http://test/a.txt"):
+        cases = ("/a.txt?x=/..", "//a.txt", "/%2f%61.txt", "/d/../a.txt", "http://test/a.txt")
+        for target in cases:
             self.assertEqual(self.get(target).body, b"0123456789", target)
         for target in ("/a.txt%00", "/%", "/%4", "/%zz", "*", "a.txt"):
             self.assertEqual(self.get(target).status, 400, target)
@@ -188,7 +192,9 @@ class Files(Case):
         self.make("index.html", b"top")
         self.make("d/index.html", b"below")
         (self.root / "odd/index.html").mkdir(parents=True)
-        self.assertEqual([self.get(t).body for t in ("/", "http://test", "/d/")], [b"top", b"top", b"below"])
+        self.assertEqual(
+            [self.get(t).body for t in ("/", "http://test", "/d/")], [b"top", b"top", b"below"]
+        )
         self.assertEqual(self.get("/odd/").status, 403)
 
     def test_a_redirect_stays_one_field_and_on_this_host(self):
@@ -207,7 +213,8 @@ class Files(Case):
             self.assertEqual((reply.status, reply.fields["Location"]), (301, location))
 
     def test_nothing_outside_the_folder_is_served(self):
-        for name, to in {"up": "..", "out": "../secret", "abs": self.top / "secret", "in": "a.txt"}.items():
+        cases = {"up": "..", "out": "../secret", "abs": self.top / "secret", "in": "a.txt"}
+        for name, to in cases.items():
             (self.root / name).symlink_to(to)
         for target in ("/../secret", "/%2e%2e%2fsecret", "/..", "/up/secret", "/out", "/abs"):
             self.assertEqual(self.get(target).status, 403, target)
@@ -218,7 +225,9 @@ class Files(Case):
         os.mkfifo(self.root / "fifo")
         os.mknod(self.root / "socket", stat.S_IFSOCK | 0o666)
         (self.root / "loop").symlink_to("loop")
-        self.assertEqual([self.get(t).status for t in ("/fifo", "/socket", "/loop")], [403, 403, 404])
+        self.assertEqual(
+            [self.get(t).status for t in ("/fifo", "/socket", "/loop")], [403, 403, 404]
+        )
 
     def test_a_device_is_refused(self):
         try:
@@ -256,16 +265,30 @@ class Ranges(Case):
         first, data = (1 << 32) + 123, noise(2 * MIB + 5)
         with (self.root / "huge").open("r+b") as file:
             os.pwrite(file.fileno(), data, first)
-        self.assertTrue(self.get("/huge", f"Range: bytes={first}-{first + len(data) - 1}").body == data)
+        self.assertTrue(
+            self.get("/huge", f"Range: bytes={first}-{first + len(data) - 1}").body == data
+        )
 
     def test_unsatisfiable(self):
         self.make("empty", b"")
-        for target, asked, size in (("/a.txt", "10-", 10), ("/a.txt", "-0", 10), ("/empty", "0-", 0)):
+        cases = (("/a.txt", "10-", 10), ("/a.txt", "-0", 10), ("/empty", "0-", 0))
+        for target, asked, size in cases:
             reply = self.get(target, f"Range: bytes={asked}")
-            self.assertEqual((reply.status, reply.fields["Content-Range"]), (416, f"bytes */{size}"))
+            self.assertEqual(
+                (reply.status, reply.fields["Content-Range"]), (416, f"bytes */{size}")
+            )
 
     def test_other_ranges_are_ignored(self):
-        for asked in ("", "bytes=", "bytes=-", "bytes=5-2", "bytes=0-1,3-4", "lines=1-2", "bytes=1-" + "2" * 999):
+        cases = (
+            "",
+            "bytes=",
+            "bytes=-",
+            "bytes=5-2",
+            "bytes=0-1,3-4",
+            "lines=1-2",
+            "bytes=1-" + "2" * 999,
+        )
+        for asked in cases:
             reply = self.get("/a.txt", f"Range: {asked}")
             self.assertEqual((reply.status, reply.body), (200, b"0123456789"), asked)
 
@@ -281,7 +304,9 @@ class Ranges(Case):
             (f"If-Modified-Since: {fields['Last-Modified']}",),
         )
         client = self.client()
-        self.assertEqual([client.get("/a.txt", *c).status for c in conditions], [206, 206, 200, 304, 304])
+        self.assertEqual(
+            [client.get("/a.txt", *c).status for c in conditions], [206, 206, 200, 304, 304]
+        )
         self.make("a.txt", b"9876543210")
         self.assertEqual([client.get("/a.txt", *c).body for c in conditions], [b"9876543210"] * 5)
 
@@ -312,7 +337,9 @@ class Protocol(Case):
 
     def test_an_error_reaches_a_client_that_is_still_sending(self):
         client = self.client()
-        client.send(request("/a.txt", f"Content-Length: {16 * MIB}", method="PUT") + bytes(16 * MIB))
+        client.send(
+            request("/a.txt", f"Content-Length: {16 * MIB}", method="PUT") + bytes(16 * MIB)
+        )
         self.assert_last(client, 405)
 
     def test_a_body_is_never_taken_for_a_request(self):
@@ -328,7 +355,9 @@ class Protocol(Case):
     def test_a_client_that_expects_100_is_answered_without_its_body(self):
         for method, status in (("GET", 200), ("POST", 405)):
             client = self.client()
-            client.send(request("/a.txt", "Content-Length: 5", "Expect: 100-continue", method=method))
+            client.send(
+                request("/a.txt", "Content-Length: 5", "Expect: 100-continue", method=method)
+            )
             self.assert_last(client, status)
 
     def test_keep_alive_follows_the_version_and_the_client(self):
@@ -344,7 +373,8 @@ class Protocol(Case):
 
     def test_a_request_may_be_split_anywhere(self):
         client = self.client()
-        sent = b"\r\n" + request("/a%2etxt", "Empty:", "Range: bytes=3-4", "Content-Length: 2") + b"xy"
+        fields = ("Empty:", "Range: bytes=3-4", "Content-Length: 2")
+        sent = b"\r\n" + request("/a%2etxt", *fields) + b"xy"
         for cut in range(1, len(sent)):
             client.send(request("/_ping") + sent[:cut])
             self.assertEqual(client.reply().body, b"pong\n")
@@ -550,7 +580,9 @@ class Process(Case):
             (["--port", str(self.server.port), self.root], "Address already in use"),
         ):
             command = [EXAMPLES / self.program, *arguments]
-            result = subprocess.run(command, capture_output=True, text=True, timeout=HANG, check=False)
+            result = subprocess.run(
+                command, capture_output=True, text=True, timeout=HANG, check=False
+            )
             self.assertNotEqual(result.returncode, 0)
             self.assertIn(words, result.stderr)
 
@@ -569,7 +601,9 @@ class RealClients(Case):
 
     def test_wrk_meets_no_errors(self):
         self.make("file", noise(4 * KIB))
-        report = run("wrk", "-t1", "-c256", "-d1s", f"--timeout={HANG}s", f"{self.url}/file", text=True)
+        report = run(
+            "wrk", "-t1", "-c256", "-d1s", f"--timeout={HANG}s", f"{self.url}/file", text=True
+        )
         self.assertRegex(report, r" [1-9]\d* requests in")
         self.assertNotRegex(report, "Socket errors|Non-2xx")
         self.await_baseline()
