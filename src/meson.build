@@ -48,7 +48,7 @@ core_sources = files(
 core_include = [public_include, include_directories('.')]
 
 # A job's private area is an array to the user and a struct to the library.
-core_args = ['-fno-strict-aliasing']
+core_args = ['-fno-strict-aliasing', '-fno-plt']
 
 # One translation unit lets the compiler inline across the layers. Link-time optimisation would too,
 # but ties the static archive to one compiler's version.

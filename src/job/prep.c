@@ -20,16 +20,13 @@ static inline struct job *prepare(struct ringpool_job *pub, bool valid)
 	return job;
 }
 
-static inline void prep_if(struct ringpool_job *pub, bool valid, struct op op)
-{
-	struct job *const job = prepare(pub, valid);
-
-	if (job)
-		job->op = op;
-}
-
-#define PREP_IF(job, valid, ...) prep_if(job, valid, (struct op){.kind = __VA_ARGS__})
-#define PREP(job, ...) PREP_IF(job, true, __VA_ARGS__)
+/* Written in place: a copy would read back stores that are still under way. */
+#define PREP_IF(pub, valid, ...)                                            \
+	do {                                                                \
+		if (prepare(pub, valid))                                    \
+			job_of(pub)->op = (struct op){.kind = __VA_ARGS__}; \
+	} while (0)
+#define PREP(pub, ...) PREP_IF(pub, true, __VA_ARGS__)
 
 void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn *fn, void *arg)
 {
@@ -239,5 +236,6 @@ void ringpool_prep_sqe(struct ringpool_job *job, const struct io_uring_sqe *sqe)
 	struct op op = {.kind = OP_SQE};
 	const bool valid = sqe && op_from_sqe(&op, sqe);
 
-	prep_if(job, valid, op);
+	if (prepare(job, valid))
+		job_of(job)->op = op;
 }

@@ -93,7 +93,7 @@ void ring_close(struct ring *ring)
 	free(ring);
 }
 
-unsigned ring_backlog(const struct ring *ring)
+ALWAYS_INLINE unsigned ring_backlog(const struct ring *ring)
 {
 	return io_uring_sq_ready(&ring->uring);
 }
@@ -125,7 +125,7 @@ void ring_submit(struct ring *ring)
 
 /* The kernel flags that it has something to collect, and is quicker when it is not asked to. It
  * collects a limited batch and may not flag the rest, so now and then ask anyway. */
-void ring_enter(struct ring *ring)
+ALWAYS_INLINE void ring_enter(struct ring *ring)
 {
 	const unsigned flags = IO_URING_READ_ONCE(*ring->uring.sq.kflags);
 	const bool pending = (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) ||
@@ -142,8 +142,8 @@ static struct io_uring_sqe *next_sqe(struct ring *ring)
 	return io_uring_get_sqe(&ring->uring);
 }
 
-bool ring_push(struct ring *ring, const struct op *op, struct attempt attempt, uint64_t done,
-	       void *tag)
+ALWAYS_INLINE bool ring_push(struct ring *ring, const struct op *op, struct attempt attempt,
+			     uint64_t done, void *tag)
 {
 	struct io_uring_sqe *const sqe = next_sqe(ring);
 
@@ -224,7 +224,7 @@ void ring_sleep(struct ring *ring, uint64_t deadline, const _Atomic bool *unless
 	bell_wake(ring->bell);
 }
 
-bool ring_reap(struct ring *ring, struct completion *completion)
+ALWAYS_INLINE bool ring_reap(struct ring *ring, struct completion *completion)
 {
 	const struct io_uring_cq *const cq = &ring->uring.cq;
 

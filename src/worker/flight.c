@@ -3,8 +3,10 @@
 
 #include "worker/request.h"
 
-/* Submitting in the middle of a batch of completions keeps a device busy. */
+/* Submitting in the middle of a batch of completions keeps a device busy, and a disk most of all.
+ */
 #define SUBMIT_EVERY 16
+#define FILE_WEIGHT 4
 
 /* Follow-ups can complete as fast as they are reaped, and must not keep the rest of the loop out.
  */
@@ -56,20 +58,31 @@ void flight_advance(struct flight *flight)
 	}
 }
 
-void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
+static inline void begin_turn(struct flight *flight)
 {
-	deadline = min_u64(deadline, wheel_next_due(&flight->timers));
-	/* Many requests complete inline. And a worker that is submitting must not pass for idle. */
-	if (ring_backlog(flight->ring) || !list_is_empty(&flight->ready))
-		ring_enter(flight->ring);
-	else if (deaf)
-		ring_wait(flight->ring, deadline);
-	else
-		ring_sleep(flight->ring, deadline, unless);
-
 	flight->now = clock_coarse();
 	if (flight->seat->crew->id == RINGPOOL_IO_CREW)
 		store_relaxed(&flight->seat->activity.since, flight->now);
+}
+
+/* Inline, as is ring_enter(): after a system call the processor mispredicts every return. */
+ALWAYS_INLINE bool flight_submit(struct flight *flight)
+{
+	if (!ring_backlog(flight->ring) && list_is_empty(&flight->ready))
+		return false;
+	begin_turn(flight);
+	ring_enter(flight->ring);
+	return true;
+}
+
+void flight_sleep(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
+{
+	deadline = min_u64(deadline, wheel_next_due(&flight->timers));
+	if (deaf)
+		ring_wait(flight->ring, deadline);
+	else
+		ring_sleep(flight->ring, deadline, unless);
+	begin_turn(flight);
 }
 
 /* Jobs that have slept are out of the cache, so a few are fetched side by side. True if more may be
@@ -92,16 +105,21 @@ static bool fire_timers(struct flight *flight, uint64_t now)
 	return count == TIMER_BATCH;
 }
 
-void flight_reap(struct flight *flight)
+ALWAYS_INLINE void flight_reap(struct flight *flight)
 {
 	struct completion completion;
 
-	for (unsigned n = 1; n <= REAP_LIMIT && ring_reap(flight->ring, &completion); n++) {
-		request_completed(flight, completion.tag, &completion);
-		if (n % SUBMIT_EVERY == 0) {
+	for (unsigned n = 0, weight = 0; n < REAP_LIMIT && ring_reap(flight->ring, &completion);
+	     n++) {
+		struct job *const job = completion.tag;
+
+		weight += op_is(&job->op, OP_SEEKS) ? FILE_WEIGHT : 1;
+		request_completed(flight, job, &completion);
+		if (weight >= SUBMIT_EVERY) {
 			flight_advance(flight);
-			if (ring_backlog(flight->ring) >= SUBMIT_EVERY)
+			if (ring_backlog(flight->ring) >= SUBMIT_EVERY / FILE_WEIGHT)
 				ring_submit(flight->ring);
+			weight = 0;
 		}
 	}
 	if (wheel_is_empty(&flight->timers))
@@ -158,7 +176,8 @@ void flight_run(struct flight *flight, struct job *job)
 	flight->now = clock_coarse();
 	flight_make_ready(flight, job);
 	for (flight_advance(flight); !flight_is_empty(flight); flight_advance(flight)) {
-		flight_wait(flight, NEVER, NULL, false);
+		if (!flight_submit(flight))
+			flight_sleep(flight, NEVER, NULL, false);
 		if (bell_take(&flight->seat->mailbox.bell))
 			flight_attend(flight);
 		flight_reap(flight);

@@ -54,10 +54,13 @@ static inline void flight_make_unready(struct job *job)
 /* Takes the next step of each job that is ready. */
 void flight_advance(struct flight *flight) SYMBOL(flight_advance);
 
-/* Submits and collects. With nothing to submit and no job ready, it sleeps as ring_sleep() does, or
- * with `deaf`, as ring_wait(). */
-void flight_wait(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
-	SYMBOL(flight_wait);
+/* Submits and collects. False if there is nothing to submit and no job is ready, so that the worker
+ * may sleep. Many requests complete inline, and a worker that submits must not pass for idle. */
+bool flight_submit(struct flight *flight) SYMBOL(flight_submit);
+
+/* As ring_sleep(), or with `deaf` as ring_wait(), until the next timer at the latest. */
+void flight_sleep(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
+	SYMBOL(flight_sleep);
 
 /* Handles the completions and the timers that are due. */
 void flight_reap(struct flight *flight) SYMBOL(flight_reap);

@@ -22,8 +22,7 @@ static void take_queued_jobs(const struct io_worker *worker)
 	struct seat *const home = worker->home;
 	struct list jobs;
 
-	if (!load_relaxed(&home->looking) &&
-	    !(load_relaxed(&home->crew->queue.stocked) && home_room(home) > 0))
+	if (!load_relaxed(&home->looking) && !load_relaxed(&home->crew->queue.stocked))
 		return;
 	list_init(&jobs);
 	crew_take_io(home, &jobs);
@@ -96,19 +95,26 @@ static bool retires(struct io_worker *worker)
 	return deadline_passed(worker->retire_at) && crew_retire(home, worker->idle_since);
 }
 
-static void submit_or_sleep(const struct io_worker *worker)
+/* Returns whether the home is full. A submitter may have counted on the room that follow-ups have
+ * taken since, so then it finds another worker for the queue. */
+static bool pass_on_queue(struct seat *home)
 {
-	struct seat *const home = worker->home;
-	const _Atomic bool *const stocked = &home->crew->queue.stocked;
-	const bool has_room = home_room(home) > 0;
+	const bool full = home_room(home) <= 0;
 
-	/* A submitter may have counted on the room that follow-ups have taken since. */
-	if (!has_room && atomic_load(stocked))
+	if (full && atomic_load(&home->crew->queue.stocked))
 		crew_take_io(home, NULL);
-	if (worker->callbacks >= FLOOD)
-		flight_wait(worker->flight, deadline_after(FLOOD_PAUSE), NULL, true);
-	else
-		flight_wait(worker->flight, worker->retire_at, has_room ? stocked : NULL, false);
+	return full;
+}
+
+static void sleep_in_ring(const struct io_worker *worker)
+{
+	if (worker->callbacks >= FLOOD) {
+		flight_sleep(worker->flight, deadline_after(FLOOD_PAUSE), NULL, true);
+		return;
+	}
+	flight_sleep(worker->flight, worker->retire_at,
+		     pass_on_queue(worker->home) ? NULL : &worker->home->crew->queue.stocked,
+		     false);
 }
 
 void io_loop(struct flight *flight)
@@ -118,9 +124,11 @@ void io_loop(struct flight *flight)
 	for (;;) {
 		take_new_jobs(&worker);
 		flight_advance(flight);
-		if (retires(&worker))
-			return;
-		submit_or_sleep(&worker);
+		if (!flight_submit(flight)) {
+			if (retires(&worker))
+				return;
+			sleep_in_ring(&worker);
+		}
 		flight_reap(flight);
 	}
 }

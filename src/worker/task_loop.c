@@ -23,7 +23,7 @@ static void watch_queue(const struct queue *queue, uint64_t deadline)
 
 static void sleep_until_rung(struct flight *flight, uint64_t deadline)
 {
-	flight_wait(flight, deadline, NULL, false);
+	flight_sleep(flight, deadline, NULL, false);
 	flight_reap(flight);
 	bell_take(&flight->seat->mailbox.bell);
 }
