@@ -37,6 +37,9 @@ core_suites = [
   'zero_copy',
 ]
 
+# For a test that starts redis-server: test(NAME, with_redis, args: [PROGRAM, ...]).
+with_redis = find_program('support/with-redis.sh')
+
 check = dependency('check', version: '>= 0.13', required: get_option('tests'))
 if check.found()
   subdir('support')

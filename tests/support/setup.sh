@@ -9,7 +9,8 @@ library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python
 example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk)
 test_packages=("${example_packages[@]}" check socat)
 bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
-# What nginx links with. It is itself only unpacked, since installing it starts a service.
+# What nginx and Redis link with. They are themselves only unpacked.
+test_packages+=(libatomic1 libjemalloc2 liblzf1 libssl-dev libsystemd0)
 bench_packages+=(libcrypt1 libpcre2-8-0 libssl-dev zlib1g)
 
 say() {
@@ -69,4 +70,27 @@ compile() {
 	[[ -t 2 ]] || quiet=(--quiet)
 	say "Building in ${build#"$root"/}"
 	ninja -C "$build" "${quiet[@]}" "$@" >&2
+}
+
+# unpack NAME PACKAGE...
+# Puts a server's files in $build/NAME, since installing it would start a service. Without apt,
+# does nothing.
+unpack() {
+	local target=$build/$1 download=$build/download package
+
+	[[ ! -d $target ]] && command -v apt-get >/dev/null || return 0
+	say "Unpacking $1 in ${build#"$root"/}"
+	rm -rf -- "$download"
+	mkdir -- "$download"
+	(cd -- "$download" && apt-get -qq download "${@:2}" >&2) ||
+		die "cannot download $1; as root, run: apt-get update"
+	for package in "$download"/*.deb; do
+		dpkg-deb -x "$package" "$download/files"
+	done
+	mv -- "$download/files" "$target"
+}
+
+# The program is in redis-tools; redis-server has the link to it. See with-redis.sh.
+unpack_redis() {
+	unpack redis redis-server redis-tools
 }
