@@ -125,14 +125,15 @@ void ring_submit(struct ring *ring)
 
 /* The kernel flags that it has something to collect, and is quicker when it is not asked to. It
  * collects a limited batch and may not flag the rest, so now and then ask anyway. */
-ALWAYS_INLINE void ring_enter(struct ring *ring)
+ALWAYS_INLINE bool ring_enter(struct ring *ring)
 {
 	const unsigned flags = IO_URING_READ_ONCE(*ring->uring.sq.kflags);
-	const bool pending = (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) ||
-			     ++ring->enters % ASK_EVERY == 0;
+	const bool flagged = flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW);
+	const bool asks = flagged || ++ring->enters % ASK_EVERY == 0;
 
-	if (pending || ring_backlog(ring))
-		enter(ring, 0, pending ? IORING_ENTER_GETEVENTS : 0, NULL, 0);
+	if (asks || ring_backlog(ring))
+		enter(ring, 0, asks ? IORING_ENTER_GETEVENTS : 0, NULL, 0);
+	return flagged;
 }
 
 static struct io_uring_sqe *next_sqe(struct ring *ring)

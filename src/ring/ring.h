@@ -42,8 +42,8 @@ unsigned ring_backlog(const struct ring *ring) SYMBOL(ring_backlog);
 /* Submits. */
 void ring_submit(struct ring *ring) SYMBOL(ring_submit);
 
-/* Submits, and collects what has completed. */
-void ring_enter(struct ring *ring) SYMBOL(ring_enter);
+/* Submits, and collects what has completed. False if that can only be what completed inline. */
+bool ring_enter(struct ring *ring) SYMBOL(ring_enter);
 
 /* The same, but first sleeps until there is a completion, the bell rings, the deadline passes or
  * `*unless` is set. It may return early. Whoever sets `*unless` must then claim a sleeping bell. */

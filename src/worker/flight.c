@@ -71,7 +71,7 @@ ALWAYS_INLINE bool flight_submit(struct flight *flight)
 	if (!ring_backlog(flight->ring) && list_is_empty(&flight->ready))
 		return false;
 	begin_turn(flight);
-	ring_enter(flight->ring);
+	flight->waited = ring_enter(flight->ring);
 	return true;
 }
 
@@ -82,6 +82,7 @@ void flight_sleep(struct flight *flight, uint64_t deadline, const _Atomic bool *
 		ring_wait(flight->ring, deadline);
 	else
 		ring_sleep(flight->ring, deadline, unless);
+	flight->waited = true;
 	begin_turn(flight);
 }
 
@@ -113,7 +114,7 @@ ALWAYS_INLINE void flight_reap(struct flight *flight)
 	     n++) {
 		struct job *const job = completion.tag;
 
-		weight += op_is(&job->op, OP_SEEKS) ? FILE_WEIGHT : 1;
+		weight += flight->waited && op_is(&job->op, OP_SEEKS) ? FILE_WEIGHT : 1;
 		request_completed(flight, job, &completion);
 		if (weight >= SUBMIT_EVERY) {
 			flight_advance(flight);

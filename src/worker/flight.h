@@ -20,6 +20,7 @@ struct flight {
 
 	enum phase phase; /* the last that it has acted on */
 	uint64_t now;     /* coarse, as of this turn of the loop */
+	bool waited;      /* this turn has completions that did not come inline */
 	bool valgrind;
 
 	struct buffers *buffers; /* from the first receive stream on */
