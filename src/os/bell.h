@@ -18,7 +18,7 @@ enum bell_state {
 
 struct bell {
 	_Atomic uint32_t state;
-	int fd;          /* written by the owner while it is awake */
+	_Atomic int fd;  /* changes only once every claim has been struck */
 	uint64_t claims; /* owner */
 };
 
@@ -29,7 +29,8 @@ void bell_write(int fd) SYMBOL(bell_write);
 /* Returns what to pass to bell_strike(). */
 static inline int bell_claim(struct bell *bell)
 {
-	return atomic_exchange(&bell->state, BELL_RUNG) == BELL_ASLEEP ? bell->fd : NO_STRIKE;
+	return atomic_exchange(&bell->state, BELL_RUNG) == BELL_ASLEEP ? load_relaxed(&bell->fd)
+								       : NO_STRIKE;
 }
 
 /* The same, but an owner that is awake is left alone. */
@@ -39,8 +40,9 @@ static inline int bell_claim_sleeper(struct bell *bell)
 
 	if (atomic_load(&bell->state) != BELL_ASLEEP)
 		return NO_STRIKE;
-	return atomic_compare_exchange_strong(&bell->state, &asleep, BELL_RUNG) ? bell->fd
-										: NO_STRIKE;
+	return atomic_compare_exchange_strong(&bell->state, &asleep, BELL_RUNG)
+		       ? load_relaxed(&bell->fd)
+		       : NO_STRIKE;
 }
 
 static inline void bell_strike(int claim)
