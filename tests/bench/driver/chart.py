@@ -31,7 +31,7 @@ def draw_verdict(name: str, verdict: Verdict, y: float) -> Iterator[str]:
         return EVEN_X + DOUBLING * min(max(lead, DOUBLINGS[0]), DOUBLINGS[-1])
 
     yield text(12, y + 4, name, 'font-weight="bold"')
-    yield text(130, y + 4, comparison_text(verdict))
+    yield text(145, y + 4, comparison_text(verdict))
     yield line(EVEN_X, y, x_of(ratio.median), y, COLOURS[verdict.met], 14)
     yield line(x_of(ratio.low), y, x_of(ratio.high), y, "#222")
     if target.bound is not None and target.kind == "ratio":
