@@ -108,6 +108,7 @@ void ringpool_prep_socket(struct ringpool_job *job, int domain, int type, int pr
 	     .len = (uint32_t)protocol);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes `*len` */
 void ringpool_prep_accept(struct ringpool_job *job, int fd, struct sockaddr *addr, socklen_t *len,
 			  int flags)
 {
