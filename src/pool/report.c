@@ -2,18 +2,16 @@
 
 #include <ringpool/stats.h>
 
+#include "os/file.h"
 #include "pool/trace.h"
 #include "worker/self.h"
 
 #include <execinfo.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define ANSWER_TIME (100 * MILLISECOND)
-#define WRITE_PATIENCE_MS 1000
 
 static const char *const phase_names[] = {
 	[PHASE_RUNNING] = "running",
@@ -218,43 +216,6 @@ static void put_report(FILE *out, struct ringpool *pool, const struct sighting *
 	pthread_mutex_unlock(&pool->reporting.lock);
 }
 
-/* A pipe that polls writable takes PIPE_BUF bytes without blocking. */
-static int write_patiently(int fd, const char *text, size_t len)
-{
-	while (len) {
-		const int ready =
-			poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, WRITE_PATIENCE_MS);
-		const ssize_t written = ready > 0 ? write(fd, text, min_u64(len, PIPE_BUF)) : -1;
-
-		if (!ready)
-			return -ETIMEDOUT;
-		if (written < 0 && errno != EINTR && errno != EAGAIN)
-			return -errno;
-		if (written > 0) {
-			text += written;
-			len -= (size_t)written;
-		}
-	}
-	return 0;
-}
-
-static int write_without_sigpipe(int fd, const char *text, size_t len)
-{
-	sigset_t pipe;
-	sigset_t saved;
-
-	sigemptyset(&pipe);
-	sigaddset(&pipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &pipe, &saved);
-
-	const int err = write_patiently(fd, text, len);
-
-	if (err == -EPIPE && !sigismember(&saved, SIGPIPE))
-		sigtimedwait(&pipe, NULL, &(struct timespec){0});
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	return err;
-}
-
 int report_write(struct ringpool *pool, int fd, const struct sighting *cause, uint64_t skipped)
 {
 	char *text = NULL;
@@ -266,7 +227,7 @@ int report_write(struct ringpool *pool, int fd, const struct sighting *cause, ui
 	put_report(out, pool, cause, skipped);
 
 	const bool failed = ferror(out);
-	const int err = fclose(out) || failed ? -ENOMEM : write_without_sigpipe(fd, text, len);
+	const int err = fclose(out) || failed ? -ENOMEM : file_write(fd, text, len);
 
 	free(text);
 	return err;
