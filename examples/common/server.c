@@ -35,7 +35,8 @@ static struct {
 
 static void on_room(struct ringpool_job *job, int64_t result)
 {
-	if (atomic_load(&listener.connections) < server.max_connections)
+	/* Not a plain load, which could pass the store that freed the message for on_closed(). */
+	if (atomic_fetch_add(&listener.connections, 0) < server.max_connections)
 		ringpool_stream_resume(&listener.accept);
 	(void)job, (void)result;
 }
@@ -146,7 +147,6 @@ static uint32_t make_room_for_connections(void)
 	return (uint32_t)((all - spare) / (1 + server.service->files));
 }
 
-/* Without SA_RESTART: ThreadSanitizer puts a handler off until the wait it interrupted returns. */
 static void on_sigusr1(int number)
 {
 	ringpool_request_report(server.pool);
