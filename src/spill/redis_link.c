@@ -129,14 +129,16 @@ static int exchange(struct redis_link *link, int count, const char **words, cons
 	const long long size = redisFormatCommandArgv(&command, count, words, sizes);
 	int err = -ENOMEM;
 
+	*reply = NULL;
 	if (size >= 0) {
 		err = send_all(link->fd, command, (size_t)size);
 		redisFreeCommand(command);
 	}
 	if (!err)
 		err = receive(link, reply);
-	if (!err)
+	if (*reply)
 		return 0;
+	assert(err < 0);
 	redis_link_close(link);
 	return fail(link, err, "no answer", strerror(-err));
 }
