@@ -79,3 +79,5 @@ import('pkgconfig').generate(
   libringpool,
   description: 'An executor for Linux servers, on io_uring',
 )
+
+subdir('spill')

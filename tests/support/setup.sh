@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 
 library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
-example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk)
+example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev)
 test_packages=("${example_packages[@]}" check socat)
 bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
 # What nginx and Redis link with. They are themselves only unpacked.

@@ -1,0 +1,276 @@
+/* Opening, starting and closing a spill, and the calls that ask about it. */
+#include "spill/spill.h"
+
+#include "os/clock.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define MAX_RUNNING 65536
+#define YEAR (SECOND * 3600 * 24 * 365)
+
+#if UINTPTR_MAX == UINT64_MAX
+static_assert(sizeof(struct ringpool_spill_job) == 72, "public structs never change size");
+static_assert(sizeof(struct ringpool_spill_options) == 128, "public structs never change size");
+static_assert(sizeof(struct ringpool_spill_stats) == 128, "public structs never change size");
+#endif
+
+static _Thread_local char spill_error[WORDS_SIZE];
+
+const char *ringpool_spill_last_error(void)
+{
+	return spill_error;
+}
+
+int store_fail(int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(spill_error, sizeof(spill_error), format, args);
+	va_end(args);
+	return err;
+}
+
+int spill_check(const struct ringpool_spill *spill, bool waits)
+{
+	if (!spill)
+		return store_fail(-EINVAL, "spill must not be NULL");
+	if (spill->pid != getpid())
+		return store_fail(-ECHILD, "the spill belongs to the parent process");
+	if (waits && (ringpool_home() || pthread_equal(pthread_self(), spill->clerk)))
+		return store_fail(-EDEADLK, "a callback must not wait for the store");
+	return 0;
+}
+
+void ringpool_spill_options_init(struct ringpool_spill_options *options)
+{
+	if (options)
+		*options = (struct ringpool_spill_options){
+			.max_attempts = 10,
+			.max_running = 256,
+			.max_backlog = 100000000,
+			.max_pending_bytes = 64U << 20,
+			.retry_ns = SECOND,
+			.max_retry_ns = 3600 * SECOND,
+		};
+}
+
+/* NULL if none is broken. */
+static const char *broken_rule(const struct ringpool_spill_options *options)
+{
+	static const uint64_t zeros[ARRAY_SIZE(options->reserved)];
+
+	if (options->mode > RINGPOOL_SPILL_ALWAYS)
+		return "mode must be overflow or always";
+	if (!options->max_attempts || !options->max_backlog || !options->max_pending_bytes)
+		return "max_attempts, max_backlog and max_pending_bytes must be at least 1";
+	if (!options->max_running || options->max_running > MAX_RUNNING)
+		return "max_running must be from 1 to 65536";
+	if (options->retry_ns > options->max_retry_ns || options->max_retry_ns > YEAR)
+		return "retry_ns must not exceed max_retry_ns, nor that a year";
+	if (options->reserved0 || memcmp(options->reserved, zeros, sizeof(zeros)) != 0)
+		return "reserved must be zero";
+	return NULL;
+}
+
+/* The text is never quoted, since it may hold a password. */
+static int open_store(struct store **store, const char *text)
+{
+	if (strncmp(text, "sqlite:", strlen("sqlite:")) == 0)
+		return sqlite_store_open(store, text + strlen("sqlite:"));
+	if (strncmp(text, "redis:", strlen("redis:")) != 0)
+		return store_fail(-EINVAL,
+				  "a store must be sqlite:PATH or redis://HOST:PORT/STREAM");
+#ifdef RINGPOOL_REDIS
+	return redis_store_open(store, text + strlen("redis:"));
+#else
+	return store_fail(-ENOTSUP, "this library was built without hiredis");
+#endif
+}
+
+static void spill_init(struct ringpool_spill *spill, struct ringpool *pool,
+		       const struct ringpool_spill_options *options)
+{
+	pthread_condattr_t monotonic;
+	uint64_t id = clock_read(CLOCK_REALTIME);
+
+	/* Each spill counts up from a random point, so ids need no agreement between processes. */
+	(void)!getrandom(&id, sizeof(id), 0);
+	*spill = (struct ringpool_spill){
+		.pool = pool, .options = *options, .pid = getpid(), .next_id = (id >> 2) + 1};
+	pthread_mutex_init(&spill->lock, NULL);
+	pthread_mutex_init(&spill->store_lock, NULL);
+	pthread_condattr_init(&monotonic);
+	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+	pthread_cond_init(&spill->has_news, &monotonic);
+	pthread_cond_init(&spill->has_round, &monotonic);
+	pthread_condattr_destroy(&monotonic);
+	list_init(&spill->submitted);
+	list_init(&spill->rescued);
+	list_init(&spill->finished);
+}
+
+static void spill_free(struct ringpool_spill *spill)
+{
+	if (spill->store)
+		spill->store->ops->close(spill->store);
+	ringpool_group_destroy(spill->running);
+	pthread_cond_destroy(&spill->has_round);
+	pthread_cond_destroy(&spill->has_news);
+	pthread_mutex_destroy(&spill->store_lock);
+	pthread_mutex_destroy(&spill->lock);
+	free(spill->handlers);
+	free(spill);
+}
+
+/* It takes none of the host's signals, and a full file gives it an error rather than SIGXFSZ. */
+static int start_clerk(struct ringpool_spill *spill)
+{
+	sigset_t all;
+	sigset_t saved;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	pthread_mutex_lock(&spill->lock); /* `clerk` is set before its first round */
+	const int err = pthread_create(&spill->clerk, NULL, clerk_main, spill);
+
+	pthread_mutex_unlock(&spill->lock);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return err ? store_fail(-err, "cannot start a thread: %s", strerror(err)) : 0;
+}
+
+int ringpool_spill_open(struct ringpool_spill **spill, struct ringpool *pool, const char *store,
+			const struct ringpool_spill_options *options)
+{
+	struct ringpool_spill_options defaults;
+
+	if (spill)
+		*spill = NULL;
+	if (!spill || !pool || !store)
+		return store_fail(-EINVAL, "spill, pool and store must not be NULL");
+	if (ringpool_home())
+		return store_fail(-EDEADLK, "a callback must not wait for the store");
+	ringpool_spill_options_init(&defaults);
+	if (!options)
+		options = &defaults;
+	if (broken_rule(options))
+		return store_fail(-EINVAL, "%s", broken_rule(options));
+
+	struct ringpool_spill *const new = aligned_alloc(CACHE_LINE, sizeof(*new));
+
+	if (!new)
+		return store_fail(-ENOMEM, "out of memory");
+	spill_init(new, pool, options);
+
+	int err = ringpool_group_create(&new->running) ? store_fail(-ENOMEM, "out of memory")
+						       : open_store(&new->store, store);
+
+	if (!err)
+		err = start_clerk(new);
+	if (err)
+		spill_free(new);
+	else
+		*spill = new;
+	return err;
+}
+
+/* It waits for one round, so that a job submitted next is not stored for want of knowing better. */
+int ringpool_spill_start(struct ringpool_spill *spill)
+{
+	int err = spill_check(spill, true);
+
+	if (err)
+		return err;
+	pthread_mutex_lock(&spill->lock);
+	if (spill->started)
+		err = store_fail(-EALREADY, "the spill has started already");
+	spill->started = true;
+	spill_notify(spill);
+	while (!spill->rounds)
+		pthread_cond_wait(&spill->has_round, &spill->lock);
+	pthread_mutex_unlock(&spill->lock);
+	return err;
+}
+
+static int check_outside_handlers(const struct ringpool_spill *spill)
+{
+	const int err = spill_check(spill, true);
+
+	return !err && spill_in_handler(spill)
+		       ? store_fail(-EDEADLK, "a handler must not wait for its own spill")
+		       : err;
+}
+
+/* A direct job that fails is handed to the clerk before it leaves the group. */
+int ringpool_spill_wait_empty(struct ringpool_spill *spill, uint64_t timeout_ns)
+{
+	const struct timespec until = to_timespec(min_u64(deadline_after(timeout_ns), INT64_MAX));
+	int err = check_outside_handlers(spill);
+
+	if (err)
+		return err;
+	err = ringpool_group_wait(spill->running, timeout_ns);
+	pthread_mutex_lock(&spill->lock);
+	spill->waiters++;
+	if (timeout_ns)
+		spill_notify(spill); /* other processes may have added jobs */
+	while (!err && !spill->empty)
+		err = spill->halted || spill->closing
+			      ? -ESHUTDOWN
+			      : -pthread_cond_timedwait(&spill->has_round, &spill->lock, &until);
+	spill->waiters--;
+	pthread_cond_broadcast(&spill->has_round);
+	pthread_mutex_unlock(&spill->lock);
+	return err ? store_fail(err, "jobs are left: %s", strerror(-err)) : 0;
+}
+
+int ringpool_spill_get_stats(struct ringpool_spill *spill, struct ringpool_spill_stats *stats)
+{
+	const int err =
+		stats ? spill_check(spill, false) : store_fail(-EINVAL, "stats must not be NULL");
+
+	if (err)
+		return err;
+	pthread_mutex_lock(&spill->lock);
+	*stats = spill->stats;
+	pthread_mutex_unlock(&spill->lock);
+	stats->direct = atomic_load(&spill->direct);
+	stats->succeeded = atomic_load(&spill->succeeded);
+	return 0;
+}
+
+int ringpool_spill_close(struct ringpool_spill *spill)
+{
+	int err = check_outside_handlers(spill);
+
+	if (err)
+		return err;
+	pthread_mutex_lock(&spill->lock);
+	spill->closing = true;
+	spill_notify(spill);
+	pthread_mutex_unlock(&spill->lock);
+
+	ringpool_group_cancel(spill->running);
+	if (ringpool_group_wait(spill->running, RINGPOOL_FOREVER))
+		return store_fail(-EDEADLK, "a callback must not wait for the handlers");
+
+	pthread_mutex_lock(&spill->lock);
+	spill->drained = true;
+	spill_notify(spill);
+	while (spill->waiters)
+		pthread_cond_wait(&spill->has_round, &spill->lock);
+	pthread_mutex_unlock(&spill->lock);
+	pthread_join(spill->clerk, NULL);
+
+	err = spill->close_error;
+	if (err)
+		store_fail(err, "%s", spill->close_words);
+	spill_free(spill);
+	return err;
+}

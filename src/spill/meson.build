@@ -1,0 +1,42 @@
+sqlite = dependency('sqlite3', version: '>= 3.20', required: get_option('spill'))
+if not sqlite.found()
+  subdir_done()
+endif
+
+spill_sources = files(
+  'aside.c',
+  'clerk.c',
+  'handlers.c',
+  'life.c',
+  'record.c',
+  'sqlite.c',
+  'sqlite_file.c',
+  'submit.c',
+)
+spill_dependencies = [sqlite, threads]
+spill_args = []
+
+libringpool_spill = library(
+  'ringpool-spill',
+  spill_sources,
+  c_args: spill_args,
+  include_directories: core_include,
+  dependencies: spill_dependencies,
+  link_with: libringpool,
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+)
+
+ringpool_spill_dep = declare_dependency(
+  link_with: get_option('default_library') == 'both' ? libringpool_spill.get_static_lib() : libringpool_spill,
+  dependencies: ringpool_dep,
+)
+meson.override_dependency('ringpool-spill', ringpool_spill_dep)
+
+install_headers(meson.project_source_root() / 'include/ringpool/spill.h', subdir: 'ringpool')
+import('pkgconfig').generate(
+  libringpool_spill,
+  requires: libringpool,
+  description: 'Durable overflow for ringpool, to SQLite or Redis',
+)

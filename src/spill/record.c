@@ -1,0 +1,42 @@
+#include "spill/spill.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct record *record_create(const char *handler, size_t handler_len, const void *payload,
+			     size_t size)
+{
+	struct entry *const entry = malloc(sizeof(*entry) + size);
+
+	if (!entry)
+		return NULL;
+	*entry = (struct entry){.record = {.size = size, .payload = entry->payload}};
+	memcpy(entry->record.handler, handler, min_u64(handler_len, RINGPOOL_SPILL_MAX_NAME));
+	if (size)
+		memcpy(entry->payload, payload, size);
+	return &entry->record;
+}
+
+void record_free(struct record *record)
+{
+	free(entry_of(record));
+}
+
+void records_free(struct list *records)
+{
+	list_for_each (link, records)
+		record_free(record_of(link));
+	list_init(records);
+}
+
+struct ringpool_spill_job record_view(const struct record *record)
+{
+	return (struct ringpool_spill_job){
+		.id = record->id,
+		.handler = record->handler,
+		.payload = record->payload,
+		.size = record->size,
+		.attempt = record->attempts,
+		.error = record->error,
+	};
+}
