@@ -16,6 +16,17 @@ spill_sources = files(
 spill_dependencies = [sqlite, threads]
 spill_args = []
 
+hiredis = dependency('hiredis', version: '>= 0.14', required: get_option('redis'))
+if hiredis.found()
+  spill_sources += files('redis.c', 'redis_link.c', 'redis_url.c')
+  spill_dependencies += hiredis
+  spill_args += '-DRINGPOOL_REDIS'
+  configure_file(
+    output: 'redis_script.h',
+    configuration: {'REDIS_SCRIPT': '"' + import('fs').read('redis.lua').replace('\n', '\\n') + '"'},
+  )
+endif
+
 libringpool_spill = library(
   'ringpool-spill',
   spill_sources,

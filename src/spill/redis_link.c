@@ -21,7 +21,7 @@ static const struct refusal {
 	{"LOADING ", -EBUSY, false},  {"BUSY ", -EBUSY, false},
 	{"READONLY ", -EROFS, true},  {"MASTERDOWN ", -EROFS, true},
 	{"NOAUTH ", -EACCES, true},   {"NOPERM ", -EACCES, false},
-	{"FOREIGN ", -EINVAL, false}, {"NEWER ", -EPROTONOSUPPORT, false},
+	{"FOREIGN ", -EPROTO, false}, {"NEWER ", -EPROTONOSUPPORT, false},
 };
 
 static int fail(struct redis_link *link, int err, const char *what, const char *why)

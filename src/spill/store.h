@@ -7,6 +7,7 @@
 
 #include "os/list.h"
 
+/* redis.lua knows these by their numbers. */
 enum fate {
 	FATE_READY, /* due now; when it is settled, it never started */
 	FATE_RETRY, /* due after `delay_ns` */

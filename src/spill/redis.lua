@@ -1,0 +1,200 @@
+-- Every step of the Redis store, as one atomic call. ARGV is the step, the caller's name, and the
+-- step's own arguments. This file becomes a C string, so it has no double quote or backslash.
+local stream, meta, leases, claims, delayed, aside, parked = unpack(KEYS)
+local step, me = ARGV[1], ARGV[2]
+local FORMAT, GROUP, LEASE_MS, BATCH = 1, 'ringpool', 4000, 256
+local READY, RETRY, ASIDE, DONE = '0', '1', '2', '3'
+local call = redis.call
+
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local kind = call('TYPE', meta).ok
+if kind == 'none' and call('EXISTS', unpack(KEYS)) == 0 then
+	call('HSET', meta, 'format', FORMAT)
+	call('XGROUP', 'CREATE', stream, GROUP, '0', 'MKSTREAM')
+	kind = 'hash'
+end
+local format = kind == 'hash' and tonumber(call('HGET', meta, 'format'))
+if not format or call('TYPE', stream).ok ~= 'stream' then
+	return redis.error_reply('FOREIGN those keys are not a ringpool store')
+elseif format > FORMAT then
+	return redis.error_reply('NEWER the store has format ' .. format .. ', newer than ' .. FORMAT)
+end
+
+-- A full server refuses a script only at its first write. This one it allows, so it can drain.
+if step ~= 'append' and step ~= 'list' then
+	call('HDEL', meta, 'nothing')
+end
+
+-- A job is {id, handler, attempts, error, payload}. In the stream, deliveries add to its attempts.
+local function enqueue(job)
+	call('XADD', stream, '*', 'id', job[1], 'handler', job[2], 'attempts', job[3], 'error', job[4],
+		'payload', job[5])
+end
+
+local function job_of(entry)
+	local fields = entry[2]
+	return {fields[2], fields[4], tonumber(fields[6]), tonumber(fields[8]), fields[10]}
+end
+
+local function park(job, fate, delay_ms)
+	call('HSET', parked, job[1], cmsgpack.pack(job))
+	call('ZADD', fate == RETRY and delayed or aside, now + (fate == RETRY and delay_ms or 0), job[1])
+end
+
+local function unpark(set, id)
+	local job = cmsgpack.unpack(call('HGET', parked, id))
+	call('HDEL', parked, id)
+	call('ZREM', set, id)
+	return job
+end
+
+-- Each is {entry id, consumer, idle time, deliveries}.
+local function held_by(consumer, count, id)
+	return call('XPENDING', stream, GROUP, id or '-', id or '+', count, consumer)
+end
+
+-- The consumers 'returned' and 'suspects' are nobody: they keep jobs in their order.
+local function hand_to(consumer, id, deliveries)
+	call('XCLAIM', stream, GROUP, consumer, 0, id, 'RETRYCOUNT', deliveries, 'JUSTID')
+end
+
+local function forget(consumer)
+	call('XGROUP', 'DELCONSUMER', stream, GROUP, consumer)
+	call('ZREM', leases, consumer)
+	call('HDEL', claims, consumer)
+end
+
+local function renew_lease()
+	if held_by(me, 1)[1] then
+		call('ZADD', leases, now + LEASE_MS, me)
+	else
+		forget(me)
+	end
+end
+
+local function backlog()
+	return call('XLEN', stream) + call('ZCARD', delayed)
+end
+
+local steps = {}
+
+-- limit, then for each job: fate, delay, attempts, error, id, handler, payload
+function steps.append()
+	local room, count = tonumber(ARGV[3]) - backlog(), 0
+	for i = 4, #ARGV, 7 do
+		if count >= room then break end
+		local job = {ARGV[i + 4], ARGV[i + 5], tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3]), ARGV[i + 6]}
+		if ARGV[i] == READY then enqueue(job) else park(job, ARGV[i], ARGV[i + 1]) end
+		count = count + 1
+	end
+	return count
+end
+
+-- for each job: fate, delay, attempts, error, entry id
+function steps.settle()
+	for i = 3, #ARGV, 5 do
+		local fate, id = ARGV[i], ARGV[i + 4]
+		local entry = fate ~= DONE and held_by(me, 1, id)[1] and call('XRANGE', stream, id, id)[1]
+		local job = entry and job_of(entry)
+		if job and fate == READY then
+			hand_to('returned', id, ARGV[i + 2] - job[3])
+		elseif job or fate == DONE then
+			if job then
+				job[3], job[4] = tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3])
+				park(job, fate, ARGV[i + 1])
+			end
+			call('XACK', stream, GROUP, id)
+			call('XDEL', stream, id)
+		end
+	end
+	renew_lease()
+	return 0
+end
+
+-- A claim whose reply never arrived would otherwise stay with a caller that knows nothing of it.
+local function undo_lost_claim(last_heard)
+	local last = call('HGET', claims, me)
+	last = last and cmsgpack.unpack(last)
+	if not last or last[1] <= last_heard then return end
+	for _, id in ipairs(last[2]) do
+		local held = held_by(me, 1, id)[1]
+		if held then hand_to(last[3] and 'suspects' or 'returned', id, held[4] - 1) end
+	end
+	call('HDEL', claims, me)
+end
+
+local function take_over_from_the_dead()
+	for _, dead in ipairs(call('ZRANGEBYSCORE', leases, '-inf', now)) do
+		if dead ~= me then
+			for _, held in ipairs(held_by(dead, 1000000)) do hand_to('suspects', held[1], held[4]) end
+			forget(dead)
+		end
+	end
+end
+
+-- Returns the entry and its deliveries.
+local function take_next(from)
+	local held = held_by(from, 1)[1]
+	if held then
+		return call('XCLAIM', stream, GROUP, me, 0, held[1])[1], held[4] + 1
+	end
+	local read = call('XREADGROUP', 'GROUP', GROUP, me, 'COUNT', 1, 'STREAMS', stream, '>')
+	return read and read[1] and read[1][2][1], 1
+end
+
+-- max, bytes, may_alone, this call's number, the number of the last that was answered
+function steps.claim()
+	local max, bytes, jobs, ids = tonumber(ARGV[3]), tonumber(ARGV[4]), {}, {}
+	undo_lost_claim(tonumber(ARGV[7]))
+	take_over_from_the_dead()
+	for _, id in ipairs(call('ZRANGEBYSCORE', delayed, '-inf', now, 'LIMIT', 0, math.min(max, BATCH))) do
+		enqueue(unpark(delayed, id))
+	end
+
+	local suspect = held_by('suspects', 1)[1] ~= nil
+	if suspect then max = math.min(max, tonumber(ARGV[5])) end
+	while #jobs < max and bytes > 0 do
+		local entry, deliveries = take_next(suspect and 'suspects' or 'returned')
+		if not entry then break end
+		local job = job_of(entry)
+		job[3], job[6] = job[3] + deliveries, entry[1]
+		jobs[#jobs + 1], ids[#ids + 1], bytes = job, entry[1], bytes - #job[5]
+	end
+	if ids[1] then call('HSET', claims, me, cmsgpack.pack({tonumber(ARGV[6]), ids, suspect})) end
+	renew_lease()
+
+	local soonest = call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
+	local more = call('XLEN', stream) > call('XPENDING', stream, GROUP)[1] or
+		held_by('returned', 1)[1] or held_by('suspects', 1)[1]
+	return {jobs, suspect and ids[1] and 1 or 0, more and 1 or 0, backlog(),
+		soonest and math.max(soonest - now, 0) or -1}
+end
+
+-- how many to skip
+function steps.list()
+	local jobs = {}
+	for i, id in ipairs(call('ZRANGE', aside, ARGV[3], ARGV[3] + 7)) do
+		jobs[i] = cmsgpack.unpack(call('HGET', parked, id))
+	end
+	return jobs
+end
+
+-- an id; or 0, and how many of the oldest
+function steps.requeue()
+	local ids = ARGV[3] == '0' and call('ZRANGE', aside, 0, tonumber(ARGV[4]) - 1) or
+		{call('ZSCORE', aside, ARGV[3]) and ARGV[3] or nil}
+	for _, id in ipairs(ids) do
+		local job = unpark(aside, id)
+		job[3], job[4] = 0, 0
+		enqueue(job)
+	end
+	return #ids
+end
+
+function steps.count_aside()
+	return call('ZCARD', aside)
+end
+
+return steps[step]()
