@@ -79,3 +79,11 @@ if http_parser.found()
     dependencies: [server_dep, http_dep],
   )
 endif
+
+if is_variable('ringpool_spill_dep')
+  ringpool_outbox = executable(
+    'ringpool-outbox',
+    'outbox.c',
+    dependencies: [ringpool_spill_dep, common_dep],
+  )
+endif

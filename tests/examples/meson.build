@@ -54,3 +54,15 @@ if is_variable('ringpool_httpd')
     timeout: 300,
   )
 endif
+
+if is_variable('ringpool_outbox')
+  test(
+    'outbox',
+    with_redis,
+    args: [python.full_path(), files('test_outbox.py')],
+    depends: ringpool_outbox,
+    env: examples_env,
+    suite: 'examples',
+    timeout: 300,
+  )
+endif
