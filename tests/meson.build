@@ -59,6 +59,10 @@ if check.found()
   foreach name : core_suites
     test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'core', timeout: 120)
   endforeach
+
+  if is_variable('ringpool_spill_dep') and hiredis.found()
+    subdir('spill')
+  endif
 endif
 
 if is_variable('ringpool_cp')

@@ -179,11 +179,14 @@ static int log_in(struct redis_link *link)
 	return err;
 }
 
+/* Even the default database needs a short command first: a server that wants a password answers a
+ * long one with a protocol error, and hangs up. */
 static int select_database(struct redis_link *link)
 {
-	const char *words[] = {"SELECT", link->url.database};
+	const bool named = *link->url.database;
+	const char *words[] = {named ? "SELECT" : "PING", link->url.database};
 	redisReply *reply;
-	const int err = exchange(link, ARRAY_SIZE(words), words, NULL, &reply);
+	const int err = exchange(link, 1 + named, words, NULL, &reply);
 
 	if (err)
 		return err;
@@ -200,7 +203,7 @@ static int reconnect(struct redis_link *link)
 	int err = dial(link);
 	if (!err && (*link->url.user || *link->url.password))
 		err = log_in(link);
-	if (!err && *link->url.database)
+	if (!err)
 		err = select_database(link);
 	if (err)
 		redis_link_close(link);

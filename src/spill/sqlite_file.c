@@ -36,8 +36,10 @@ int sqlite_check(sqlite3 *db, int result)
 	if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
 		return 0;
 
-	const int system =
-		result == SQLITE_IOERR || result == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
+	/* SQLite does not record the cause when it is the commit that fails. */
+	const int system = result == SQLITE_IOERR      ? errno
+			   : result == SQLITE_CANTOPEN ? sqlite3_system_errno(db)
+						       : 0;
 	const int own =
 		(size_t)result < ARRAY_SIZE(errors) && errors[result] ? errors[result] : EIO;
 

@@ -1,0 +1,167 @@
+/* Jobs that fail, have no handler, or kill their process. */
+#include "fixture.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#define FIRST_DELAY RINGPOOL_MS(20)
+
+static int succeed_at_the_fourth_try(const struct ringpool_spill_job *job, void *arg UNUSED)
+{
+	static uint64_t id;
+	static uint64_t failed_at;
+
+	require_eq(job->attempt, ++noted);
+	if (job->attempt > 1) {
+		require_eq(job->id, id);
+		require(now_ns() - failed_at >= FIRST_DELAY << (job->attempt - 2));
+	}
+	id = job->id;
+	failed_at = now_ns();
+	return job->attempt < 4 ? -EIO : 0;
+}
+
+TEST_STORES(a_failure_is_retried_after_delays_that_double)
+{
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_OVERFLOW);
+
+	options.retry_ns = FIRST_DELAY;
+
+	struct ringpool_spill *const spill = spill_open(pool, options);
+
+	require_eq(ringpool_spill_register(spill, "flaky", succeed_at_the_fourth_try, NULL), 0);
+	require_eq(ringpool_spill_start(spill), 0);
+	require_eq(submit_number(spill, "flaky", 0), RINGPOOL_SPILL_DIRECT);
+	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+	require_eq(noted, 4);
+	require_eq(spill_stats(spill).retried, 3);
+	require_eq(spill_stats(spill).succeeded, 1);
+	spill_finish(spill);
+	pool_finish(pool);
+}
+
+static atomic_bool mended;
+
+static int fail_until_mended(const struct ringpool_spill_job *job, void *arg)
+{
+	if (mended)
+		require_eq(job->attempt, 1);
+	else if (number_of(job) % 2)
+		pthread_exit(NULL);
+	return mended ? note(job, arg) : -EOWNERDEAD;
+}
+
+/* Checks each job against `expected`, and leaves the last one's id there. */
+static bool check_listed(const struct ringpool_spill_job *job, void *arg)
+{
+	struct ringpool_spill_job *const expected = arg;
+
+	require_eq(strcmp(job->handler, expected->handler), 0);
+	require_eq(job->attempt, expected->attempt);
+	require_eq(job->error, expected->error);
+	expected->id = job->id;
+	return true;
+}
+
+static bool stop_at_once(const struct ringpool_spill_job *job UNUSED, void *arg UNUSED)
+{
+	return false;
+}
+
+TEST_STORES(jobs_that_keep_failing_are_set_aside_listed_and_requeued)
+{
+	struct ringpool *const pool = pool_default();
+	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_OVERFLOW);
+	struct ringpool_spill_job listed = {
+		.handler = "broken", .attempt = 3, .error = -EOWNERDEAD};
+
+	options.max_attempts = 3;
+
+	struct ringpool_spill *const spill = spill_open(pool, options);
+
+	require_eq(ringpool_spill_register(spill, "broken", fail_until_mended, NULL), 0);
+	require_eq(ringpool_spill_start(spill), 0);
+	for (int i = 0; i < 40; i++)
+		require(submit_number(spill, "broken", i) >= 0);
+	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+	require_eq(spill_stats(spill).set_aside, 40);
+	require_eq(ringpool_spill_list(spill, check_listed, &listed), 40);
+	require_eq(ringpool_spill_list(spill, stop_at_once, NULL), 1);
+
+	mended = true;
+	require_eq(ringpool_spill_requeue(spill, listed.id), 1);
+	require_eq(ringpool_spill_requeue(spill, listed.id), -ENOENT);
+	require_eq(ringpool_spill_requeue(spill, RINGPOOL_SPILL_ALL), 39);
+	require_eq(ringpool_spill_requeue(spill, RINGPOOL_SPILL_ALL), 0);
+	spill_finish(spill);
+	require_noted_once(40);
+	pool_finish(pool);
+}
+
+TEST_STORES(a_job_without_a_handler_waits_for_a_program_that_has_one)
+{
+	struct ringpool *const pool = pool_default();
+	struct ringpool_spill *spill = spill_started(pool, spill_options(RINGPOOL_SPILL_OVERFLOW));
+	struct ringpool_spill_job listed = {.handler = "later", .error = -ENOENT};
+
+	require_eq(submit_number(spill, "later", 0), RINGPOOL_SPILL_STORED);
+	spill_finish(spill);
+
+	spill = spill_open(pool, spill_options(RINGPOOL_SPILL_OVERFLOW));
+	require_eq(ringpool_spill_list(spill, check_listed, &listed), 1);
+	require_eq(ringpool_spill_register(spill, "later", note, NULL), 0);
+	require_eq(ringpool_spill_requeue(spill, listed.id), 1);
+	require_eq(ringpool_spill_start(spill), 0);
+	spill_finish(spill);
+	require_noted_in_order(1);
+	pool_finish(pool);
+}
+
+#define POISON 5
+#define BATCH 12
+
+static int die_of_poison(const struct ringpool_spill_job *job, void *arg UNUSED)
+{
+	const int marks = open("marks", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (number_of(job) == POISON)
+		(void)raise(SIGKILL);
+	require_eq(pwrite(marks, "x", 1, number_of(job)), 1);
+	return close(marks);
+}
+
+static void submit_batch(void)
+{
+	struct ringpool_spill *const spill =
+		spill_open(pool_default(), spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	for (int i = 0; i < BATCH; i++)
+		require_eq(submit_number(spill, "risky", i), RINGPOOL_SPILL_STORED);
+	(void)raise(SIGKILL);
+}
+
+static void run_batch(void)
+{
+	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_ALWAYS);
+	struct ringpool_spill_job listed = {.handler = "risky", .attempt = 2, .error = -EOWNERDEAD};
+
+	options.max_attempts = 2;
+
+	struct ringpool_spill *const spill = spill_open(narrow_pool(BATCH), options);
+
+	require_eq(ringpool_spill_register(spill, "risky", die_of_poison, NULL), 0);
+	require_eq(ringpool_spill_start(spill), 0);
+	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+	require_eq(ringpool_spill_list(spill, check_listed, &listed), 1);
+}
+
+TEST_STORES(a_job_that_kills_its_process_is_set_aside_and_its_neighbours_run)
+{
+	require(dies_in_child(submit_batch));
+	require(dies_in_child(run_batch));
+	require(dies_in_child(run_batch));
+	require(!dies_in_child(run_batch));
+	require_eq(memcmp(file_text(open("marks", O_RDONLY | O_CLOEXEC)), "xxxxx\0xxxxxx", BATCH),
+		   0);
+}

@@ -1,0 +1,172 @@
+/* Which jobs are stored, and in what order they start. */
+#include "fixture.h"
+
+static struct gate gate;
+
+static int wait_at_gate(const struct ringpool_spill_job *job, void *arg)
+{
+	gate_pass(&gate);
+	return note(job, arg);
+}
+
+/* Its pool's only worker is then held by job 0. */
+static struct ringpool_spill *held_spill(struct ringpool *pool, enum ringpool_spill_mode mode,
+					 ringpool_spill_handler_fn *holder)
+{
+	struct ringpool_spill *const spill = spill_open(pool, spill_options(mode));
+
+	gate_init(&gate);
+	require_eq(ringpool_spill_register(spill, "hold", holder, spill), 0);
+	require_eq(ringpool_spill_start(spill), 0);
+	require(submit_number(spill, "hold", 0) >= 0);
+	AWAIT(gate.arrived == 1);
+	return spill;
+}
+
+TEST_STORES(overflow_stores_only_what_does_not_fit)
+{
+	struct ringpool *const pool = narrow_pool(2);
+	struct ringpool_spill *const spill =
+		held_spill(pool, RINGPOOL_SPILL_OVERFLOW, wait_at_gate);
+
+	for (int i = 1; i < 10; i++)
+		require_eq(submit_number(spill, "note", i),
+			   i < 3 ? RINGPOOL_SPILL_DIRECT : RINGPOOL_SPILL_STORED);
+	require_eq(ringpool_spill_wait_empty(spill, 0), -ETIMEDOUT);
+	gate_open(&gate);
+	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+	require_eq(submit_number(spill, "note", 10), RINGPOOL_SPILL_DIRECT);
+	require_eq(spill_stats(spill).direct, 4);
+	require_eq(spill_stats(spill).stored, 7);
+	spill_finish(spill);
+	require_noted_in_order(11);
+	pool_finish(pool);
+}
+
+TEST_STORES(new_jobs_never_overtake_stored_ones)
+{
+	struct ringpool *const pool = narrow_pool(4);
+	struct ringpool_spill *const spill =
+		spill_open(pool, spill_options(RINGPOOL_SPILL_OVERFLOW));
+
+	store_numbers(spill, 0, 1000);
+	require_eq(noted, 0);
+	require_eq(ringpool_spill_start(spill), 0);
+	for (int i = 1000; i < 1300; i++)
+		require(submit_number(spill, "note", i) >= 0);
+	spill_finish(spill);
+	require_noted_in_order(1300);
+	pool_finish(pool);
+}
+
+static void *submit_a_hundred(void *spill)
+{
+	static atomic_int next;
+
+	for (int i = 0; i < 100; i++)
+		require_eq(submit_number(spill, "note", next++), RINGPOOL_SPILL_STORED);
+	return NULL;
+}
+
+TEST_STORES(always_stores_every_job_of_every_thread)
+{
+	struct ringpool *const pool = pool_default();
+	struct ringpool_spill *const spill =
+		spill_started(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+	pthread_t threads[8];
+
+	for (int i = 0; i < LENGTH(threads); i++)
+		threads[i] = thread_start(submit_a_hundred, spill);
+	for (int i = 0; i < LENGTH(threads); i++)
+		thread_join(threads[i]);
+	require_eq(spill_stats(spill).stored, 800);
+	spill_finish(spill);
+	require_noted_once(800);
+	pool_finish(pool);
+}
+
+static int submit_when_stopped(const struct ringpool_spill_job *job, void *spill)
+{
+	gate.arrived++;
+	AWAIT(ringpool_stop_requested());
+	require_eq(submit_number(spill, "note", 4), RINGPOOL_SPILL_STORED);
+	return note(job, NULL);
+}
+
+static void stop_and_resume(enum ringpool_spill_mode mode, void (*stop)(struct ringpool *))
+{
+	struct ringpool *pool = narrow_pool(8);
+	struct ringpool_spill *const spill = held_spill(pool, mode, submit_when_stopped);
+
+	for (int i = 1; i < 4; i++)
+		require(submit_number(spill, "note", i) >= 0);
+	if (stop)
+		stop(pool);
+	require_eq(ringpool_spill_close(spill), 0);
+	pool_finish(pool);
+	require_noted_in_order(1);
+
+	pool = narrow_pool(8);
+	spill_finish(spill_started(pool, spill_options(mode)));
+	require_noted_once(5);
+	pool_finish(pool);
+	noted = 0;
+}
+
+TEST_STORES(jobs_that_have_not_started_outlast_any_kind_of_stop)
+{
+	for (int mode = RINGPOOL_SPILL_OVERFLOW; mode <= RINGPOOL_SPILL_ALWAYS; mode++) {
+		stop_and_resume(mode, NULL);
+		stop_and_resume(mode, ringpool_shutdown);
+		stop_and_resume(mode, ringpool_shutdown_now);
+	}
+}
+
+static int compare_payload(const struct ringpool_spill_job *job, void *bytes)
+{
+	require_eq(job->size, noted ? RINGPOOL_SPILL_MAX_PAYLOAD : 0);
+	require_eq(memcmp(job->payload, bytes, job->size), 0);
+	noted++;
+	return 0;
+}
+
+TEST_STORES(the_smallest_and_the_largest_job_come_back_whole)
+{
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill *const spill = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+	char *const bytes = random_bytes(RINGPOOL_SPILL_MAX_PAYLOAD + 1);
+	char name[RINGPOOL_SPILL_MAX_NAME + 1] = "'; DROP TABLE jobs;\r\n%s\xff";
+
+	memset(name + strlen(name), 'x', RINGPOOL_SPILL_MAX_NAME - strlen(name));
+	require_eq(ringpool_spill_register(spill, name, compare_payload, bytes), 0);
+	require_eq(ringpool_spill_submit(spill, name, NULL, 0), RINGPOOL_SPILL_STORED);
+	require_eq(ringpool_spill_submit(spill, name, bytes, RINGPOOL_SPILL_MAX_PAYLOAD),
+		   RINGPOOL_SPILL_STORED);
+	require_eq(ringpool_spill_submit(spill, name, bytes, RINGPOOL_SPILL_MAX_PAYLOAD + 1),
+		   -EMSGSIZE);
+	require_eq(ringpool_spill_start(spill), 0);
+	spill_finish(spill);
+	require_eq(noted, 2);
+	free(bytes);
+	pool_finish(pool);
+}
+
+TEST_STORES(a_backlog_at_its_limit_refuses_until_it_drains)
+{
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_ALWAYS);
+
+	options.max_backlog = 5;
+
+	struct ringpool_spill *const spill = spill_open(pool, options);
+
+	store_numbers(spill, 0, 5);
+	require_eq(submit_number(spill, "note", -1), -ENOBUFS);
+	require_text(ringpool_spill_last_error(), "max_backlog");
+	require_eq(ringpool_spill_start(spill), 0);
+	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+	store_numbers(spill, 5, 5);
+	spill_finish(spill);
+	require_noted_in_order(10);
+	pool_finish(pool);
+}

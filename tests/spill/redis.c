@@ -1,0 +1,179 @@
+/* What only the Redis store meets: its server, and other processes. */
+#include "fixture.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+TEST(keys_of_another_program_are_left_alone)
+{
+	use_redis();
+	redis_do("RPUSH jobs a b c");
+	require_no_open(-EPROTO, "not a ringpool store");
+	require_eq(redis_do("LLEN jobs"), 3);
+	require_eq(redis_do("DBSIZE"), 1);
+}
+
+/* As the first release wrote it: claimed by a dead process, ready, delayed and set aside. Never
+ * edit this. */
+static void write_format_1(void)
+{
+	static const char entry[] =
+		"XADD jobs %d-0 id %d handler note attempts 0 error 0 payload %b";
+	static const char parked[] = "\x95\xa2"
+				     "7%d\xa4note\x01\xfb\xa4%c%c%c%c";
+
+	redis_do("HSET {jobs}:meta format 1");
+	redis_do("XGROUP CREATE jobs ringpool 0 MKSTREAM");
+	for (int i = 0; i < 2; i++)
+		redis_do(entry, i + 1, 70 + i, &i, sizeof(i));
+	redis_do("XREADGROUP GROUP ringpool 1-dead COUNT 1 STREAMS jobs >");
+	redis_do("ZADD {jobs}:leases 1000 1-dead");
+	for (int i = 2; i < 4; i++) {
+		char packed[32];
+		const int size = snprintf(packed, sizeof(packed), parked, i, i, 0, 0, 0);
+
+		redis_do("HSET {jobs}:parked 7%d %b", i, packed, (size_t)size);
+		redis_do("ZADD {jobs}:%s 1000 7%d", i == 2 ? "delayed" : "aside", i);
+	}
+}
+
+TEST(a_store_in_format_1_opens_whole)
+{
+	use_redis();
+	write_format_1();
+
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill *const spill =
+		spill_started(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+	require_noted_in_order(3);
+	require_eq(ringpool_spill_requeue(spill, 73), 1);
+	spill_finish(spill);
+	require_noted_in_order(4);
+	require_eq(redis_do("DBSIZE"), 2);
+	pool_finish(pool);
+}
+
+TEST(a_newer_format_is_left_alone)
+{
+	use_redis();
+	write_format_1();
+	redis_do("HSET {jobs}:meta format 1000");
+	require_no_open(-EPROTONOSUPPORT, "format 1000");
+	require_eq(redis_do("XLEN jobs"), 2);
+}
+
+TEST(a_password_opens_the_store_and_is_never_repeated)
+{
+	use_redis();
+	redis_do("ACL SETUSER ann on >s3cr@t ~* +@all");
+	redis_do("ACL SETUSER default off");
+	require_no_open(-EACCES, "NOAUTH");
+	(void)snprintf(store, sizeof(store), "redis://ann:s3cr-no@127.0.0.1:%d/jobs", redis_port);
+	require_no_open(-EACCES, "password");
+	require(!strstr(ringpool_spill_last_error(), "s3cr"));
+	(void)snprintf(store, sizeof(store), "redis://ann:s3cr%%40t@127.0.0.1:%d/3/jobs",
+		       redis_port);
+
+	struct ringpool *const pool = pool_default();
+	struct ringpool_spill *const spill =
+		spill_started(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	store_numbers(spill, 0, 1);
+	spill_finish(spill);
+	require_noted_in_order(1);
+	pool_finish(pool);
+	redis_kill();
+	require_no_open(-ECONNREFUSED, "cannot connect");
+	require(!strstr(ringpool_spill_last_error(), "s3cr"));
+}
+
+TEST(work_resumes_when_the_server_is_back)
+{
+	use_redis();
+
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill *const spill = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	store_numbers(spill, 0, 100);
+	redis_kill();
+	require(submit_number(spill, "note", -1) < 0);
+	require_eq(submit_number(spill, "note", -1), -ECONNREFUSED);
+	require_eq(ringpool_spill_start(spill), 0);
+	redis_start();
+	AWAIT(noted == 100);
+	store_numbers(spill, 100, 100);
+	spill_finish(spill);
+	require_noted_in_order(200);
+	pool_finish(pool);
+}
+
+TEST(a_full_server_refuses_jobs_and_still_drains)
+{
+	use_redis();
+
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill *const spill = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	store_numbers(spill, 0, 100);
+	redis_do("CONFIG SET maxmemory 1");
+	require_eq(submit_number(spill, "note", -1), -ENOSPC);
+	require_text(ringpool_spill_last_error(), "maxmemory");
+	require_eq(ringpool_spill_start(spill), 0);
+	spill_finish(spill);
+	require_noted_in_order(100);
+	pool_finish(pool);
+}
+
+static int hold(const struct ringpool_spill_job *job, void *gate)
+{
+	gate_pass(gate);
+	return note(job, NULL);
+}
+
+static int die(const struct ringpool_spill_job *job UNUSED, void *arg UNUSED)
+{
+	return raise(SIGKILL);
+}
+
+static void claim_and_die(void)
+{
+	struct ringpool_spill *const spill =
+		spill_open(narrow_pool(8), spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	require_eq(ringpool_spill_register(spill, "work", die, NULL), 0);
+	require_eq(submit_number(spill, "work", 0), RINGPOOL_SPILL_STORED);
+	ringpool_spill_start(spill);
+	pause_ns(hang_ns());
+}
+
+/* The living one holds its job for as long as the dead one's lease lasts, and keeps it. */
+TEST(the_jobs_of_the_dead_are_taken_over_and_those_of_the_living_are_not)
+{
+	struct ringpool_spill *spills[2];
+	struct gate gate;
+
+	use_redis();
+	require(dies_in_child(claim_and_die));
+
+	struct ringpool *const pool = pool_default();
+
+	gate_init(&gate);
+	for (int i = 0; i < 2; i++) {
+		spills[i] = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+		require_eq(ringpool_spill_register(spills[i], "work", note, NULL), 0);
+		require_eq(ringpool_spill_register(spills[i], "hold", hold, &gate), 0);
+	}
+	require_eq(submit_number(spills[0], "hold", 1), RINGPOOL_SPILL_STORED);
+	for (int i = 0; i < 2; i++)
+		require_eq(ringpool_spill_start(spills[i]), 0);
+	AWAIT(noted == 1);
+	require_eq(ringpool_spill_wait_empty(spills[1], RINGPOOL_MS(1000)), -ETIMEDOUT);
+	gate_open(&gate);
+	for (int i = 0; i < 2; i++)
+		spill_finish(spills[i]);
+	require_noted_once(2);
+	require_eq(gate.arrived, 1);
+	pool_finish(pool);
+}
