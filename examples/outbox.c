@@ -144,7 +144,8 @@ static bool store_lines(const char *text, const char *end)
 	while ((count = try_to_store(lines, count)) && seconds_now() < give_up)
 		sleep_ms(200);
 	if (count)
-		warnx("only the lines that were printed are stored: %s", strerror(-lines->result));
+		warnx("lines that were not printed may not be stored: %s",
+		      strerror(-lines->result));
 	return !count;
 }
 
@@ -236,7 +237,7 @@ int main(int argc, char **argv)
 
 	const bool done = store_input() && drain();
 
-	if (ringpool_spill_close(spill) < 0)
+	if (ringpool_spill_close(spill, RINGPOOL_MS(PATIENCE_S * 1000)) < 0)
 		errx(EXIT_FAILURE, "%s", ringpool_spill_last_error());
 	ringpool_group_destroy(unanswered);
 	finish(pool);

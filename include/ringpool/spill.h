@@ -50,10 +50,13 @@ struct ringpool_spill_job {
 	uint64_t reserved[4];
 };
 
-/** Runs a job, as a task. Returns 0 if it is done, and anything else to have it tried again. */
+/**
+ * Runs a job, as a task. Returns 0 if it is done, and anything else to have it tried again.
+ * -ECANCELED after ringpool_stop_requested() keeps the job's turn, and costs it no attempt.
+ */
 typedef int ringpool_spill_handler_fn(const struct ringpool_spill_job *job, void *arg);
 
-/** Gets RINGPOOL_SPILL_STORED or -errno, on the spill's own thread. It must not block. */
+/** Gets what ringpool_spill_submit() would return, on the spill's own thread. It must not block. */
 typedef void ringpool_spill_done_fn(int result, void *arg);
 
 /** Is shown one job that is set aside. Returns false to end the listing. */
@@ -66,7 +69,7 @@ struct ringpool_spill_options {
 	uint32_t max_running;  /* stored jobs in the pool at once; default 256, at most 65536 */
 	uint32_t reserved0;
 	uint64_t max_backlog;       /* stored jobs, but for those set aside; default 100 million */
-	uint64_t max_pending_bytes; /* memory for submits that await their commit; default 64 MiB */
+	uint64_t max_pending_bytes; /* memory for jobs that await their commit; default 64 MiB */
 	uint64_t retry_ns;          /* after the first failure, and doubling; default 1 s */
 	uint64_t max_retry_ns;      /* default 1 hour, at most a year */
 	void (*on_error)(int error, const char *words, void *arg);
@@ -157,10 +160,11 @@ RINGPOOL_API int ringpool_spill_get_stats(struct ringpool_spill *spill,
  * Waits for the handlers that are running, stores the jobs that have not started, and frees the
  * spill. Those handlers see ringpool_stop_requested(), and may still submit.
  *
- * Returns 0, or the store's failure: then jobs that were only in the pool are lost, and stored ones
- * may run again. Only -EDEADLK and -ECHILD leave the spill open.
+ * A store that fails is tried again for `patience_ns`. Returns 0, or its last failure: then jobs
+ * that were only in the pool are lost, and stored ones may run again. Only -EDEADLK and -ECHILD
+ * leave the spill open.
  */
-RINGPOOL_API int ringpool_spill_close(struct ringpool_spill *spill);
+RINGPOOL_API int ringpool_spill_close(struct ringpool_spill *spill, uint64_t patience_ns);
 
 /** Returns, in words, why this thread's last spill call failed; in `done`, why the job did. */
 RINGPOOL_API const char *ringpool_spill_last_error(void);

@@ -42,11 +42,11 @@ int64_t ringpool_spill_requeue(struct ringpool_spill *spill, uint64_t id)
 	const int64_t count = spill->store->ops->requeue(spill->store, id);
 
 	pthread_mutex_unlock(&spill->store_lock);
-	if (count <= 0)
-		return count || id == RINGPOOL_SPILL_ALL
-			       ? count
+	if (!count)
+		return id == RINGPOOL_SPILL_ALL
+			       ? 0
 			       : store_fail(-ENOENT, "no job with that id is set aside");
-	pthread_mutex_lock(&spill->lock);
+	pthread_mutex_lock(&spill->lock); /* after a failure too, some may be due */
 	spill->bypass = false;
 	spill_notify(spill);
 	pthread_mutex_unlock(&spill->lock);

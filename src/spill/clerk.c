@@ -1,51 +1,12 @@
 /* The spill's thread. In each round it settles what has run, stores what has come, claims what is
  * due, and feeds the pool. */
-#include "spill/spill.h"
+#include "spill/clerk.h"
 
 #include "os/clock.h"
 
 #include <stdio.h>
 
 #define AFTER_FAILURE (100 * MILLISECOND)
-#define CLAIM_BYTES (8U << 20)
-#define TRIES_AT_CLOSE 3
-
-struct clerk {
-	struct ringpool_spill *spill;
-	struct list submitted, rescued, finished; /* taken from the spill */
-	struct list ready;                        /* claimed, and waiting for room */
-	unsigned claimed;                         /* and not yet settled */
-	size_t claimed_bytes;
-	bool suspect; /* is among them */
-	bool more;    /* jobs in the store are due */
-	uint64_t backlog;
-	uint64_t next_round;
-	bool started, closing, drained, awaits_room, halted; /* as in the spill */
-	int error;                                           /* this round's */
-	int told;                                            /* the last that on_error heard */
-};
-
-static bool failed(struct clerk *clerk, int result)
-{
-	const struct ringpool_spill_options *const options = &clerk->spill->options;
-
-	if (result >= 0)
-		return false;
-	clerk->error = result;
-	if (result != clerk->told && options->on_error)
-		options->on_error(result, ringpool_spill_last_error(), options->arg);
-	clerk->told = result;
-	return true;
-}
-
-static int append(struct ringpool_spill *spill, const struct list *records, uint64_t limit)
-{
-	pthread_mutex_lock(&spill->store_lock);
-	const int result = spill->store->ops->append(spill->store, records, limit);
-
-	pthread_mutex_unlock(&spill->store_lock);
-	return result;
-}
 
 static void settle(struct clerk *clerk)
 {
@@ -57,7 +18,7 @@ static void settle(struct clerk *clerk)
 	const int err = spill->store->ops->settle(spill->store, &clerk->finished);
 
 	pthread_mutex_unlock(&spill->store_lock);
-	if (failed(clerk, err))
+	if (clerk_failed(clerk, err))
 		return;
 	list_for_each (link, &clerk->finished) {
 		clerk->claimed--;
@@ -65,46 +26,6 @@ static void settle(struct clerk *clerk)
 	}
 	clerk->suspect &= clerk->claimed > 0;
 	records_free(&clerk->finished);
-}
-
-/* These were acknowledged, so they are kept until the store takes them, whatever the backlog. */
-static void store_rescued(struct clerk *clerk)
-{
-	if (!list_is_empty(&clerk->rescued) &&
-	    !failed(clerk, append(clerk->spill, &clerk->rescued, UINT64_MAX)))
-		records_free(&clerk->rescued);
-}
-
-static void store_submitted(struct clerk *clerk)
-{
-	struct ringpool_spill *const spill = clerk->spill;
-	char words[WORDS_SIZE];
-	uint64_t bytes = 0;
-
-	if (list_is_empty(&clerk->submitted))
-		return;
-
-	int stored = append(spill, &clerk->submitted, spill->options.max_backlog);
-	const int err =
-		stored < 0 ? stored : store_fail(-ENOBUFS, "the backlog has reached max_backlog");
-
-	snprintf(words, sizeof(words), "%s", ringpool_spill_last_error());
-	failed(clerk, stored);
-	list_for_each (link, &clerk->submitted)
-		bytes += sizeof(struct entry) + record_of(link)->size;
-	pthread_mutex_lock(&spill->lock);
-	spill->pending_bytes -= bytes;
-	spill->stats.stored += stored > 0 ? (unsigned)stored : 0;
-	spill->stats.backlog += stored > 0 ? (unsigned)stored : 0;
-	pthread_mutex_unlock(&spill->lock);
-
-	list_for_each (link, &clerk->submitted) {
-		const struct entry *const entry = entry_of(record_of(link));
-
-		entry->done(stored-- > 0 ? RINGPOOL_SPILL_STORED : store_fail(err, "%s", words),
-			    entry->arg);
-	}
-	records_free(&clerk->submitted);
 }
 
 /* For a claimed job that will not run. Its attempt does not count. */
@@ -149,7 +70,7 @@ static unsigned claims_wanted(const struct clerk *clerk)
 
 	if (!clerk->started || clerk->closing || clerk->halted || clerk->suspect ||
 	    !list_is_empty(&clerk->ready) ||
-	    (clerk->claimed > 1 && clerk->claimed_bytes > 8 * (size_t)CLAIM_BYTES))
+	    (clerk->claimed > 1 && clerk->claimed_bytes > 8 * (size_t)BATCH_BYTES))
 		return 0;
 	return clerk->claimed <= max / 2 || max <= 64 ? max - clerk->claimed : 0;
 }
@@ -158,14 +79,14 @@ static void claim(struct clerk *clerk)
 {
 	struct ringpool_spill *const spill = clerk->spill;
 	struct claim claim = {
-		.max = claims_wanted(clerk), .bytes = CLAIM_BYTES, .may_alone = !clerk->claimed};
+		.max = claims_wanted(clerk), .bytes = BATCH_BYTES, .may_alone = !clerk->claimed};
 
 	list_init(&claim.records);
 	pthread_mutex_lock(&spill->store_lock);
 	const int err = spill->store->ops->claim(spill->store, &claim);
 
 	pthread_mutex_unlock(&spill->store_lock);
-	if (failed(clerk, err)) {
+	if (clerk_failed(clerk, err)) {
 		records_free(&claim.records);
 		return;
 	}
@@ -211,7 +132,7 @@ static void feed_pool(struct clerk *clerk)
 		const int err = clerk->halted ? -ESHUTDOWN : entry_run(entry_of(record));
 
 		if (err == -EAGAIN && await_room(clerk->spill) == 0) {
-			list_append(clerk->ready.next, &record->link); /* first again */
+			list_prepend(&clerk->ready, &record->link);
 			return;
 		}
 		if (err) {
@@ -236,6 +157,7 @@ static void await_news(struct clerk *clerk)
 	clerk->started = spill->started;
 	clerk->closing = spill->closing;
 	clerk->drained = spill->drained;
+	clerk->give_up = spill->give_up;
 	clerk->awaits_room = spill->awaits_room;
 	pthread_mutex_unlock(&spill->lock);
 }
@@ -250,15 +172,10 @@ static void end_round(struct clerk *clerk)
 		clerk->told = 0;
 
 	pthread_mutex_lock(&spill->lock);
-	const bool caught_up = !clerk->error && !clerk->more && !clerk->suspect &&
-			       list_is_empty(&clerk->ready) && list_is_empty(&spill->submitted) &&
-			       list_is_empty(&spill->rescued);
-
-	/* A store that fails while no job is due need not stop the direct ones. */
-	if (caught_up || !clerk->error)
-		spill->bypass = caught_up && clerk->started &&
-				spill->options.mode == RINGPOOL_SPILL_OVERFLOW;
-	spill->empty = caught_up && !clerk->backlog && !spill->news;
+	clerk->overdrawn = !list_is_empty(&clerk->rescued) &&
+			   spill->pending_bytes >= spill->options.max_pending_bytes;
+	intake_update_bypass(clerk);
+	spill->empty = !clerk->error && is_caught_up(clerk) && !clerk->backlog && !spill->news;
 	spill->halted = clerk->halted;
 	spill->rounds += clerk->started;
 	spill->stats.backlog = clerk->backlog;
@@ -274,8 +191,7 @@ static bool owes_store(const struct clerk *clerk)
 
 void *clerk_main(void *arg)
 {
-	struct clerk clerk = {.spill = arg};
-	unsigned last_tries = 0;
+	struct clerk clerk = {.spill = arg, .more = true};
 
 	list_init(&clerk.submitted);
 	list_init(&clerk.rescued);
@@ -285,16 +201,15 @@ void *clerk_main(void *arg)
 	do {
 		await_news(&clerk);
 		clerk.error = 0;
-		store_submitted(&clerk);
-		store_rescued(&clerk);
+		intake_run(&clerk);
 		settle(&clerk);
 		clerk.next_round = NEVER;
 		if (!clerk.drained)
 			claim(&clerk);
 		feed_pool(&clerk);
 		end_round(&clerk);
-		last_tries += clerk.drained && clerk.error;
-	} while (!clerk.drained || (owes_store(&clerk) && last_tries < TRIES_AT_CLOSE));
+	} while (!clerk.drained ||
+		 (owes_store(&clerk) && !(clerk.error && deadline_passed(clerk.give_up))));
 
 	if (owes_store(&clerk)) {
 		clerk.spill->close_error = clerk.error;

@@ -71,7 +71,7 @@ bool spill_in_handler(const struct ringpool_spill *spill)
 
 static int64_t call_handler(void *arg)
 {
-	const struct entry *const entry = arg;
+	struct entry *const entry = arg;
 	const struct ringpool_spill *const outer = handling;
 	const struct ringpool_spill_job job = record_view(&entry->record);
 
@@ -79,14 +79,18 @@ static int64_t call_handler(void *arg)
 	const int result = entry->handler->fn(&job, entry->handler->arg);
 
 	handling = outer;
+	entry->gave_way = result == -ECANCELED && ringpool_stop_requested();
 	return result;
 }
 
-static void set_fate(struct record *record, const struct ringpool_job *job,
-		     const struct ringpool_spill_options *options)
+static void set_fate(struct entry *entry)
 {
-	if (job->outcome != RINGPOOL_RAN) {
-		record->fate = FATE_READY;
+	const struct ringpool_spill_options *const options = &entry->spill->options;
+	const struct ringpool_job *const job = &entry->job;
+	struct record *const record = &entry->record;
+
+	if (job->outcome != RINGPOOL_RAN || entry->gave_way) {
+		record->fate = entry->claimed ? FATE_READY : FATE_FIRST;
 		record->attempts--;
 		return;
 	}
@@ -109,16 +113,18 @@ static void on_handled(struct ringpool_job *job, int64_t result)
 	if (!result) {
 		atomic_fetch_add(&spill->succeeded, 1);
 		if (!entry->claimed) {
-			record_free(record);
+			spares_give(&spill->spares, entry);
 			return;
 		}
 	}
-	set_fate(record, job, &spill->options);
+	set_fate(entry);
 	pthread_mutex_lock(&spill->lock);
 	spill->stats.retried += record->fate == FATE_RETRY;
 	spill->stats.set_aside += record->fate == FATE_ASIDE;
 	list_append(entry->claimed ? &spill->finished : &spill->rescued, &record->link);
-	if (record->fate == FATE_READY)
+	spill->pending_bytes += entry->claimed ? 0 : record_cost(record);
+	if (record->fate == FATE_READY || record->fate == FATE_FIRST ||
+	    spill->pending_bytes >= spill->options.max_pending_bytes)
 		spill->bypass = false;
 	spill_notify(spill);
 	pthread_mutex_unlock(&spill->lock);
@@ -131,4 +137,18 @@ int entry_run(struct entry *entry)
 	entry->job.group = entry->spill->running;
 	ringpool_prep_task(&entry->job, call_handler, entry);
 	return ringpool_submit(entry->spill->pool, &entry->job, on_handled);
+}
+
+bool entry_run_directly(struct entry *entry)
+{
+	struct ringpool_spill *const spill = entry->spill;
+
+	entry->handler = spill_find_handler(spill, entry->record.handler);
+	entry->record.attempts = 1;
+	if (entry->handler && entry_run(entry) == 0) {
+		atomic_fetch_add_explicit(&spill->direct, 1, memory_order_relaxed);
+		return true;
+	}
+	entry->record.attempts = 0;
+	return false;
 }

@@ -125,6 +125,7 @@ static void spill_free(struct ringpool_spill *spill)
 	pthread_cond_destroy(&spill->has_news);
 	pthread_mutex_destroy(&spill->store_lock);
 	pthread_mutex_destroy(&spill->lock);
+	spares_destroy(&spill->spares);
 	free(spill->handlers);
 	free(spill);
 }
@@ -167,6 +168,7 @@ int ringpool_spill_open(struct ringpool_spill **spill, struct ringpool *pool, co
 	if (!new)
 		return store_fail(-ENOMEM, "out of memory");
 	spill_init(new, pool, options);
+	new->options.max_backlog = min_u64(options->max_backlog, INT64_MAX);
 
 	int err = ringpool_group_create(&new->running) ? store_fail(-ENOMEM, "out of memory")
 						       : open_store(&new->store, store);
@@ -207,23 +209,39 @@ static int check_outside_handlers(const struct ringpool_spill *spill)
 		       : err;
 }
 
-/* A direct job that fails is handed to the clerk before it leaves the group. */
+/* The lock, which it lets go of meanwhile. A direct job that fails is handed to the clerk before it
+ * leaves the group, and a stored one may submit a direct one; so both must be empty at once. */
+static int await_empty(struct ringpool_spill *spill, uint64_t deadline)
+{
+	const struct timespec until = to_timespec(min_u64(deadline, INT64_MAX));
+	int err = 0;
+
+	while (!err && (!spill->empty || ringpool_group_wait(spill->running, 0))) {
+		pthread_mutex_unlock(&spill->lock);
+		err = ringpool_group_wait(spill->running,
+					  deadline == NEVER ? RINGPOOL_FOREVER
+							    : sub_or_zero(deadline, clock_now()));
+		pthread_mutex_lock(&spill->lock);
+		while (!err && !spill->empty)
+			err = spill->halted || spill->closing
+				      ? -ESHUTDOWN
+				      : -pthread_cond_timedwait(&spill->has_round, &spill->lock,
+								&until);
+	}
+	return err;
+}
+
 int ringpool_spill_wait_empty(struct ringpool_spill *spill, uint64_t timeout_ns)
 {
-	const struct timespec until = to_timespec(min_u64(deadline_after(timeout_ns), INT64_MAX));
 	int err = check_outside_handlers(spill);
 
 	if (err)
 		return err;
-	err = ringpool_group_wait(spill->running, timeout_ns);
 	pthread_mutex_lock(&spill->lock);
 	spill->waiters++;
 	if (timeout_ns)
 		spill_notify(spill); /* other processes may have added jobs */
-	while (!err && !spill->empty)
-		err = spill->halted || spill->closing
-			      ? -ESHUTDOWN
-			      : -pthread_cond_timedwait(&spill->has_round, &spill->lock, &until);
+	err = await_empty(spill, deadline_after(timeout_ns));
 	spill->waiters--;
 	pthread_cond_broadcast(&spill->has_round);
 	pthread_mutex_unlock(&spill->lock);
@@ -245,7 +263,7 @@ int ringpool_spill_get_stats(struct ringpool_spill *spill, struct ringpool_spill
 	return 0;
 }
 
-int ringpool_spill_close(struct ringpool_spill *spill)
+int ringpool_spill_close(struct ringpool_spill *spill, uint64_t patience_ns)
 {
 	int err = check_outside_handlers(spill);
 
@@ -262,6 +280,7 @@ int ringpool_spill_close(struct ringpool_spill *spill)
 
 	pthread_mutex_lock(&spill->lock);
 	spill->drained = true;
+	spill->give_up = deadline_after(patience_ns);
 	spill_notify(spill);
 	while (spill->waiters)
 		pthread_cond_wait(&spill->has_round, &spill->lock);

@@ -3,6 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct record *record_init(struct entry *entry, const char *handler, size_t handler_len,
+			   const void *payload, size_t size)
+{
+	entry->record = (struct record){.size = size, .payload = entry->payload};
+	memcpy(entry->record.handler, handler, min_u64(handler_len, RINGPOOL_SPILL_MAX_NAME));
+	if (size)
+		memcpy(entry->payload, payload, size);
+	return &entry->record;
+}
+
 struct record *record_create(const char *handler, size_t handler_len, const void *payload,
 			     size_t size)
 {
@@ -10,11 +20,8 @@ struct record *record_create(const char *handler, size_t handler_len, const void
 
 	if (!entry)
 		return NULL;
-	*entry = (struct entry){.record = {.size = size, .payload = entry->payload}};
-	memcpy(entry->record.handler, handler, min_u64(handler_len, RINGPOOL_SPILL_MAX_NAME));
-	if (size)
-		memcpy(entry->payload, payload, size);
-	return &entry->record;
+	*entry = (struct entry){.capacity = (uint32_t)size};
+	return record_init(entry, handler, handler_len, payload, size);
 }
 
 void record_free(struct record *record)

@@ -32,6 +32,7 @@ struct redis_store {
 	char keys[ARRAY_SIZE(key_suffixes)][KEY_SIZE];
 	char name[NUMBER_SIZE];
 	uint64_t claims, last_answered;
+	long long answered_at; /* by the server's clock */
 };
 
 /* A call's words. If there was no memory for them, adding does nothing. */
@@ -211,17 +212,19 @@ static int redis_claim(struct store *base, struct claim *claim)
 	add_number(&command, "%d", claim->may_alone);
 	add_number(&command, "%" PRIu64, ++store->claims);
 	add_number(&command, "%" PRIu64, store->last_answered);
+	add_number(&command, "%lld", store->answered_at);
 
 	redisReply *const reply = send_command(store, &command, REDIS_REPLY_ARRAY, &err);
 
 	if (!reply)
 		return err;
-	err = reply->elements == 5 ? read_jobs(reply->element[0], &claim->records)
+	err = reply->elements == 6 ? read_jobs(reply->element[0], &claim->records)
 				   : store_fail(-EPROTO, "Redis: the reply makes no sense");
 	if (!err) {
 		const long long due_ms = reply->element[4]->integer;
 
 		store->last_answered = store->claims;
+		store->answered_at = reply->element[5]->integer;
 		claim->suspect = reply->element[1]->integer;
 		claim->more = reply->element[2]->integer;
 		claim->backlog = (uint64_t)reply->element[3]->integer;

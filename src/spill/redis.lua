@@ -3,7 +3,7 @@
 local stream, meta, leases, claims, delayed, aside, parked = unpack(KEYS)
 local step, me = ARGV[1], ARGV[2]
 local FORMAT, GROUP, LEASE_MS, BATCH = 1, 'ringpool', 4000, 256
-local READY, RETRY, ASIDE, DONE = '0', '1', '2', '3'
+local READY, RETRY, ASIDE, DONE, FIRST = '0', '1', '2', '3', '4'
 local call = redis.call
 
 local time = call('TIME')
@@ -28,17 +28,23 @@ if step ~= 'append' and step ~= 'list' then
 end
 
 -- A job is {id, handler, attempts, error, payload}. In the stream, deliveries add to its attempts.
-local function enqueue(job)
-	call('XADD', stream, '*', 'id', job[1], 'handler', job[2], 'attempts', job[3], 'error', job[4],
-		'payload', job[5])
+local function enqueue(job, ...)
+	return call('XADD', stream, '*', 'id', job[1], 'handler', job[2], 'attempts', job[3],
+		'error', job[4], 'payload', job[5], ...)
 end
 
+-- An entry that something else has added gets no handler, and so is set aside.
 local function job_of(entry)
 	local fields = entry[2]
-	return {fields[2], fields[4], tonumber(fields[6]), tonumber(fields[8]), fields[10]}
+	if tonumber(fields[2]) and tonumber(fields[6]) and tonumber(fields[8]) and fields[10] then
+		return {fields[2], fields[4], tonumber(fields[6]), tonumber(fields[8]), fields[10]}
+	end
+	return {(string.gsub(entry[1], '-', '')), '', 0, 0, table.concat(fields, ' ')}
 end
 
+-- An append whose reply was lost is repeated, so a job may be here already.
 local function park(job, fate, delay_ms)
+	call('ZREM', fate == RETRY and aside or delayed, job[1])
 	call('HSET', parked, job[1], cmsgpack.pack(job))
 	call('ZADD', fate == RETRY and delayed or aside, now + (fate == RETRY and delay_ms or 0), job[1])
 end
@@ -55,9 +61,18 @@ local function held_by(consumer, count, id)
 	return call('XPENDING', stream, GROUP, id or '-', id or '+', count, consumer)
 end
 
--- The consumers 'returned' and 'suspects' are nobody: they keep jobs in their order.
-local function hand_to(consumer, id, deliveries)
-	call('XCLAIM', stream, GROUP, consumer, 0, id, 'RETRYCOUNT', deliveries, 'JUSTID')
+-- The consumers 'suspects', 'first' and 'returned' are nobody. Their jobs go out in that order,
+-- and before those that the group has yet to reach.
+local function hand_to(consumer, id, deliveries, ...)
+	call('XCLAIM', stream, GROUP, consumer, 0, id, 'RETRYCOUNT', deliveries, 'FORCE', 'JUSTID', ...)
+end
+
+local function entry_at(id)
+	return call('XRANGE', stream, id, id)[1]
+end
+
+local function hand_back(id, deliveries)
+	hand_to(entry_at(id)[2][11] == 'first' and 'first' or 'returned', id, deliveries)
 end
 
 local function forget(consumer)
@@ -86,9 +101,16 @@ function steps.append()
 	for i = 4, #ARGV, 7 do
 		if count >= room then break end
 		local job = {ARGV[i + 4], ARGV[i + 5], tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3]), ARGV[i + 6]}
-		if ARGV[i] == READY then enqueue(job) else park(job, ARGV[i], ARGV[i + 1]) end
+		if ARGV[i] == READY then
+			enqueue(job)
+		elseif ARGV[i] == FIRST then
+			hand_to('first', enqueue(job, 'first', 1), 0)
+		else
+			park(job, ARGV[i], ARGV[i + 1])
+		end
 		count = count + 1
 	end
+	renew_lease()
 	return count
 end
 
@@ -96,10 +118,10 @@ end
 function steps.settle()
 	for i = 3, #ARGV, 5 do
 		local fate, id = ARGV[i], ARGV[i + 4]
-		local entry = fate ~= DONE and held_by(me, 1, id)[1] and call('XRANGE', stream, id, id)[1]
+		local entry = fate ~= DONE and held_by(me, 1, id)[1] and entry_at(id)
 		local job = entry and job_of(entry)
 		if job and fate == READY then
-			hand_to('returned', id, ARGV[i + 2] - job[3])
+			hand_back(id, ARGV[i + 2] - job[3])
 		elseif job or fate == DONE then
 			if job then
 				job[3], job[4] = tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3])
@@ -120,35 +142,56 @@ local function undo_lost_claim(last_heard)
 	if not last or last[1] <= last_heard then return end
 	for _, id in ipairs(last[2]) do
 		local held = held_by(me, 1, id)[1]
-		if held then hand_to(last[3] and 'suspects' or 'returned', id, held[4] - 1) end
+		if held and last[3] then
+			hand_to('suspects', id, held[4] - 1)
+		elseif held then
+			hand_back(id, held[4] - 1)
+		end
 	end
 	call('HDEL', claims, me)
 end
 
-local function take_over_from_the_dead()
-	for _, dead in ipairs(call('ZRANGEBYSCORE', leases, '-inf', now)) do
-		if dead ~= me then
+-- If the caller was cut off, the others may have been too, and get time to come back.
+local function take_over_from_the_dead(last_seen)
+	for _, dead in ipairs(call('ZRANGEBYSCORE', leases, '-inf', now + LEASE_MS / 2)) do
+		if last_seen > 0 and now - last_seen > LEASE_MS / 2 then
+			call('ZADD', leases, now + LEASE_MS, dead)
+		elseif dead ~= me and tonumber(call('ZSCORE', leases, dead)) <= now then
 			for _, held in ipairs(held_by(dead, 1000000)) do hand_to('suspects', held[1], held[4]) end
 			forget(dead)
 		end
 	end
 end
 
--- Returns the entry and its deliveries.
-local function take_next(from)
-	local held = held_by(from, 1)[1]
+local function group_position()
+	for _, group in ipairs(call('XINFO', 'GROUPS', stream)) do
+		if group[2] == GROUP then return group[8] end
+	end
+end
+
+-- Returns the entry and its deliveries. XREADGROUP would hand out a 'first' entry a second time.
+local position
+local function take_next(suspect)
+	local held = suspect and held_by('suspects', 1)[1] or held_by('first', 1)[1] or
+		held_by('returned', 1)[1]
 	if held then
 		return call('XCLAIM', stream, GROUP, me, 0, held[1])[1], held[4] + 1
 	end
-	local read = call('XREADGROUP', 'GROUP', GROUP, me, 'COUNT', 1, 'STREAMS', stream, '>')
-	return read and read[1] and read[1][2][1], 1
+	local entry
+	repeat
+		entry = call('XRANGE', stream, '(' .. (position or group_position()), '+', 'COUNT', 1)[1]
+		if not entry then return end
+		position = entry[1]
+	until entry[2][11] ~= 'first'
+	hand_to(me, position, 1, 'LASTID', position)
+	return entry, 1
 end
 
--- max, bytes, may_alone, this call's number, the number of the last that was answered
+-- max, bytes, may_alone, this call's number; the number and the time of the last that was answered
 function steps.claim()
 	local max, bytes, jobs, ids = tonumber(ARGV[3]), tonumber(ARGV[4]), {}, {}
 	undo_lost_claim(tonumber(ARGV[7]))
-	take_over_from_the_dead()
+	take_over_from_the_dead(tonumber(ARGV[8]))
 	for _, id in ipairs(call('ZRANGEBYSCORE', delayed, '-inf', now, 'LIMIT', 0, math.min(max, BATCH))) do
 		enqueue(unpark(delayed, id))
 	end
@@ -156,7 +199,7 @@ function steps.claim()
 	local suspect = held_by('suspects', 1)[1] ~= nil
 	if suspect then max = math.min(max, tonumber(ARGV[5])) end
 	while #jobs < max and bytes > 0 do
-		local entry, deliveries = take_next(suspect and 'suspects' or 'returned')
+		local entry, deliveries = take_next(suspect)
 		if not entry then break end
 		local job = job_of(entry)
 		job[3], job[6] = job[3] + deliveries, entry[1]
@@ -167,9 +210,9 @@ function steps.claim()
 
 	local soonest = call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
 	local more = call('XLEN', stream) > call('XPENDING', stream, GROUP)[1] or
-		held_by('returned', 1)[1] or held_by('suspects', 1)[1]
+		held_by('suspects', 1)[1] or held_by('first', 1)[1] or held_by('returned', 1)[1]
 	return {jobs, suspect and ids[1] and 1 or 0, more and 1 or 0, backlog(),
-		soonest and math.max(soonest - now, 0) or -1}
+		soonest and math.max(soonest - now, 0) or -1, now}
 end
 
 -- how many to skip
@@ -190,6 +233,7 @@ function steps.requeue()
 		job[3], job[4] = 0, 0
 		enqueue(job)
 	end
+	renew_lease()
 	return #ids
 end
 

@@ -11,17 +11,25 @@
 /* For a connect, and for each send and receive. */
 static const struct timeval patience = {.tv_sec = 5};
 
-/* By the first word of an error reply. */
+#define TOO_MANY_CLIENTS "ERR max number of clients reached"
+
+/* By the start of an error reply. */
 static const struct refusal {
 	const char *word;
 	int err;
 	bool hang_up; /* the host name may lead to a better server by now */
 } refusals[] = {
-	{"OOM ", -ENOSPC, false},     {"MISCONF ", -EIO, false},
-	{"LOADING ", -EBUSY, false},  {"BUSY ", -EBUSY, false},
-	{"READONLY ", -EROFS, true},  {"MASTERDOWN ", -EROFS, true},
-	{"NOAUTH ", -EACCES, true},   {"NOPERM ", -EACCES, false},
-	{"FOREIGN ", -EPROTO, false}, {"NEWER ", -EPROTONOSUPPORT, false},
+	{"OOM ", -ENOSPC, false},
+	{"MISCONF ", -EIO, false},
+	{"LOADING ", -EBUSY, false},
+	{"BUSY ", -EBUSY, false},
+	{"READONLY ", -EROFS, true},
+	{"MASTERDOWN ", -EROFS, true},
+	{"NOAUTH ", -EACCES, true},
+	{"NOPERM ", -EACCES, false},
+	{TOO_MANY_CLIENTS, -EBUSY, true},
+	{"FOREIGN ", -EPROTO, false},
+	{"NEWER ", -EPROTONOSUPPORT, false},
 };
 
 static int fail(struct redis_link *link, int err, const char *what, const char *why)
@@ -173,6 +181,8 @@ static int log_in(struct redis_link *link)
 	if (err)
 		return err;
 	/* Not in the server's words: one that does not know a command quotes its arguments. */
+	if (reply->type == REDIS_REPLY_ERROR && strcmp(reply->str, TOO_MANY_CLIENTS) == 0)
+		return refused(link, reply);
 	if (reply->type == REDIS_REPLY_ERROR)
 		err = fail(link, -EACCES, "cannot log in", "the user or password was not accepted");
 	freeReplyObject(reply);

@@ -5,6 +5,7 @@
 
 #include <ringpool.h>
 
+#include "spill/spares.h"
 #include "spill/store.h"
 
 #include <pthread.h>
@@ -25,13 +26,21 @@ struct entry {
 	const struct handler *handler;
 	ringpool_spill_done_fn *done;
 	void *arg;
-	bool claimed; /* from the store */
+	struct entry *next_spare;
+	uint32_t capacity; /* of `payload` */
+	bool claimed;      /* from the store */
+	bool gave_way;     /* its handler stopped when it was asked to */
 	alignas(max_align_t) char payload[];
 };
 
 static inline struct entry *entry_of(struct record *record)
 {
 	return container_of(record, struct entry, record);
+}
+
+static inline uint64_t record_cost(const struct record *record)
+{
+	return sizeof(struct entry) + record->size;
 }
 
 struct ringpool_spill {
@@ -50,17 +59,19 @@ struct ringpool_spill {
 	alignas(CACHE_LINE) _Atomic uint64_t next_id;
 	_Atomic uint64_t direct;
 	alignas(CACHE_LINE) _Atomic uint64_t succeeded;
+	struct spares spares;
 
 	alignas(CACHE_LINE) pthread_mutex_t lock;
 	pthread_cond_t has_news;  /* for the clerk */
 	pthread_cond_t has_round; /* from the clerk */
 	bool news;
 	struct list submitted;  /* awaiting their commit */
-	uint64_t pending_bytes; /* in those, until they are answered */
 	struct list rescued;    /* direct jobs that failed or never started */
+	uint64_t pending_bytes; /* in those two, until the clerk is done with them */
 	struct list finished;   /* claimed jobs, to be settled */
 	bool started, closing;
 	bool drained;     /* closing, and nothing is left in the pool */
+	uint64_t give_up; /* once drained, on a store that fails */
 	bool awaits_room; /* `room` is live */
 	bool halted;      /* the pool takes no more jobs */
 	bool empty;       /* as of the last round, with no news since */
@@ -98,7 +109,14 @@ const struct handler *spill_find_handler(const struct ringpool_spill *spill, con
  */
 int entry_run(struct entry *entry) SYMBOL(entry_run);
 
+/* The same for one that is not stored. False if it has no handler or the pool refuses it. */
+bool entry_run_directly(struct entry *entry) SYMBOL(entry_run_directly);
+
 bool spill_in_handler(const struct ringpool_spill *spill) SYMBOL(spill_in_handler);
+
+/* As record_create(), in an entry that is large enough, and whose job is not live. */
+struct record *record_init(struct entry *entry, const char *handler, size_t handler_len,
+			   const void *payload, size_t size) SYMBOL(record_init);
 
 struct ringpool_spill_job record_view(const struct record *record) SYMBOL(record_view);
 void records_free(struct list *records) SYMBOL(records_free);

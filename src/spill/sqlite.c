@@ -1,4 +1,4 @@
-/* The SQLite store: one table, and one transaction for each call. */
+/* The SQLite store: one transaction for each call. */
 #include "spill/sqlite_file.h"
 
 #include "os/clock.h"
@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define LIST_BATCH 16
+#define ROW_OVERHEAD 128
 
 /* These numbers are in the file, and in the statements below. */
 enum state {
@@ -22,14 +23,17 @@ enum statement {
 	ROLLBACK,
 	ACCUSE,
 	COUNT,
+	LAST_SEQ,
 	INSERT,
+	INSERT_PAYLOAD,
 	PROMOTE,
 	SELECT,
 	MARK,
 	DELETE,
+	DELETE_PAYLOAD,
 	SOONEST,
 	REQUEUE,
-	REQUEUE_ALL,
+	REQUEUE_SOME,
 	STATEMENTS
 };
 
@@ -39,16 +43,21 @@ static const char *const sql[STATEMENTS] = {
 	[ROLLBACK] = "ROLLBACK",
 	[ACCUSE] = "UPDATE jobs SET state = 4 WHERE state = 1",
 	[COUNT] = "SELECT count(*) FROM jobs WHERE state != 3",
-	[INSERT] = "INSERT INTO jobs (state, due_ms, attempts, error, id, handler, payload) VALUES "
+	[LAST_SEQ] = "SELECT coalesce(max(seq), 0) FROM jobs WHERE seq > 0",
+	[INSERT] = "REPLACE INTO jobs (state, due_ms, attempts, error, seq, id, handler) VALUES "
 		   "(?, ?, ?, ?, ?, ?, ?)",
-	[PROMOTE] = "UPDATE jobs SET state = 0, due_ms = 0 WHERE state = 2 AND due_ms <= ?",
-	[SELECT] = "SELECT seq, id, attempts, error, handler, payload FROM jobs WHERE state = ? "
-		   "AND due_ms = 0 AND seq > ? ORDER BY seq",
+	[INSERT_PAYLOAD] = "REPLACE INTO payloads VALUES (?, ?)",
+	[PROMOTE] = "UPDATE jobs SET state = 0, due_ms = 0 WHERE seq IN (SELECT seq FROM jobs "
+		    "WHERE state = 2 AND due_ms <= ? LIMIT 1024)",
+	[SELECT] = "SELECT seq, id, attempts, error, handler, payload FROM jobs CROSS JOIN "
+		   "payloads USING (seq) WHERE state = ? AND due_ms = 0 AND seq > ? ORDER BY seq",
 	[MARK] = "UPDATE jobs SET state = ?, due_ms = ?, attempts = ?, error = ? WHERE seq = ?",
 	[DELETE] = "DELETE FROM jobs WHERE seq = ?",
+	[DELETE_PAYLOAD] = "DELETE FROM payloads WHERE seq = ?",
 	[SOONEST] = "SELECT coalesce(min(due_ms), -1) FROM jobs WHERE state = ?",
 	[REQUEUE] = "UPDATE jobs SET state = 0, attempts = 0, error = 0 WHERE state = 3 AND id = ?",
-	[REQUEUE_ALL] = "UPDATE jobs SET state = 0, attempts = 0, error = 0 WHERE state = 3",
+	[REQUEUE_SOME] = "UPDATE jobs SET state = 0, attempts = 0, error = 0 WHERE seq IN (SELECT "
+			 "seq FROM jobs WHERE state = 3 LIMIT 1024)",
 };
 
 struct sqlite_store {
@@ -56,6 +65,7 @@ struct sqlite_store {
 	struct sqlite_file file;
 	sqlite3_stmt *statements[STATEMENTS];
 	uint64_t backlog;
+	int64_t last_seq;
 };
 
 #define NUMBERS(...) \
@@ -85,8 +95,24 @@ static int run(const struct sqlite_store *store, enum statement which)
 	return step(store, store->statements[which], NULL);
 }
 
+/* New jobs go to the log and then to the database, whose pages they do not quite fill. */
+static int begin_transaction(const struct sqlite_store *store, const struct list *new_jobs)
+{
+	uint64_t needed;
+	const uint64_t room = sqlite_file_room(&store->file, &needed);
+
+	if (new_jobs) {
+		list_for_each (link, new_jobs)
+			needed += 3 * (ROW_OVERHEAD + record_of(link)->size);
+		if (room < needed)
+			return store_fail(-ENOSPC,
+					  "the disk is full, but for what stored jobs need to run");
+	}
+	return run(store, BEGIN);
+}
+
 /* Ends the transaction: commits unless `err`, and returns the first failure. */
-static int finish(const struct sqlite_store *store, int err)
+static int end_transaction(const struct sqlite_store *store, int err)
 {
 	if (!err)
 		err = run(store, COMMIT);
@@ -116,34 +142,57 @@ static sqlite3_stmt *bind_fate(const struct sqlite_store *store, enum statement 
 			    NUMBERS(state, due_ms, record->attempts, record->error, (int64_t)key));
 }
 
+static int insert_job(struct sqlite_store *store, const struct record *record)
+{
+	/* A spill's ids rise, so below zero they keep its unstarted jobs in their order. */
+	const int64_t seq =
+		record->fate == FATE_FIRST ? INT64_MIN + (int64_t)record->id : ++store->last_seq;
+	sqlite3_stmt *const job = bind_fate(store, INSERT, record, (uint64_t)seq);
+	sqlite3_stmt *const payload = bind_numbers(store, INSERT_PAYLOAD, NUMBERS(seq));
+
+	sqlite3_bind_int64(job, 6, (int64_t)record->id);
+	sqlite3_bind_text(job, 7, record->handler, -1, SQLITE_STATIC);
+	sqlite3_bind_blob64(payload, 2, record->payload, record->size, SQLITE_STATIC);
+
+	const int err = step(store, job, NULL);
+
+	return err ? err : step(store, payload, NULL);
+}
+
+static int delete_job(const struct sqlite_store *store, int64_t seq)
+{
+	const int err = step(store, bind_numbers(store, DELETE, NUMBERS(seq)), NULL);
+
+	return err ? err : step(store, bind_numbers(store, DELETE_PAYLOAD, NUMBERS(seq)), NULL);
+}
+
 static int sqlite_append(struct store *base, const struct list *records, uint64_t limit)
 {
 	struct sqlite_store *const store = (struct sqlite_store *)base;
 	uint64_t backlog = store->backlog;
 	int count = 0;
-	int err = run(store, BEGIN);
+	int err = begin_transaction(store, limit == UINT64_MAX ? NULL : records);
 
 	for (struct list *link = records->next; !err && link != records && backlog < limit;
 	     link = link->next, count++) {
 		const struct record *const record = record_of(link);
-		sqlite3_stmt *const insert = bind_fate(store, INSERT, record, record->id);
 
-		sqlite3_bind_text(insert, 6, record->handler, -1, SQLITE_STATIC);
-		sqlite3_bind_blob64(insert, 7, record->payload, record->size, SQLITE_STATIC);
-		err = step(store, insert, NULL);
+		err = insert_job(store, record);
 		backlog += record->fate != FATE_ASIDE;
 	}
-	err = finish(store, err);
+	err = end_transaction(store, err);
 	if (!err)
 		store->backlog = backlog;
 	return err ? err : count;
 }
 
-/* Adds to `records` the oldest in a state, after `*seq`, which it moves on. Returns how many. */
+/* Adds to `records` the oldest in a state, after `*seq` unless that is 0, and moves it on. Returns
+ * how many. */
 static int select_records(const struct sqlite_store *store, enum state state, uint64_t *seq,
 			  unsigned max, size_t bytes, struct list *records)
 {
-	sqlite3_stmt *const select = bind_numbers(store, SELECT, NUMBERS(state, (int64_t)*seq));
+	sqlite3_stmt *const select =
+		bind_numbers(store, SELECT, NUMBERS(state, *seq ? (int64_t)*seq : INT64_MIN));
 	int result = SQLITE_OK;
 	unsigned count = 0;
 
@@ -242,30 +291,28 @@ static int sqlite_claim(struct store *base, struct claim *claim)
 
 	if (err || !claim->max || (!claim->more && claim->again_ns))
 		return err;
-	err = run(store, BEGIN);
+	err = begin_transaction(store, NULL);
 	if (!err)
 		err = take_due(store, claim);
-	return finish(store, err ? err : look_ahead(store, claim));
+	return end_transaction(store, err ? err : look_ahead(store, claim));
 }
 
 static int sqlite_settle(struct store *base, const struct list *records)
 {
 	struct sqlite_store *const store = (struct sqlite_store *)base;
 	uint64_t gone = 0;
-	int err = run(store, BEGIN);
+	int err = begin_transaction(store, NULL);
 
 	for (struct list *link = records->next; !err && link != records; link = link->next) {
 		const struct record *const record = record_of(link);
 
-		err = step(
-			store,
-			record->fate == FATE_DONE
-				? bind_numbers(store, DELETE, NUMBERS((int64_t)record->receipt[0]))
-				: bind_fate(store, MARK, record, record->receipt[0]),
-			NULL);
+		err = record->fate == FATE_DONE
+			      ? delete_job(store, (int64_t)record->receipt[0])
+			      : step(store, bind_fate(store, MARK, record, record->receipt[0]),
+				     NULL);
 		gone += record->fate == FATE_DONE || record->fate == FATE_ASIDE;
 	}
-	err = finish(store, err);
+	err = end_transaction(store, err);
 	if (!err)
 		store->backlog = sub_or_zero(store->backlog, gone);
 	return err;
@@ -279,18 +326,26 @@ static int sqlite_list(struct store *base, uint64_t cursor[2], struct list *reco
 	return count > 0 ? 1 : count;
 }
 
+/* In batches, since the disk may be nearly full. */
 static int64_t sqlite_requeue(struct store *base, uint64_t id)
 {
 	struct sqlite_store *const store = (struct sqlite_store *)base;
-	const int err =
-		id == RINGPOOL_SPILL_ALL
-			? run(store, REQUEUE_ALL)
-			: step(store, bind_numbers(store, REQUEUE, NUMBERS((int64_t)id)), NULL);
-	const int count = sqlite3_changes(store->file.db);
+	sqlite3_stmt *const update = id == RINGPOOL_SPILL_ALL
+					     ? store->statements[REQUEUE_SOME]
+					     : bind_numbers(store, REQUEUE, NUMBERS((int64_t)id));
 
-	if (!err)
+	for (int64_t total = 0;;) {
+		int err = begin_transaction(store, NULL);
+
+		err = end_transaction(store, err ? err : step(store, update, NULL));
+
+		const int count = sqlite3_changes(store->file.db);
+
+		if (err || !count)
+			return err ? err : total;
 		store->backlog += (unsigned)count;
-	return err ? err : count;
+		total += count;
+	}
 }
 
 static void sqlite_close(struct store *base)
@@ -325,6 +380,8 @@ int sqlite_store_open(struct store **out, const char *where)
 		err = run(store, ACCUSE);
 	if (!err)
 		err = step(store, store->statements[COUNT], &backlog);
+	if (!err)
+		err = step(store, store->statements[LAST_SEQ], &store->last_seq);
 	store->backlog = (uint64_t)backlog;
 	if (err)
 		sqlite_close(&store->store);

@@ -5,18 +5,23 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define APPLICATION_ID 0x7270736c /* "rpsl" */
 #define FORMAT 1
 #define SMALLEST_DATABASE 512
 #define LOCK_PATIENCE_MS 1000
+#define RESERVE (16U << 20)
 
+/* Payloads are apart, since SQLite writes a whole row anew to change its state.
+ * With auto_vacuum the file can give its free pages back to a disk that it has filled. */
 static const char schema[] =
-	"BEGIN IMMEDIATE;"
+	"PRAGMA auto_vacuum = INCREMENTAL; BEGIN IMMEDIATE;"
 	"CREATE TABLE jobs (seq INTEGER PRIMARY KEY, id INTEGER NOT NULL, handler TEXT NOT NULL,"
 	" state INTEGER NOT NULL, due_ms INTEGER NOT NULL, attempts INTEGER NOT NULL,"
-	" error INTEGER NOT NULL, payload BLOB NOT NULL);"
+	" error INTEGER NOT NULL);"
+	"CREATE TABLE payloads (seq INTEGER PRIMARY KEY, payload BLOB NOT NULL);"
 	"CREATE INDEX jobs_by_state ON jobs (state, due_ms);"
 	"CREATE INDEX jobs_aside ON jobs (id) WHERE state = 3;"
 	"PRAGMA application_id = 1919972204;"
@@ -149,15 +154,41 @@ int sqlite_file_open(struct sqlite_file *file, const char *path)
 	sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1,
 			  NULL); /* until it is ours */
 
-	const int format = read_format(file->db);
+	/* Or the partial index has statements planned anew for each value that is bound. */
+	sqlite3_db_config(file->db, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
+
+	/* A foreign file gets no lock file beside it, and a new one may be made until it has one.
+	 */
+	int format = read_format(file->db);
 
 	err = format < 0 ? format : take_lock(file);
-	if (!err && !format)
-		err = execute(file->db, schema);
+	if (!err) {
+		format = read_format(file->db);
+		err = format < 0 ? format : format ? 0 : execute(file->db, schema);
+	}
 	if (err)
 		return err;
 	sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-	return execute(file->db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+	return execute(file->db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA "
+				 "secure_delete = FAST");
+}
+
+/* A log that has filled the disk cannot be moved into the database, so it must go before then. */
+uint64_t sqlite_file_room(const struct sqlite_file *file, uint64_t *reserve)
+{
+	struct statvfs disk;
+
+	*reserve = 0;
+	if (fstatvfs(file->lock_fd, &disk) || !disk.f_blocks)
+		return UINT64_MAX;
+	*reserve = min_u64(RESERVE, disk.f_blocks * disk.f_frsize / 4);
+	if (disk.f_bavail * disk.f_frsize < 4 * (uint64_t)RESERVE) {
+		sqlite3_exec(file->db,
+			     "PRAGMA incremental_vacuum(256); PRAGMA wal_checkpoint(TRUNCATE)",
+			     NULL, NULL, NULL);
+		fstatvfs(file->lock_fd, &disk);
+	}
+	return disk.f_bavail * disk.f_frsize;
 }
 
 /* A forked child may still share the lock, so closing is not enough. */

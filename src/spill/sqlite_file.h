@@ -16,3 +16,8 @@ void sqlite_file_close(const struct sqlite_file *file) SYMBOL(sqlite_file_close)
 
 /* Turns one of SQLite's results into 0, or into a store_fail(). */
 int sqlite_check(sqlite3 *db, int result) SYMBOL(sqlite_check);
+
+/* Returns the disk's free bytes, after giving back what it can if they are few. Running a job takes
+ * space too, so new jobs must leave `*reserve`, or the store would be stuck. */
+uint64_t sqlite_file_room(const struct sqlite_file *file, uint64_t *reserve)
+	SYMBOL(sqlite_file_room);

@@ -13,6 +13,7 @@ enum fate {
 	FATE_RETRY, /* due after `delay_ns` */
 	FATE_ASIDE,
 	FATE_DONE,
+	FATE_FIRST, /* due before all others, which it was ahead of when it left the pool */
 };
 
 /* A job on its way into or out of a store, which keeps `id`, `handler`, the payload, `attempts` and
@@ -61,7 +62,8 @@ struct store;
 
 struct store_ops {
 	/* Adds records, each by its fate, for as long as the backlog is under `limit`. Returns how
-	 * many, from the first on. */
+	 * many, from the first on. With UINT64_MAX they may use up what room the store holds back.
+	 */
 	int (*append)(struct store *store, const struct list *records, uint64_t limit);
 
 	/* On failure the caller frees `claim->records`. It is also the heartbeat of a shared store:

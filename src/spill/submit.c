@@ -23,7 +23,10 @@ static int make_entry(struct ringpool_spill *spill, const char *handler, const v
 		return store_fail(-EMSGSIZE, "the payload has %zu bytes, and may have at most %u",
 				  size, RINGPOOL_SPILL_MAX_PAYLOAD);
 
-	struct record *const record = record_create(handler, strlen(handler), payload, size);
+	struct entry *const spare = spares_take(&spill->spares, size);
+	struct record *const record =
+		spare ? record_init(spare, handler, strlen(handler), payload, size)
+		      : record_create(handler, strlen(handler), payload, size);
 
 	if (!record)
 		return store_fail(-ENOMEM, "out of memory");
@@ -33,24 +36,10 @@ static int make_entry(struct ringpool_spill *spill, const char *handler, const v
 	return 0;
 }
 
-static bool run_directly(struct ringpool_spill *spill, struct entry *entry)
-{
-	if (!load_acquire(&spill->bypass))
-		return false;
-	entry->handler = spill_find_handler(spill, entry->record.handler);
-	entry->record.attempts = 1;
-	if (entry->handler && entry_run(entry) == 0) {
-		atomic_fetch_add_explicit(&spill->direct, 1, memory_order_relaxed);
-		return true;
-	}
-	entry->record.attempts = 0;
-	return false;
-}
-
 /* A submitter that waits holds one entry at most, so only the others are limited. */
 static int hand_to_clerk(struct ringpool_spill *spill, struct entry *entry, bool waits)
 {
-	const uint64_t bytes = sizeof(*entry) + entry->record.size;
+	const uint64_t bytes = record_cost(&entry->record);
 	int err = spill_check(spill, waits);
 
 	if (err)
@@ -61,7 +50,7 @@ static int hand_to_clerk(struct ringpool_spill *spill, struct entry *entry, bool
 	} else if (!waits && spill->pending_bytes &&
 		   spill->pending_bytes + bytes > spill->options.max_pending_bytes) {
 		err = store_fail(-EAGAIN,
-				 "submits that await their commit have reached max_pending_bytes");
+				 "jobs that await their commit have reached max_pending_bytes");
 	} else {
 		spill->pending_bytes += bytes;
 		spill->bypass = false;
@@ -75,7 +64,7 @@ static int hand_to_clerk(struct ringpool_spill *spill, struct entry *entry, bool
 static int submit(struct ringpool_spill *spill, struct entry *entry, ringpool_spill_done_fn *done,
 		  void *arg, bool waits)
 {
-	if (run_directly(spill, entry))
+	if (load_acquire(&spill->bypass) && entry_run_directly(entry))
 		return RINGPOOL_SPILL_DIRECT;
 	entry->done = done;
 	entry->arg = arg;
@@ -113,7 +102,10 @@ int ringpool_spill_submit(struct ringpool_spill *spill, const char *handler, con
 {
 	struct entry *entry = NULL;
 	struct waiter waiter;
-	int result = make_entry(spill, handler, payload, size, &entry);
+	/* Refused in a callback even if it would not wait, or the mistake would show only under
+	 * load. */
+	int result = ringpool_home() ? spill_check(spill, true)
+				     : make_entry(spill, handler, payload, size, &entry);
 
 	if (!entry)
 		return result;

@@ -35,6 +35,10 @@ contestants = {
     ],
     declare_dependency(dependencies: [ringpool_dep, liburing], include_directories: 'contestants'),
   ],
+  'spill': [
+    'contestants/spill.c',
+    sqlite.found() ? declare_dependency(dependencies: [ringpool_spill_dep, sqlite]) : sqlite,
+  ],
   'libuv': ['contestants/libuv.c', dependency('libuv', kwargs: optional)],
   'glib': ['contestants/glib.c', dependency('glib-2.0', kwargs: optional)],
   'tbb': ['contestants/tbb.cpp', dependency(has_cpp ? 'tbb' : '', kwargs: optional)],

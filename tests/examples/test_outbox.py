@@ -125,6 +125,25 @@ class SQLite(AnyStore, Fixture):
         self.finish()
         self.assertEqual(set(printed) - set(self.written()), set())
 
+    def test_a_store_that_has_filled_its_disk_drains_and_takes_jobs_again(self):
+        private = ["unshare", "--map-root-user", "--mount"]
+        if subprocess.run([*private, "true"], capture_output=True).returncode:
+            self.skipTest("this user cannot mount a small disk")
+        script = """mkdir disk && mount -t tmpfs -o size=2m none disk || exit
+            "$0" sqlite:disk/jobs /dev/full >printed
+            "$0" sqlite:disk/jobs out <more"""
+        lines, more = numbered(b"x" * 1000, 3000), numbered(b"y" * 1000, 500)
+        (self.dir / "more").write_bytes(b"".join(more))
+        run = subprocess.run(
+            [*private, "sh", "-c", script, OUTBOX],
+            input=b"".join(lines), cwd=self.dir, capture_output=True, timeout=HANG
+        )
+        self.assertEqual(run.returncode, 0, run.stderr)
+        self.assertIn(b"the disk is full", run.stderr)
+        printed = (self.dir / "printed").read_bytes().splitlines(keepends=True)
+        self.assertTrue(500 < len(printed) < len(lines))
+        self.assertCountEqual(self.written(), printed + more)
+
     def test_mistakes_are_explained(self):
         self.assertRegex(self.outbox(out=self.dir / "no\n" / "dir").stderr, rb"No such.*no\\n/dir")
         self.assertIn(b"Usage", self.outbox(b"", "extra").stderr)

@@ -12,7 +12,7 @@ static void require_no_waiting(void)
 	require_eq(submit_number(spill, "note", -1), -EDEADLK);
 	require_eq(ringpool_spill_wait_empty(spill, RINGPOOL_FOREVER), -EDEADLK);
 	require_eq(ringpool_spill_requeue(spill, RINGPOOL_SPILL_ALL), -EDEADLK);
-	require_eq(ringpool_spill_close(spill), -EDEADLK);
+	require_eq(ringpool_spill_close(spill, 0), -EDEADLK);
 }
 
 static void on_answer(int result, void *arg UNUSED)
@@ -74,7 +74,7 @@ TEST_STORES(submits_that_await_a_commit_are_bounded)
 static int wait_for_own_spill(const struct ringpool_spill_job *job UNUSED, void *arg UNUSED)
 {
 	require_eq(ringpool_spill_wait_empty(spill, RINGPOOL_FOREVER), -EDEADLK);
-	require_eq(ringpool_spill_close(spill), -EDEADLK);
+	require_eq(ringpool_spill_close(spill, 0), -EDEADLK);
 	require_eq(submit_number(spill, "note", 0), RINGPOOL_SPILL_STORED);
 	return 0;
 }
@@ -95,7 +95,7 @@ TEST_STORES(a_handler_may_submit_but_not_wait_for_itself)
 static void use_the_parents_spill(void)
 {
 	require_eq(submit_number(spill, "note", 0), -ECHILD);
-	require_eq(ringpool_spill_close(spill), -ECHILD);
+	require_eq(ringpool_spill_close(spill, 0), -ECHILD);
 }
 
 TEST(mistakes_are_refused_in_words)
@@ -112,7 +112,7 @@ TEST(mistakes_are_refused_in_words)
 	require_text(ringpool_spill_last_error(), "max_running");
 	require_eq(ringpool_spill_open(&spill, NULL, store, NULL), -EINVAL);
 	require_eq(submit_number(NULL, "note", 0), -EINVAL);
-	require_eq(ringpool_spill_close(NULL), -EINVAL);
+	require_eq(ringpool_spill_close(NULL, 0), -EINVAL);
 
 	spill = spill_open(pool, spill_options(RINGPOOL_SPILL_OVERFLOW));
 	memset(long_name, 'x', sizeof(long_name) - 1);

@@ -132,7 +132,7 @@ void spill_finish(struct ringpool_spill *spill)
 {
 	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
 	require_eq(spill_stats(spill).backlog, 0);
-	require_eq(ringpool_spill_close(spill), 0);
+	require_eq(ringpool_spill_close(spill, 0), 0);
 }
 
 void require_no_open(int error, const char *words)

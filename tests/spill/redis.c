@@ -126,6 +126,73 @@ TEST(a_full_server_refuses_jobs_and_still_drains)
 	pool_finish(pool);
 }
 
+static int fail_at_first(const struct ringpool_spill_job *job, void *arg)
+{
+	return job->attempt == 1 ? -EIO : note(job, arg);
+}
+
+static void *close_patiently(void *spill)
+{
+	require_eq(ringpool_spill_close(spill, hang_ns()), 0);
+	return NULL;
+}
+
+TEST(an_outage_keeps_direct_jobs_in_bounded_memory_until_it_ends)
+{
+	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_OVERFLOW);
+	struct ringpool_spill *spills[2];
+	int count = 0;
+
+	use_redis();
+	options.max_pending_bytes = 64 << 10;
+
+	struct ringpool *const pool = pool_default();
+
+	for (int i = 0; i < 2; i++) {
+		spills[i] = spill_open(pool, options);
+		require_eq(ringpool_spill_register(spills[i], "flaky", fail_at_first, NULL), 0);
+	}
+	require_eq(ringpool_spill_start(spills[0]), 0);
+	redis_kill();
+	for (; submit_number(spills[0], "flaky", count) == RINGPOOL_SPILL_DIRECT; pool_settle(pool))
+		require(++count < 1000);
+	require(count > 10);
+
+	const pthread_t closer = thread_start(close_patiently, spills[0]);
+
+	redis_start();
+	thread_join(closer);
+	require_eq(ringpool_spill_start(spills[1]), 0);
+	spill_finish(spills[1]);
+	require_noted_once(count);
+	pool_finish(pool);
+}
+
+static bool ignore(const struct ringpool_spill_job *job UNUSED, void *arg UNUSED)
+{
+	return true;
+}
+
+TEST(a_stray_entry_and_a_repeated_one_hold_nothing_up)
+{
+	use_redis();
+
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill *const spill = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	require_eq(ringpool_spill_register(spill, "flaky", fail_at_first, NULL), 0);
+	redis_do("XADD jobs * colour blue");
+	redis_do("XADD jobs * id 7 handler flaky attempts 0 error 0 payload %b", &(int){0},
+		 sizeof(int));
+	redis_do("XADD jobs * id 7 handler unknown attempts 0 error 0 payload x");
+	require_eq(ringpool_spill_start(spill), 0);
+	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+	require(ringpool_spill_list(spill, ignore, NULL) >= 1);
+	require(ringpool_spill_requeue(spill, RINGPOOL_SPILL_ALL) >= 1);
+	spill_finish(spill);
+	pool_finish(pool);
+}
+
 static int hold(const struct ringpool_spill_job *job, void *gate)
 {
 	gate_pass(gate);
@@ -146,6 +213,36 @@ static void claim_and_die(void)
 	require_eq(submit_number(spill, "work", 0), RINGPOOL_SPILL_STORED);
 	ringpool_spill_start(spill);
 	pause_ns(hang_ns());
+}
+
+TEST(an_outage_longer_than_a_lease_takes_no_job_from_the_living)
+{
+	struct ringpool_spill *spills[3];
+	struct gate gate;
+
+	use_redis();
+
+	struct ringpool *const pool = pool_default();
+
+	gate_init(&gate);
+	for (int i = 0; i < LENGTH(spills); i++) {
+		spills[i] = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+		require_eq(ringpool_spill_register(spills[i], "hold", hold, &gate), 0);
+	}
+	for (int i = 0; i < LENGTH(spills); i++) {
+		require_eq(ringpool_spill_start(spills[i]), 0);
+		require_eq(submit_number(spills[i], "hold", i), RINGPOOL_SPILL_STORED);
+		AWAIT(gate.arrived == i + 1);
+	}
+	redis_do("CLIENT PAUSE 4300");
+	redis_do("PING");
+	for (int i = 0; i < LENGTH(spills); i++)
+		require_eq(ringpool_spill_wait_empty(spills[i], RINGPOOL_MS(100)), -ETIMEDOUT);
+	gate_open(&gate);
+	for (int i = 0; i < LENGTH(spills); i++)
+		spill_finish(spills[i]);
+	require_noted_once(LENGTH(spills));
+	pool_finish(pool);
 }
 
 /* The living one holds its job for as long as the dead one's lease lasts, and keeps it. */

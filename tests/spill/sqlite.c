@@ -56,12 +56,15 @@ static const char format_1[] =
 	"PRAGMA application_id = 1919972204; PRAGMA user_version = 1; PRAGMA journal_mode = WAL;"
 	"CREATE TABLE jobs (seq INTEGER PRIMARY KEY, id INTEGER NOT NULL, handler TEXT NOT NULL,"
 	" state INTEGER NOT NULL, due_ms INTEGER NOT NULL, attempts INTEGER NOT NULL,"
-	" error INTEGER NOT NULL, payload BLOB NOT NULL);"
+	" error INTEGER NOT NULL);"
+	"CREATE TABLE payloads (seq INTEGER PRIMARY KEY, payload BLOB NOT NULL);"
 	"CREATE INDEX jobs_by_state ON jobs (state, due_ms);"
 	"CREATE INDEX jobs_aside ON jobs (id) WHERE state = 3;"
-	"INSERT INTO jobs VALUES (1, 71, 'note', 0, 0, 0, 0, x'02000000'),"
-	" (2, 72, 'note', 1, 0, 1, 0, x'00000000'), (3, 73, 'note', 2, 1000, 1, -5, x'03000000'),"
-	" (4, 74, 'note', 3, 0, 10, -5, x'04000000'), (5, 75, 'note', 4, 0, 1, 0, x'01000000')";
+	"INSERT INTO jobs VALUES (-9, 71, 'note', 0, 0, 0, 0), (2, 72, 'note', 1, 0, 1, 0),"
+	" (3, 73, 'note', 2, 1000, 1, -5), (4, 74, 'note', 3, 0, 10, -5),"
+	" (5, 75, 'note', 4, 0, 1, 0);"
+	"INSERT INTO payloads VALUES (-9, x'02000000'), (2, x'00000000'), (3, x'03000000'),"
+	" (4, x'04000000'), (5, x'01000000')";
 
 TEST(a_store_in_format_1_opens_whole)
 {

@@ -90,6 +90,7 @@ class Row:
     targets: Sequence[Target]
     unit: str = "jobs"
     tuned_for: Metric = THROUGHPUT
+    once: bool = False  # for a slow row whose figure does not vary: no warm-up, and one round
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ def tune(stage: Stage, row: Row, contestant: Contestant, overrides: Settings) ->
     candidates = contestant.candidates(overrides)
     show_progress(stage, f"{row.name}: tuning {contestant.name}")
     if len(candidates) == 1:
-        contestant.run(stage, candidates[0])  # a warm-up: the first to touch memory pays for it
+        if not row.once:
+            contestant.run(stage, candidates[0])  # the first to touch memory pays for it
         return candidates[0]
     trials: list[list[Sample]] = [[] for _ in candidates]
     for _ in range(stage.size.trials):
@@ -50,10 +51,11 @@ def race(stage: Stage, row: Row, overrides: Settings) -> Result:
     samples: dict[str, list[Sample]] = {name: [] for name in settings}
     line_ns = []
     order = list(row.contestants)
-    for number in range(1, stage.size.rounds + 1):
+    rounds = 1 if row.once else stage.size.rounds
+    for number in range(1, rounds + 1):
         line_ns.append(stage.probe()["line_ns"])
         for each in order:
-            show_progress(stage, f"{row.name}: round {number} of {stage.size.rounds}, {each.name}")
+            show_progress(stage, f"{row.name}: round {number} of {rounds}, {each.name}")
             samples[each.name].append(each.run(stage, settings[each.name]))
         order.reverse()  # so that drift favours nobody
     show_progress(stage, "")

@@ -3,9 +3,9 @@
 from model import Row
 from stage import Stage
 
-from . import files, network, scale, tasks
+from . import files, network, scale, spill, tasks
 
-SUBJECTS = (tasks, files, scale, network)
+SUBJECTS = (tasks, files, scale, spill, network)
 
 
 def all_rows(stage: Stage) -> list[Row]:
