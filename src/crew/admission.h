@@ -75,7 +75,7 @@ static ALWAYS_INLINE bool crew_admit_quickly(struct crew *crew, const struct wor
 {
 	if (crew->id != RINGPOOL_TASK_CREW || load_acquire(crew->phase) != PHASE_RUNNING ||
 	    !list_is_empty(&crew->blocked) || crew_places_at_most(crew) >= crew->capacity ||
-	    (work->job ? work->job->pub.group != NULL : !cells_reserve(&crew->queue.writer)))
+	    (work->job ? job_is_cancelled(work->job) : !cells_reserve(&crew->queue.writer)))
 		return false;
 	crew_push(crew, work);
 	return true;

@@ -26,17 +26,13 @@ static struct seat *seat_create(struct crew *crew, uint32_t number)
 	seat->crew = crew;
 	seat->number = number;
 	mailbox_init(&seat->mailbox, &crew->commons->supervisor);
-	pthread_mutex_init(&seat->activity.lock, NULL);
 	return seat;
 }
 
 static void destroy_seats(const struct seat_table *table, uint32_t from)
 {
-	for (uint32_t i = from; i < table->size; i++) {
-
-		pthread_mutex_destroy(&table->seats[i]->activity.lock);
+	for (uint32_t i = from; i < table->size; i++)
 		free(table->seats[i]);
-	}
 }
 
 void crew_destroy(struct crew *crew)

@@ -41,7 +41,7 @@ struct activity {
 	_Atomic uint32_t in_flight[OP_KINDS];
 	_Atomic uint64_t wait_ns, compute_ns;
 
-	pthread_mutex_t lock;   /* never held for longer than a copy */
+	struct lock lock;       /* never held for longer than a copy */
 	char label[LABEL_SIZE]; /* lock */
 	struct sighting oldest; /* lock: of the jobs in flight, when it was last asked for */
 	_Atomic uint32_t asked; /* set by a report, cleared with the answer */
@@ -89,9 +89,9 @@ static inline void label_copy(char *to, const char *label)
 static inline void activity_begin(struct activity *activity, const char *label)
 {
 	if (label) {
-		pthread_mutex_lock(&activity->lock);
+		lock_take(&activity->lock);
 		label_copy(activity->label, label);
-		pthread_mutex_unlock(&activity->lock);
+		lock_release(&activity->lock);
 	}
 	store_release(&activity->doing, label ? DOING_LABELLED_JOB : DOING_JOB);
 }

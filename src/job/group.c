@@ -9,7 +9,6 @@ int ringpool_group_create(struct ringpool_group **group)
 	*group = calloc(1, sizeof(**group));
 	if (!*group)
 		return -ENOMEM;
-	pthread_mutex_init(&(*group)->lock, NULL);
 	list_init(&(*group)->unexamined);
 	list_init(&(*group)->others);
 	return 0;
@@ -22,17 +21,16 @@ int ringpool_group_destroy(struct ringpool_group *group)
 
 	/* Waiters on an empty group have been woken, and are on their way out. */
 	for (unsigned round = 0;; back_off(&round)) {
-		pthread_mutex_lock(&group->lock);
+		lock_take(&group->lock);
 		const bool empty = group_is_empty(group);
 		const bool watched = group->waiters;
 
-		pthread_mutex_unlock(&group->lock);
+		lock_release(&group->lock);
 		if (!empty)
 			return -EBUSY;
 		if (!watched)
 			break;
 	}
-	pthread_mutex_destroy(&group->lock);
 	free(group);
 	return 0;
 }
@@ -41,7 +39,7 @@ static void unlock_and_wake(struct ringpool_group *group, bool wake)
 {
 	if (wake)
 		add_alone(&group->changes, 1);
-	pthread_mutex_unlock(&group->lock);
+	lock_release(&group->lock);
 	if (wake)
 		futex_wake(&group->changes);
 }
@@ -58,9 +56,9 @@ int ringpool_group_hold(struct ringpool_group *group, unsigned count)
 {
 	if (!group)
 		return -EINVAL;
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	group->holds += count;
-	pthread_mutex_unlock(&group->lock);
+	lock_release(&group->lock);
 	return 0;
 }
 
@@ -68,9 +66,9 @@ int ringpool_group_release(struct ringpool_group *group)
 {
 	if (!group)
 		return -EINVAL;
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	if (!group->holds) {
-		pthread_mutex_unlock(&group->lock);
+		lock_release(&group->lock);
 		return -EINVAL;
 	}
 	group->holds--;
@@ -80,9 +78,9 @@ int ringpool_group_release(struct ringpool_group *group)
 
 int group_join(struct ringpool_group *group, struct job *job)
 {
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	if (group->cancelled && !job_must_run(job)) {
-		pthread_mutex_unlock(&group->lock);
+		lock_release(&group->lock);
 		return -ECANCELED;
 	}
 	list_append(job_is_task(job) ? &group->unexamined : &group->others, &job->in_group);
@@ -92,7 +90,7 @@ int group_join(struct ringpool_group *group, struct job *job)
 
 void group_leave(struct ringpool_group *group, struct job *job)
 {
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	list_remove(&job->in_group);
 	job_let_go(job);
 	unlock_after_leaving(group);
@@ -100,15 +98,15 @@ void group_leave(struct ringpool_group *group, struct job *job)
 
 void group_begin_callback(struct ringpool_group *group, struct job *job)
 {
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	list_remove(&job->in_group);
 	group->callbacks++;
-	pthread_mutex_unlock(&group->lock);
+	lock_release(&group->lock);
 }
 
 void group_end_callback(struct ringpool_group *group)
 {
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	group->callbacks--;
 	unlock_after_leaving(group);
 }

@@ -4,11 +4,10 @@
 #include <ringpool/group.h>
 
 #include "job/job.h"
-
-#include <pthread.h>
+#include "os/lock.h"
 
 struct ringpool_group {
-	pthread_mutex_t lock;     /* taken before a crew's locks */
+	struct lock lock;         /* taken before a crew's locks */
 	struct list unexamined;   /* lock: tasks that a waiting task has yet to try to run */
 	struct list others;       /* lock */
 	uint64_t holds;           /* lock */

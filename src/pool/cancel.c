@@ -75,10 +75,10 @@ void ringpool_group_cancel(struct ringpool_group *group)
 	if (!group)
 		return;
 	list_init(&unqueued);
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	group->cancelled = true;
 	cancel_members(&group->unexamined, &unqueued);
 	cancel_members(&group->others, &unqueued);
-	pthread_mutex_unlock(&group->lock);
+	lock_release(&group->lock);
 	drop_all(&unqueued, RINGPOOL_CANCELLED);
 }

@@ -118,10 +118,10 @@ static void put_oldest(FILE *out, struct activity *activity, uint64_t deadline)
 			return;
 		}
 	}
-	pthread_mutex_lock(&activity->lock);
+	lock_take(&activity->lock);
 	const struct sighting oldest = activity->oldest;
 
-	pthread_mutex_unlock(&activity->lock);
+	lock_release(&activity->lock);
 	if (oldest.since) {
 		fprintf(out, "; oldest: %s", op_table[oldest.kind].name);
 		put_quoted(out, oldest.label);
@@ -142,9 +142,9 @@ static void put_worker(FILE *out, struct seat *seat, uint64_t deadline)
 	} else {
 		char label[LABEL_SIZE];
 
-		pthread_mutex_lock(&activity->lock);
+		lock_take(&activity->lock);
 		label_copy(label, doing == DOING_LABELLED_JOB ? activity->label : "");
-		pthread_mutex_unlock(&activity->lock);
+		lock_release(&activity->lock);
 		fputs(io ? "callback" : "task", out);
 		put_quoted(out, label);
 		put_age(out, load_relaxed(&activity->since), doing != DOING_UNSTAMPED_JOB);

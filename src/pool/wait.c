@@ -128,19 +128,19 @@ static void stop_waiting(void *arg)
 {
 	struct ringpool_group *const group = arg;
 
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	group->waiters--;
-	pthread_mutex_unlock(&group->lock);
+	lock_release(&group->lock);
 }
 
 /* The group's lock, which it lets go of meanwhile. The task may call pthread_exit(). */
 static void run_member(struct ringpool_group *group, struct job *job)
 {
-	pthread_mutex_unlock(&group->lock);
+	lock_release(&group->lock);
 	pthread_cleanup_push(stop_waiting, group);
 	run_taken(job);
 	pthread_cleanup_pop(false);
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 }
 
 /* The group's lock, which it lets go of meanwhile. Returns 0 to look again. */
@@ -160,12 +160,12 @@ static int wait_for_change(struct ringpool_group *group, uint64_t deadline, bool
 	const uint32_t changes = load_relaxed(&group->changes);
 
 	group->helpers += may_help;
-	pthread_mutex_unlock(&group->lock);
+	lock_release(&group->lock);
 	if (!futex_wait(&group->changes, changes,
 			submitting ? deadline_after(LOOK_AGAIN) : deadline) &&
 	    !submitting)
 		result = -ETIMEDOUT;
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	group->helpers -= may_help;
 	return result;
 }
@@ -182,7 +182,7 @@ int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns)
 	if (timeout_ns && (self.must_not_wait || (forever && is_own(NULL, group))))
 		err = -EDEADLK;
 
-	pthread_mutex_lock(&group->lock);
+	lock_take(&group->lock);
 	const uint32_t emptied = group->emptied;
 	bool done;
 
@@ -190,6 +190,6 @@ int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns)
 	while (!(done = group_is_empty(group) || group->emptied != emptied) && !err)
 		err = wait_for_change(group, deadline, forever && self.task);
 	group->waiters--;
-	pthread_mutex_unlock(&group->lock);
+	lock_release(&group->lock);
 	return done ? 0 : err;
 }

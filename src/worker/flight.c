@@ -141,9 +141,9 @@ static void show_oldest(const struct flight *flight)
 		oldest = (struct sighting){.kind = job->op.kind, .since = job->enrolled_at};
 		label_copy(oldest.label, job->pub.label ? job->pub.label : "");
 	}
-	pthread_mutex_lock(&activity->lock);
+	lock_take(&activity->lock);
 	activity->oldest = oldest;
-	pthread_mutex_unlock(&activity->lock);
+	lock_release(&activity->lock);
 	atomic_store(&activity->asked, false);
 	futex_wake(&activity->asked);
 }
