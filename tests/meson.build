@@ -52,14 +52,13 @@ if check.found()
   core_tests = executable(
     'core-tests',
     core_test_sources,
-    dependencies: [harness_dep, liburing],
-    # For good_guest.c, which counts allocations.
-    link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc',
+    dependencies: [harness_dep, faults_dep],
   )
   foreach name : core_suites
     test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'core', timeout: 120)
   endforeach
 
+  subdir('stress')
   if is_variable('ringpool_spill_dep') and hiredis.found()
     subdir('spill')
   endif

@@ -1,4 +1,5 @@
 /* Promise 9: the pool leaves the rest of the process alone. */
+#include "faults.h"
 #include "harness.h"
 
 #include <fcntl.h>
@@ -6,22 +7,10 @@
 #include <sys/wait.h>
 #include <time.h>
 
-static _Thread_local int allocations;
-
-/* The linker's --wrap sends the program's calls through these, with or without sanitizers. */
-#define COUNT_CALLS(name, parameters, arguments)                  \
-	void *real_##name parameters __asm__("__real_" #name);    \
-	void *counted_##name parameters __asm__("__wrap_" #name); \
-	void *counted_##name parameters                           \
-	{                                                         \
-		allocations++;                                    \
-		return real_##name arguments;                     \
-	}
-
-COUNT_CALLS(malloc, (size_t size), (size))
-COUNT_CALLS(calloc, (size_t count, size_t size), (count, size))
-COUNT_CALLS(realloc, (void *old, size_t size), (old, size))
-COUNT_CALLS(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
+static uint64_t allocations(void)
+{
+	return fault_own_calls(FAULT_ALLOCATION);
+}
 
 static void use_both_crews(struct ringpool *pool)
 {
@@ -38,20 +27,21 @@ static void submit_without_allocating(struct ringpool *pool)
 {
 	static struct ringpool_job jobs[2000];
 
-	allocations = 0;
+	const uint64_t before = allocations();
+
 	for (int i = 0; i < LENGTH(jobs); i++) {
 		jobs[i].timeout_ns = i % 3 ? 0 : AN_HOUR;
 		prep_quick(&jobs[i], i % 2);
 		require_eq(ringpool_submit(pool, &jobs[i], NULL), 0);
 	}
-	require_eq(allocations, 0);
+	require_eq(allocations(), before);
 }
 
 TEST(submit_does_not_allocate)
 {
 	struct ringpool *pool = pool_default();
 
-	require(allocations > 0);
+	require(allocations() > 0);
 	submit_without_allocating(pool);
 	pool_settle(pool);
 	in_callback(pool, 1, submit_without_allocating);
@@ -63,10 +53,11 @@ TEST(execute_allocates_in_slabs)
 	struct ringpool *pool = pool_default();
 	atomic_int runs = 0;
 
-	allocations = 0;
+	const uint64_t before = allocations();
+
 	for (int i = 0; i < 4000; i++)
 		require_eq(ringpool_execute(pool, count_call, &runs), 0);
-	require(allocations < 4000 / 16);
+	require(allocations() - before < 4000 / 16);
 	pool_finish(pool);
 }
 

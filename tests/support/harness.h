@@ -21,7 +21,7 @@
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define UNUSED __attribute__((unused))
 
-/* ---- Tests: main.c ---- */
+/* ---- Tests: main.c and fail.c ---- */
 
 void register_test(const TTest *test, int runs);
 

@@ -1,10 +1,36 @@
-# The harness brings main(), so a test program is only its suites.
-harness_dep = declare_dependency(
+# The harness brings main(), so a test program is only its suites. It is for any build of the core.
+bare_harness_dep = declare_dependency(
   link_with: static_library(
     'harness',
-    files('files.c', 'jobs.c', 'main.c', 'pools.c', 'process.c', 'wait.c'),
-    dependencies: [check, ringpool_dep],
+    files('fail.c', 'files.c', 'jobs.c', 'main.c', 'pools.c', 'process.c', 'wait.c'),
+    include_directories: public_include,
+    dependencies: check,
   ),
-  include_directories: include_directories('.'),
-  dependencies: [check, ringpool_dep, threads],
+  include_directories: [include_directories('.'), public_include],
+  dependencies: [check, threads],
+)
+harness_dep = declare_dependency(dependencies: [bare_harness_dep, ringpool_dep])
+
+wrap_args = []
+foreach name : [
+  'malloc',
+  'calloc',
+  'realloc',
+  'aligned_alloc',
+  'mmap64',
+  'pthread_create',
+  'eventfd',
+  'io_uring_queue_init_params',
+  'io_uring_ring_dontfork',
+  'io_uring_register_iowq_max_workers',
+  'io_uring_register_ring_fd',
+  'io_uring_register_buf_ring',
+  'io_uring_enter2',
+]
+  wrap_args += '-Wl,--wrap=' + name
+endforeach
+faults_dep = declare_dependency(
+  sources: files('faults.c'),
+  link_args: wrap_args,
+  dependencies: liburing,
 )

@@ -1,0 +1,131 @@
+/* Random options, and the checks of the limits that they set. */
+#include "stress.h"
+
+#include <fcntl.h>
+
+static enum ringpool_policy_kind choose(const struct ringpool_job *job UNUSED, void *arg UNUSED)
+{
+	return below(RINGPOOL_CUSTOM);
+}
+
+static void randomise(struct ringpool_crew_options *options, bool io)
+{
+	options->max_workers = 1 + below(MOST_WORKERS);
+	options->core_workers = one_in(2) ? io : 1 + below(options->max_workers);
+	options->max_inflight = io ? ONE_OF(1, 2, 8, 64, 16384) : 1;
+	options->queue_limit = ONE_OF(0, 1, 4, 64, 4096, RINGPOOL_UNBOUNDED);
+	options->growth = below(RINGPOOL_GROW_QUEUE_FIRST + 1);
+	options->flags =
+		ONE_OF(0, RINGPOOL_CORE_TIMEOUT) | (!io && one_in(8) ? RINGPOOL_TIMING : 0);
+	options->idle_timeout_ns = ONE_OF(0, 20000, 200000, RINGPOOL_MS(2));
+	options->policy = (struct ringpool_policy){
+		.kind = below(RINGPOOL_CUSTOM + 1),
+		.retries = 1 + below(2),
+		.extra_workers = 1 + below(MOST_EXTRA),
+		.timeout_ns = ONE_OF(0, up_to(200000)),
+		.backoff_ns = up_to(20000),
+		.choose = choose,
+	};
+}
+
+static _Thread_local int open_hooks;
+
+static void before_task(const struct ringpool_job *job UNUSED, void *arg UNUSED)
+{
+	require_eq(open_hooks++, here.tasks);
+}
+
+static void after_task(const struct ringpool_job *job UNUSED, int64_t result UNUSED,
+		       void *arg UNUSED)
+{
+	require_eq(--open_hooks, here.tasks);
+}
+
+static bool on_saturation(enum ringpool_crew crew, const struct ringpool_job *job, void *arg UNUSED)
+{
+	require_eq(ringpool_get_task(job, NULL, NULL) == 0, crew == RINGPOOL_TASK_CREW);
+	return one_in(16);
+}
+
+struct ringpool_options random_options(void)
+{
+	struct ringpool_options options = default_options();
+
+	randomise(&options.tasks, false);
+	randomise(&options.io, true);
+	if (one_in(4)) {
+		options.before_task = before_task;
+		options.after_task = after_task;
+	}
+	options.on_abandon = abandon_errand;
+	options.on_saturation = one_in(4) ? on_saturation : NULL;
+	options.report_interval_ns = RINGPOOL_MS(5);
+	options.report_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	return options;
+}
+
+void reconfigure(struct lineage lineage UNUSED)
+{
+	struct ringpool_options options;
+	const bool io = one_in(2);
+
+	if (!one_in(16))
+		return;
+	require_eq(ringpool_get_options(trial.pool, &options), 0);
+	randomise(io ? &options.io : &options.tasks, io);
+
+	const int err = ringpool_reconfigure(trial.pool, &options);
+
+	if (err == -ENOMEM)
+		require(trial.faulty);
+	else if (err)
+		require(err == -ESHUTDOWN && peek(trial.stage) != OPEN);
+}
+
+void inspect(struct lineage lineage UNUSED)
+{
+	const struct ringpool_crew_stats stats = crew_stats(trial.pool, below(2));
+
+	require(stats.workers <= stats.largest_workers && stats.largest_workers <= MOST_HOMES);
+	require(stats.queued <= stats.accepted && stats.running <= stats.accepted);
+	if (one_in(16))
+		ringpool_request_report(trial.pool);
+	if (here.calling)
+		require_eq(ringpool_wait_idle(trial.pool, 1), -EDEADLK);
+}
+
+static void audit_crew(enum ringpool_crew crew, const struct ringpool_crew_options *options)
+{
+	static struct ringpool_job jobs[MOST_WORKERS * 2 + 4 + 1];
+	const int running = (int)(options->max_workers * options->max_inflight);
+	const int places = running + (int)options->queue_limit;
+	struct gate gate;
+
+	gate_init(&gate);
+	submit_gated(trial.pool, crew, &gate, jobs, places);
+	prep_gated(&jobs[places], crew, &gate);
+	require_eq(ringpool_submit(trial.pool, &jobs[places], NULL), -EAGAIN);
+	AWAIT(crew_stats(trial.pool, crew).running >= (uint64_t)running);
+	gate_open(&gate);
+	pool_settle(trial.pool);
+	close(gate.fd);
+	add(trial.books[crew].accepted, places);
+	add(trial.books[crew].ended[RINGPOOL_RAN], places);
+	add(trial.books[crew].refused, 1);
+}
+
+void audit_limits(void)
+{
+	struct ringpool_options options;
+
+	require_eq(ringpool_get_options(trial.pool, &options), 0);
+	for (int crew = RINGPOOL_TASK_CREW; crew <= RINGPOOL_IO_CREW; crew++) {
+		struct ringpool_crew_options *sizes = crew_options(&options, crew);
+
+		sizes->max_inflight = crew == RINGPOOL_IO_CREW ? 1 + below(2) : 1;
+		sizes->queue_limit = below(5);
+		sizes->policy = (struct ringpool_policy){.kind = RINGPOOL_REJECT};
+		require_eq(ringpool_reconfigure(trial.pool, &options), 0);
+		audit_crew(crew, sizes);
+	}
+}

@@ -1,0 +1,337 @@
+/* A job's life, and what must hold for any job. */
+#include "stress.h"
+
+#define LONGEST_TIMEOUT 1000000
+
+/* Parcels that anyone may cancel, each with a hold. Whoever takes one out cancels it. */
+static _Atomic(struct parcel *) exposed[16];
+
+/* Not atomic: only a home's own callbacks touch its entry. */
+static bool at_home[MOST_HOMES + 1];
+
+struct parcel *parcel_new(struct lineage lineage, void (*landed)(struct parcel *))
+{
+	struct block *block = block_new(sizeof(struct parcel));
+	struct parcel *parcel = (struct parcel *)(void *)block->bytes;
+
+	*parcel =
+		(struct parcel){.landed = landed, .lineage = lineage, .block = block, .holders = 1};
+	parcel->job.label = one_in(8) ? "parcel" : NULL;
+	if (lineage.party) {
+		parcel->job.group = lineage.party->group;
+		add(lineage.party->pending, 1);
+	}
+	return parcel;
+}
+
+void parcel_hold(struct parcel *parcel)
+{
+	add(parcel->holders, 1);
+}
+
+/* The only holder takes no synchronising step. */
+void parcel_drop(struct parcel *parcel)
+{
+	if (atomic_load_explicit(&parcel->holders, memory_order_acquire) == 1 ||
+	    atomic_fetch_sub(&parcel->holders, 1) == 1)
+		block_retire(parcel->block);
+}
+
+static void check_outcome(const struct parcel *parcel)
+{
+	const struct ringpool_job *job = &parcel->job;
+	const int stage = peek(trial.stage);
+
+	if (job->outcome == RINGPOOL_CANCELLED) {
+		require_eq(job->result, -ECANCELED);
+		require(parcel->exposed || parcel->doomed || job->group || stage == SHUTTING_NOW ||
+			(stage == SHUTTING && (job->flags & RINGPOOL_CANCEL_ON_SHUTDOWN)));
+	} else if (job->outcome == RINGPOOL_EXPIRED) {
+		require_eq(job->result, -ETIMEDOUT);
+		require(job->timeout_ns);
+	} else if (job->outcome == RINGPOOL_DISCARDED) {
+		require_eq(job->result, -ENOBUFS);
+		require_eq(job->transferred, 0);
+	} else {
+		require_eq(job->outcome, RINGPOOL_RAN);
+	}
+}
+
+static void land(struct parcel *parcel, bool accepted)
+{
+	const struct lineage lineage = parcel->lineage;
+
+	require_eq(add(parcel->landings, 1), 0);
+	if (accepted) {
+		check_outcome(parcel);
+		add(trial.books[parcel->crew].ended[parcel->job.outcome], 1);
+	} else {
+		require_eq(parcel->job.outcome, 0);
+	}
+	if (parcel->landed)
+		parcel->landed(parcel);
+	if (parcel->buffer)
+		block_retire(parcel->buffer);
+	parcel_drop(parcel);
+	if (accepted)
+		go_on(lineage.fuel);
+	if (lineage.party)
+		atomic_fetch_sub_explicit(&lineage.party->pending, 1, memory_order_relaxed);
+}
+
+void callback_begin(uint32_t home)
+{
+	require(!here.calls && !here.calling);
+	here.calling = true;
+	require(ringpool_home() <= MOST_HOMES);
+	require(!at_home[ringpool_home()]);
+	at_home[ringpool_home()] = true;
+	/* shutdown_now does not wait for a home whose worker cannot start. */
+	if (home && (peek(trial.stage) != SHUTTING_NOW || ringpool_home() != 1))
+		require_eq(ringpool_home(), home);
+}
+
+void callback_end(void)
+{
+	at_home[ringpool_home()] = false;
+	here.calling = false;
+}
+
+void parcel_done(struct ringpool_job *job, int64_t result)
+{
+	struct parcel *parcel = (struct parcel *)job;
+
+	require_eq(result, job->result);
+	require_eq(ringpool_home() == 0, job->inbox != NULL);
+	callback_begin(job->inbox ? 0 : parcel->home);
+	land(parcel, true);
+	callback_end();
+}
+
+static void cancel(struct parcel *parcel)
+{
+	if (!parcel)
+		return;
+	here.calls++;
+	const int err = ringpool_cancel(&parcel->job);
+
+	here.calls--;
+	require(err == 0 || err == -ENOENT);
+	parcel_drop(parcel);
+}
+
+void cancel_one(struct lineage lineage UNUSED)
+{
+	cancel(atomic_exchange(&exposed[below(LENGTH(exposed))], NULL));
+}
+
+void cancel_all(void)
+{
+	for (int i = 0; i < LENGTH(exposed); i++)
+		cancel(atomic_exchange(&exposed[i], NULL));
+}
+
+static void expose(struct parcel *parcel)
+{
+	cancel(one_in(4) ? parcel : atomic_exchange(&exposed[below(LENGTH(exposed))], parcel));
+}
+
+static bool is_inside(void)
+{
+	return ringpool_home() || here.tasks;
+}
+
+bool submit_begin(void)
+{
+	here.calls++;
+	return !is_inside() && peek(trial.shut) && atomic_load(&trial.shut);
+}
+
+void submit_end(bool must_refuse, enum ringpool_crew crew, unsigned accepted, int err)
+{
+	here.calls--;
+	require(!must_refuse || !accepted);
+	add(trial.books[crew].accepted, accepted);
+	if (!err)
+		return;
+	add(trial.books[crew].refused, 1);
+	if (err == -ESHUTDOWN)
+		require(peek(trial.stage) != OPEN);
+	else if (err == -ENOMEM)
+		require(trial.faulty);
+	else if (err == -ETIMEDOUT)
+		require(!here.calling);
+	else if (err != -ECANCELED)
+		require_eq(err, -EAGAIN);
+}
+
+static void note_route(struct parcel *parcel, uint32_t home)
+{
+	parcel->crew = ringpool_get_task(&parcel->job, NULL, NULL) == 0 ? RINGPOOL_TASK_CREW
+									: RINGPOOL_IO_CREW;
+	parcel->home = !home ? ringpool_home() : home == RINGPOOL_ANY_HOME ? 0 : home;
+}
+
+static void check_refusal(const struct parcel *parcel, int err)
+{
+	if (err == -ECANCELED)
+		require(parcel->job.group);
+	if (err == -ESHUTDOWN && is_inside() && !(parcel->job.flags & RINGPOOL_CANCEL_ON_SHUTDOWN))
+		require_eq(peek(trial.stage), SHUTTING_NOW);
+}
+
+/* `home` may be 0. A parcel that is refused lands here. */
+static bool submit(struct parcel *parcel, uint32_t home, ringpool_done_fn *done)
+{
+	note_route(parcel, home);
+
+	const enum ringpool_crew crew = parcel->crew;
+	const bool must_refuse = submit_begin();
+	const int err = home ? ringpool_submit_to(trial.pool, home, &parcel->job, done)
+			     : ringpool_submit(trial.pool, &parcel->job, done);
+
+	submit_end(must_refuse, crew, !err, err);
+	if (err) {
+		check_refusal(parcel, err);
+		land(parcel, false);
+	}
+	return !err;
+}
+
+static void run(struct parcel *parcel)
+{
+	note_route(parcel, 0);
+
+	const bool must_refuse = submit_begin();
+	const int64_t result = ringpool_run(trial.pool, &parcel->job);
+	const bool accepted = parcel->job.outcome;
+
+	submit_end(must_refuse, parcel->crew, accepted, accepted ? 0 : (int)result);
+	if (accepted)
+		require_eq(result, parcel->job.result);
+	else
+		check_refusal(parcel, (int)result);
+	land(parcel, accepted);
+}
+
+static void await(struct parcel *parcel)
+{
+	here.calls++;
+	if (one_in(4)) {
+		const int err = ringpool_wait(&parcel->job, one_in(2) ? 0 : up_to(LONGEST_TIMEOUT));
+
+		require(err == 0 || err == -ETIMEDOUT);
+	}
+	require_eq(ringpool_wait(&parcel->job, RINGPOOL_FOREVER), 0);
+	here.calls--;
+	land(parcel, true);
+}
+
+/* A parcel that is exposed gets a hold, for expose(). */
+static void add_hazards(struct parcel *parcel, bool may_wait_for_ever)
+{
+	parcel->exposed = one_in(may_wait_for_ever ? 2 : 8);
+	if (one_in(8) || (may_wait_for_ever && !parcel->exposed))
+		parcel->job.timeout_ns = up_to(LONGEST_TIMEOUT);
+	/* Under caller-runs, a submit would wait for what only its return can get cancelled. */
+	if (one_in(16) || (may_wait_for_ever && !parcel->job.timeout_ns))
+		parcel->job.flags |= RINGPOOL_TRY;
+	if (one_in(16))
+		parcel->job.flags |= RINGPOOL_CANCEL_ON_SHUTDOWN;
+	if (parcel->exposed)
+		parcel_hold(parcel);
+}
+
+void launch(struct parcel *parcel, bool may_wait_for_ever)
+{
+	const bool future = !here.calling && one_in(8);
+	const uint32_t home = ONE_OF(0, 0, RINGPOOL_ANY_HOME, 1 + below(trial.homes));
+
+	add_hazards(parcel, may_wait_for_ever);
+
+	const bool to_cancel = parcel->exposed;
+
+	if (future && !to_cancel && one_in(2)) {
+		run(parcel);
+		return;
+	}
+	if (!future && !parcel->streams && one_in(8))
+		parcel->job.inbox = trial.inbox;
+
+	const bool accepted = submit(parcel, home, future ? NULL : parcel_done);
+
+	if (to_cancel)
+		expose(parcel);
+	if (accepted && future)
+		await(parcel);
+}
+
+void launch_at(struct parcel *parcel, uint32_t home)
+{
+	submit(parcel, home, parcel_done);
+}
+
+#define MOST_AT_ONCE 64
+
+struct bundle {
+	struct ringpool_job *jobs[MOST_AT_ONCE];
+	enum ringpool_crew crews[MOST_AT_ONCE];
+	bool exposed[MOST_AT_ONCE];
+};
+
+static void bundle_up(struct bundle *bundle, struct parcel *const *parcels, unsigned count)
+{
+	require(count <= MOST_AT_ONCE);
+	for (unsigned i = 0; i < count; i++) {
+		add_hazards(parcels[i], false);
+		note_route(parcels[i], 0);
+		bundle->jobs[i] = &parcels[i]->job;
+		bundle->crews[i] = parcels[i]->crew;
+		bundle->exposed[i] = parcels[i]->exposed;
+	}
+}
+
+static void unbundle(const struct bundle *bundle, struct parcel *const *parcels, unsigned count,
+		     unsigned accepted)
+{
+	for (unsigned i = 0; i < count; i++) {
+		if (i < accepted)
+			add(trial.books[bundle->crews[i]].accepted, 1);
+		else
+			land(parcels[i], false);
+		if (bundle->exposed[i])
+			expose(parcels[i]);
+	}
+}
+
+void launch_many(struct parcel *const *parcels, unsigned count)
+{
+	struct bundle bundle = {0};
+
+	bundle_up(&bundle, parcels, count);
+
+	const bool must_refuse = submit_begin();
+	const int result = ringpool_submit_many(trial.pool, bundle.jobs, count, parcel_done);
+	const unsigned accepted = result < 0 ? 0 : (unsigned)result;
+
+	require(accepted <= count && !(must_refuse && accepted));
+	if (accepted == count)
+		submit_end(false, RINGPOOL_TASK_CREW, 0, 0);
+	else
+		submit_end(false, bundle.crews[accepted], 0, result < 0 ? result : -EAGAIN);
+	unbundle(&bundle, parcels, count, accepted);
+}
+
+void launch_sequence(struct parcel *const *parcels, unsigned count)
+{
+	struct bundle bundle = {0};
+
+	bundle_up(&bundle, parcels, count);
+
+	const bool must_refuse = submit_begin();
+	const int err = ringpool_submit_sequence(trial.pool, bundle.jobs, count, parcel_done);
+
+	require(err || !must_refuse);
+	submit_end(false, RINGPOOL_IO_CREW, 0, err);
+	unbundle(&bundle, parcels, count, err ? 0 : count);
+}

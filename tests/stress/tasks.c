@@ -1,0 +1,234 @@
+/* Actions that move no bytes: tasks, messages, sleeps, batches and groups. */
+#include "stress.h"
+
+#define ANSWER 42
+
+/* Tasks that are running on workers, as opposed to inside a submit or a wait. */
+static atomic_int on_workers;
+
+static void work(unsigned fuel)
+{
+	const bool on_worker = !here.calls;
+
+	require(!here.calling && !ringpool_home());
+	if (on_worker)
+		require(add(on_workers, 1) < MOST_WORKERS + MOST_EXTRA);
+	here.tasks++;
+	if (one_in(256))
+		pause_ns(up_to(RINGPOOL_MS(2)));
+	else if (one_in(16))
+		spin_ns(up_to(10000));
+	if (ringpool_stop_requested() && one_in(2))
+		fuel = 0;
+	go_on(fuel);
+	here.tasks--;
+	if (on_worker)
+		add(on_workers, -1);
+}
+
+/* Its plain writes are read where it lands, which ThreadSanitizer must find in order. */
+static int64_t task(void *arg)
+{
+	struct parcel *parcel = arg;
+
+	parcel->offset++;
+	work(parcel->lineage.fuel);
+	parcel->fd = !here.calls && one_in(2048) ? -EOWNERDEAD : ANSWER;
+	if (parcel->fd != ANSWER)
+		pthread_exit(NULL);
+	return ANSWER;
+}
+
+static void task_landed(struct parcel *parcel)
+{
+	require_eq(parcel->offset, parcel->job.outcome == RINGPOOL_RAN);
+	if (parcel->offset)
+		require_eq(parcel->job.result, parcel->fd);
+}
+
+static struct parcel *task_parcel(struct lineage lineage)
+{
+	struct parcel *parcel = parcel_new(lineage, task_landed);
+
+	ringpool_prep_task(&parcel->job, task, parcel);
+	return parcel;
+}
+
+void submit_task(struct lineage lineage)
+{
+	launch(task_parcel(lineage), false);
+}
+
+/* `offset` is the earliest time at which it may have run. */
+static void slight_landed(struct parcel *parcel)
+{
+	if (parcel->job.outcome == RINGPOOL_RAN) {
+		require_eq(parcel->job.result, 0);
+		require(now_ns() >= parcel->offset);
+	}
+}
+
+static struct parcel *slight_parcel(struct lineage lineage)
+{
+	struct parcel *parcel = parcel_new(lineage, slight_landed);
+	const uint64_t length = up_to(500000);
+
+	if (one_in(2)) {
+		ringpool_prep_nop(&parcel->job);
+	} else {
+		parcel->offset = now_ns() + length;
+		ringpool_prep_sleep(&parcel->job, length);
+	}
+	return parcel;
+}
+
+void submit_slight(struct lineage lineage)
+{
+	const bool for_room = one_in(8);
+	struct parcel *parcel = slight_parcel(lineage);
+
+	/* A task that waits for room in its own crew may be what fills it. */
+	if (for_room) {
+		parcel->offset = 0;
+		ringpool_prep_room(&parcel->job, below(2));
+	}
+	launch(parcel, for_room);
+}
+
+void submit_batch(struct lineage lineage)
+{
+	struct parcel *parcels[40];
+	const unsigned count = up_to(LENGTH(parcels)), task_odds = ONE_OF(1, 2, 100);
+
+	lineage.fuel = 0;
+	for (unsigned i = 0; i < count; i++)
+		parcels[i] = one_in(task_odds) ? task_parcel(lineage) : slight_parcel(lineage);
+	launch_many(parcels, count);
+}
+
+/* A run of tasks without jobs. Each has a flag of its own, which is its argument. */
+struct errands {
+	struct block *block;
+	atomic_int left;
+	struct errand {
+		struct errands *all;
+		bool done;
+	} each[];
+};
+
+static void errand_over(struct errand *errand)
+{
+	struct errands *all = errand->all;
+
+	require(!errand->done);
+	errand->done = true;
+	if (atomic_fetch_sub(&all->left, 1) == 1)
+		block_retire(all->block);
+}
+
+static void run_errand(void *errand)
+{
+	if (one_in(64))
+		work(1);
+	add(trial.books[RINGPOOL_TASK_CREW].ended[RINGPOOL_RAN], 1);
+	errand_over(errand);
+}
+
+void abandon_errand(void (*fn)(void *), void *arg)
+{
+	require(fn == run_errand);
+	callback_begin(0);
+	add(trial.books[RINGPOOL_TASK_CREW].abandoned, 1);
+	errand_over(arg);
+	callback_end();
+}
+
+void execute_some(struct lineage lineage)
+{
+	const uint32_t count = up_to(lineage.fuel > 1 ? 200 : 4);
+	struct block *block = block_new(sizeof(struct errands) + count * sizeof(struct errand));
+	struct errands *all = (struct errands *)(void *)block->bytes;
+
+	all->block = block;
+	atomic_init(&all->left, (int)count);
+	for (uint32_t i = 0; i < count; i++) {
+		all->each[i] = (struct errand){all, false};
+
+		const bool must_refuse = submit_begin();
+		const int err = ringpool_execute(trial.pool, run_errand, &all->each[i]);
+
+		submit_end(must_refuse, RINGPOOL_TASK_CREW, !err, err);
+		if (err)
+			errand_over(&all->each[i]);
+	}
+}
+
+static void cancel_party(struct party *party)
+{
+	here.calls++;
+	ringpool_group_cancel(party->group);
+	here.calls--;
+}
+
+void throw_party(struct lineage lineage)
+{
+	struct party party = {0};
+
+	if (here.calling || lineage.party)
+		return;
+	if (ringpool_group_create(&party.group) != 0) {
+		require(trial.faulty);
+		return;
+	}
+	require_eq(ringpool_group_hold(party.group, 1), 0);
+	for (uint32_t guests = up_to(16); guests; guests--) {
+		act((struct lineage){lineage.fuel / 2, &party});
+		if (one_in(32))
+			cancel_party(&party);
+	}
+	require_eq(ringpool_group_wait(party.group, 0), -ETIMEDOUT);
+	require_eq(ringpool_group_release(party.group), 0);
+
+	here.calls++;
+	if (one_in(2) && ringpool_group_wait(party.group, up_to(200000)) == -ETIMEDOUT)
+		cancel_party(&party);
+	require_eq(ringpool_group_wait(party.group, RINGPOOL_FOREVER), 0);
+	here.calls--;
+	require_eq(peek(party.pending), 0);
+	require_eq(ringpool_group_destroy(party.group), 0);
+}
+
+static void vigil_landed(struct parcel *parcel)
+{
+	require(parcel->job.outcome != RINGPOOL_RAN);
+}
+
+/* A wait that only a shutdown ends. It keeps its home's worker, so it comes last. */
+void keep_vigil(struct lineage lineage)
+{
+	struct parcel *parcel = parcel_new(lineage, vigil_landed);
+
+	parcel->job.flags = RINGPOOL_CANCEL_ON_SHUTDOWN;
+	ringpool_prep_sleep(&parcel->job, AN_HOUR);
+	launch_at(parcel, 1 + below(trial.homes));
+}
+
+static void resume_stream(struct parcel *alarm)
+{
+	struct parcel *stream = alarm->subject;
+	const int err = ringpool_stream_resume(&stream->job);
+
+	require(err == 0 || err == -ENOENT);
+	parcel_drop(stream);
+}
+
+void pause_stream(struct parcel *stream)
+{
+	struct parcel *alarm = parcel_new((struct lineage){0}, resume_stream);
+
+	require_eq(ringpool_stream_pause(&stream->job), 0);
+	parcel_hold(stream);
+	alarm->subject = stream;
+	ringpool_prep_sleep(&alarm->job, up_to(200000));
+	launch_at(alarm, 0);
+}

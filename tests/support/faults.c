@@ -1,0 +1,122 @@
+#include "faults.h"
+
+#include "harness.h"
+
+#include <liburing.h>
+#include <sys/mman.h>
+
+/* Relaxed throughout, so that ThreadSanitizer sees no order that the library did not make. */
+#define get(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define set(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+#define bump(field) atomic_fetch_add_explicit(&(field), 1, memory_order_relaxed)
+
+static struct plan {
+	_Atomic uint64_t calls, skip, count, hits;
+	_Atomic uint32_t odds;
+	atomic_int error;
+} plans[FAULTS];
+
+static _Thread_local uint64_t own_calls[FAULTS];
+
+static void arm(struct plan *plan, uint64_t skip, uint64_t count, uint32_t odds, int error)
+{
+	set(plan->count, 0);
+	set(plan->calls, 0);
+	set(plan->skip, skip);
+	set(plan->odds, odds);
+	set(plan->error, error);
+	atomic_store(&plan->count, count);
+}
+
+void fault_after(enum fault fault, uint64_t skip, uint64_t count, int error)
+{
+	arm(&plans[fault], skip, count, 1, error);
+}
+
+void fault_sometimes(enum fault fault, uint32_t odds, int error)
+{
+	arm(&plans[fault], 0, FOR_GOOD, odds, error);
+}
+
+void faults_stop(void)
+{
+	for (int fault = 0; fault < FAULTS; fault++)
+		set(plans[fault].count, 0);
+}
+
+uint64_t fault_hits(enum fault fault)
+{
+	return get(plans[fault].hits);
+}
+
+uint64_t fault_own_calls(enum fault fault)
+{
+	return own_calls[fault];
+}
+
+/* Whether this call fails. If so, errno says how. */
+static bool strikes(enum fault fault)
+{
+	struct plan *plan = &plans[fault];
+
+	own_calls[fault]++;
+	if (!get(plan->count))
+		return false;
+
+	const uint64_t count = atomic_load(&plan->count), call = bump(plan->calls);
+	const uint32_t scattered = (uint32_t)((call + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+
+	if (call < get(plan->skip) || call - get(plan->skip) >= count ||
+	    scattered % get(plan->odds))
+		return false;
+	bump(plan->hits);
+	errno = get(plan->error);
+	return true;
+}
+
+/* The names must agree with `faults_dep` in meson.build. */
+#define WRAP(type, name, parameters, arguments, fault, failure)            \
+	type real_##name parameters __asm__("__real_" #name);              \
+	type wrap_##name parameters __asm__("__wrap_" #name);              \
+	type wrap_##name parameters                                        \
+	{                                                                  \
+		return strikes(fault) ? (failure) : real_##name arguments; \
+	}
+
+/* clang-format off */
+WRAP(void *, malloc, (size_t size), (size), FAULT_ALLOCATION, NULL)
+WRAP(void *, calloc, (size_t count, size_t size), (count, size), FAULT_ALLOCATION, NULL)
+WRAP(void *, realloc, (void *old, size_t size), (old, size), FAULT_ALLOCATION, NULL)
+WRAP(void *, aligned_alloc, (size_t align, size_t size), (align, size), FAULT_ALLOCATION, NULL)
+WRAP(void *, mmap64, (void *at, size_t size, int prot, int flags, int fd, off_t offset),
+     (at, size, prot, flags, fd, offset), FAULT_ALLOCATION, MAP_FAILED)
+WRAP(int, pthread_create,
+     (pthread_t *thread, const pthread_attr_t *attr, void *(*fn)(void *), void *arg),
+     (thread, attr, fn, arg), FAULT_THREAD, errno)
+WRAP(int, eventfd, (unsigned value, int flags), (value, flags), FAULT_EVENTFD, -1)
+WRAP(int, io_uring_queue_init_params,
+     (unsigned size, struct io_uring *ring, struct io_uring_params *params),
+     (size, ring, params), FAULT_RING, -errno)
+WRAP(int, io_uring_ring_dontfork, (struct io_uring *ring), (ring), FAULT_RING, -errno)
+WRAP(int, io_uring_register_iowq_max_workers, (struct io_uring *ring, unsigned *limits),
+     (ring, limits), FAULT_RING, -errno)
+WRAP(int, io_uring_register_ring_fd, (struct io_uring *ring), (ring), FAULT_RING, -errno)
+WRAP(int, io_uring_register_buf_ring,
+     (struct io_uring *ring, struct io_uring_buf_reg *reg, unsigned flags),
+     (ring, reg, flags), FAULT_RING, -errno)
+/* clang-format on */
+
+typedef int enter_fn(unsigned fd, unsigned submit, unsigned wait, unsigned flags, void *arg,
+		     size_t size);
+enter_fn real_enter __asm__("__real_io_uring_enter2");
+enter_fn wrap_enter __asm__("__wrap_io_uring_enter2");
+
+/* A kernel that stops short neither waits nor collects. */
+int wrap_enter(unsigned fd, unsigned submit, unsigned wait, unsigned flags, void *arg, size_t size)
+{
+	if (!strikes(FAULT_ENTER) || (errno == SHORT_SUBMIT && !submit))
+		return real_enter(fd, submit, wait, flags, arg, size);
+	if (errno != SHORT_SUBMIT)
+		return -errno;
+	return real_enter(fd, submit / 2, 0, flags & IORING_ENTER_REGISTERED_RING, NULL, 0);
+}

@@ -1,0 +1,36 @@
+/* Makes the library's calls fail. The linker's --wrap sends them through faults.c, so the library
+ * under test is the one that users get. A test's own calls of these functions fail too. */
+#ifndef FAULTS_H
+#define FAULTS_H
+
+#include <stdint.h>
+
+enum fault {
+	FAULT_ALLOCATION, /* the malloc family, and mmap */
+	FAULT_THREAD,
+	FAULT_EVENTFD,
+	FAULT_RING, /* each step of a ring's set-up */
+	FAULT_ENTER,
+	FAULTS
+};
+
+/* As the error of FAULT_ENTER: the kernel takes only half of the requests. */
+#define SHORT_SUBMIT 0
+
+#define FOR_GOOD UINT64_MAX
+
+/* Of the calls from now on, lets `skip` pass and fails the next `count`, with the errno `error`. */
+void fault_after(enum fault fault, uint64_t skip, uint64_t count, int error);
+
+/* From now on, fails about one call in `odds`. */
+void fault_sometimes(enum fault fault, uint32_t odds, int error);
+
+void faults_stop(void);
+
+/* How many calls have been failed, on all threads. */
+uint64_t fault_hits(enum fault fault);
+
+/* How many calls the calling thread has made. */
+uint64_t fault_own_calls(enum fault fault);
+
+#endif
