@@ -56,7 +56,6 @@ static int on_target(http_parser *parser, const char *bytes, size_t length)
 {
 	struct request *const request = parser->data;
 
-	request->head_only = parser->method == HTTP_HEAD;
 	if (length > MAX_TARGET - request->target_length)
 		return stop(request, HTTP_STATUS_URI_TOO_LONG);
 	memcpy(request->target + request->target_length, bytes, length);
@@ -176,6 +175,16 @@ static int on_end(http_parser *parser)
 	return stop(request, request->error);
 }
 
+/* The parser guesses the method from its first letter, and calls nothing for a target that it
+ * rejects. Even then a HEAD must get no body. */
+static void note_method(struct request *request, const char *bytes, size_t length)
+{
+	for (size_t i = 0; i < length && request->method_length < sizeof(request->method); i++)
+		if (bytes[i] != '\r' && bytes[i] != '\n')
+			request->method[request->method_length++] = bytes[i];
+	request->head_only = memcmp(request->method, "HEAD ", sizeof(request->method)) == 0;
+}
+
 size_t request_feed(struct request *request, const char *bytes, size_t length)
 {
 	static const http_parser_settings callbacks = {
@@ -195,6 +204,7 @@ size_t request_feed(struct request *request, const char *bytes, size_t length)
 			http_parser_execute(parser, &callbacks, bytes + used,
 					    left < request->allowance ? left : request->allowance);
 
+		note_method(request, bytes + used, step);
 		used += step;
 		request->allowance -= step;
 		if (request->stage == REQUEST_READY)

@@ -43,7 +43,8 @@ struct request {
 	size_t allowance; /* bytes left for the head, then for the body */
 	enum field field; /* whose value is arriving */
 	bool in_value;
-	size_t name_length, target_length;
+	char method[sizeof("HEAD ") - 1]; /* its start */
+	size_t method_length, name_length, target_length;
 	struct {
 		unsigned count, length;
 	} seen[FIELD_OTHER];

@@ -335,6 +335,18 @@ class Protocol(Case):
                 client.send(sent + request("/_ping"))
                 self.assert_last(client, status)
 
+    def test_only_head_gets_an_error_without_its_body(self):
+        for sent, body in (
+            (b"HEAD /a\0", b""),
+            (b"\r\nHEAD \0", b""),
+            (b"HEADS /a", b"400 Bad Request\n"),
+        ):
+            with self.subTest(sent):
+                client = self.client()
+                client.send(sent)
+                self.assertEqual(client.head().status, 400)
+                self.assertEqual(client.input.read(), body)
+
     def test_an_error_reaches_a_client_that_is_still_sending(self):
         client = self.client()
         client.send(
