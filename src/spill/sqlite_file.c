@@ -169,8 +169,9 @@ int sqlite_file_open(struct sqlite_file *file, const char *path)
 	if (err)
 		return err;
 	sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-	return execute(file->db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA "
-				 "secure_delete = FAST");
+	/* Without temp_store, a large update needs a file in a temporary directory. */
+	return execute(file->db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+				 "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY");
 }
 
 /* A log that has filled the disk cannot be moved into the database, so it must go before then. */

@@ -118,6 +118,30 @@ TEST(the_files_are_private_and_have_one_user_at_a_time)
 	pool_finish(pool);
 }
 
+/* A container may have no temporary directory that it can write to. */
+TEST(a_large_batch_needs_no_temporary_file)
+{
+	struct stat status;
+
+	use_sqlite();
+	require_eq(mkdir("temp", 0700), 0);
+	require_eq(setenv("SQLITE_TMPDIR", "temp", 1), 0);
+	sqlite3_close(run_sql(format_1));
+	sqlite3_close(
+		run_sql("WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n LIMIT "
+			"2000) INSERT INTO jobs SELECT i, i << 40, 'note', 3, 0, 1, -5 FROM n"));
+	require_eq(utimensat(AT_FDCWD, "temp", (struct timespec[2]){0}, 0), 0);
+
+	struct ringpool *const pool = pool_default();
+	struct ringpool_spill *const spill = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	require_eq(ringpool_spill_requeue(spill, RINGPOOL_SPILL_ALL), 2001);
+	require_eq(ringpool_spill_close(spill, hang_ns()), 0);
+	require_eq(stat("temp", &status), 0);
+	require_eq(status.st_mtime, 0);
+	pool_finish(pool);
+}
+
 TEST(a_missing_directory_is_named_as_the_cause)
 {
 	use_sqlite();
