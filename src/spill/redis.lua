@@ -12,7 +12,12 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local kind = call('TYPE', meta).ok
 if kind == 'none' and call('EXISTS', unpack(KEYS)) == 0 then
 	call('HSET', meta, 'format', FORMAT)
-	call('XGROUP', 'CREATE', stream, GROUP, '0', 'MKSTREAM')
+	-- Redis undoes nothing when a script fails, and half a store would pass for a foreign one.
+	local made = redis.pcall('XGROUP', 'CREATE', stream, GROUP, '0', 'MKSTREAM')
+	if made.err then
+		call('HDEL', meta, 'format')
+		return made
+	end
 	kind = 'hash'
 end
 local format = kind == 'hash' and tonumber(call('HGET', meta, 'format'))

@@ -27,6 +27,8 @@ static const struct refusal {
 	{"MASTERDOWN ", -EROFS, true},
 	{"NOAUTH ", -EACCES, true},
 	{"NOPERM ", -EACCES, false},
+	{"ERR The user executing the script ", -EACCES, false}, /* NOPERM inside a script, in 7.0 */
+	{"ERR ACL failure in script", -EACCES, false},          /* and in later versions */
 	{TOO_MANY_CLIENTS, -EBUSY, true},
 	{"FOREIGN ", -EPROTO, false},
 	{"NEWER ", -EPROTONOSUPPORT, false},

@@ -89,6 +89,14 @@ TEST(a_password_opens_the_store_and_is_never_repeated)
 	require(!strstr(ringpool_spill_last_error(), "s3cr"));
 }
 
+TEST(a_command_that_is_forbidden_leaves_no_half_made_store)
+{
+	use_redis();
+	redis_do("ACL SETUSER default -xgroup");
+	require_no_open(-EACCES, "command");
+	require_eq(redis_do("DBSIZE"), 0);
+}
+
 TEST(work_resumes_when_the_server_is_back)
 {
 	use_redis();
