@@ -8,6 +8,7 @@ core_suites = [
   'corners',
   'create',
   'exactly_once',
+  'faults',
   'file_ops',
   'good_guest',
   'groups',
@@ -15,8 +16,10 @@ core_suites = [
   'hands_off',
   'homes',
   'hooks',
+  'hosts',
   'inboxes',
   'isolation',
+  'limits',
   'message_ops',
   'no_deadlock',
   'policies',
@@ -44,7 +47,7 @@ check = dependency('check', version: '>= 0.13', required: get_option('tests'))
 if check.found()
   subdir('support')
 
-  core_test_sources = []
+  core_test_sources = files('core/cycles.c')
   foreach name : core_suites
     core_test_sources += files('core' / name + '.c')
   endforeach
@@ -58,6 +61,9 @@ if check.found()
     test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'core', timeout: 120)
   endforeach
 
+  # Too long for an emulated machine, which runs the suite `core`.
+  test('cycles', core_tests, env: {'CK_RUN_SUITE': 'cycles'}, suite: 'stress', timeout: 120)
+
   subdir('stress')
   if is_variable('ringpool_spill_dep') and hiredis.found()
     subdir('spill')
@@ -66,4 +72,7 @@ endif
 
 if is_variable('ringpool_cp')
   subdir('examples')
+endif
+if is_variable('http_dep')
+  subdir('fuzz')
 endif

@@ -6,8 +6,8 @@
  * its descriptor must stay open. Preparing a live job does nothing.
  *
  * An offset of -1 means the descriptor's own position. A job waits until its descriptor is ready,
- * O_NONBLOCK or not, unless it has MSG_DONTWAIT. New descriptors are close-on-exec. Nothing raises
- * SIGPIPE.
+ * O_NONBLOCK or not, unless it has MSG_DONTWAIT; MSG_ERRQUEUE needs that too. A socket's own
+ * timeouts do not apply. New descriptors are close-on-exec. Nothing raises SIGPIPE.
  */
 #ifndef RINGPOOL_OPS_H
 #define RINGPOOL_OPS_H
@@ -33,7 +33,7 @@ RINGPOOL_API void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns);
  */
 RINGPOOL_API void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew);
 
-/** Like pread(2). */
+/** Like pread(2). A pipe ignores the offset. */
 RINGPOOL_API void ringpool_prep_read(struct ringpool_job *job, int fd, void *buf, size_t len,
 				     int64_t offset);
 
@@ -61,7 +61,7 @@ RINGPOOL_API void ringpool_prep_socket(struct ringpool_job *job, int domain, int
 RINGPOOL_API void ringpool_prep_accept(struct ringpool_job *job, int fd, struct sockaddr *addr,
 				       socklen_t *len, int flags);
 
-/** Like connect(2). */
+/** Like connect(2). With O_NONBLOCK, a Unix socket whose listener is full gives -EAGAIN. */
 RINGPOOL_API void ringpool_prep_connect(struct ringpool_job *job, int fd,
 					const struct sockaddr *addr, socklen_t len);
 
@@ -93,10 +93,10 @@ RINGPOOL_API void ringpool_prep_sendmsg(struct ringpool_job *job, int fd, const 
 /** Like shutdown(2). */
 RINGPOOL_API void ringpool_prep_shutdown(struct ringpool_job *job, int fd, int how);
 
-/** Waits for poll(2)'s `events`. The result is the events that are ready. */
+/** Waits for poll(2)'s `events`. The result is the events that are ready, or -EBADF. */
 RINGPOOL_API void ringpool_prep_poll(struct ringpool_job *job, int fd, unsigned events);
 
-/** Like openat(2). */
+/** Like openat(2). To wait for a FIFO's other end, the job needs RINGPOOL_OFFLOAD. */
 RINGPOOL_API void ringpool_prep_openat(struct ringpool_job *job, int dirfd, const char *path,
 				       int flags, mode_t mode);
 

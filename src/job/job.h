@@ -55,7 +55,7 @@ struct progress {
 	bool lingers;   /* its result is known, but the kernel still has its buffer */
 	bool waiting;   /* a room job for room, a sleep for its time */
 	bool paused;    /* a stream, by the user */
-	bool resting;   /* a stream, after a shortage */
+	bool resting;   /* until its timer, before it tries again */
 	bool dry;       /* a stream whose result is known */
 };
 

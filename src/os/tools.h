@@ -14,6 +14,7 @@
  * our atomics unless the library is built with it too. */
 void tsan_acquire(void *addr) __asm__("__tsan_acquire") __attribute__((weak));
 void tsan_release(void *addr) __asm__("__tsan_release") __attribute__((weak));
+void tsan_close(long fd) __asm__("__sanitizer_syscall_pre_impl_close") __attribute__((weak));
 
 static inline void happens_before(void *addr)
 {
@@ -25,6 +26,13 @@ static inline void happens_after(void *addr)
 {
 	if (unlikely(tsan_acquire))
 		tsan_acquire(addr);
+}
+
+/* Otherwise whoever is next given that number seems to race with its last user. */
+static inline void announce_close(int fd)
+{
+	if (unlikely(tsan_close))
+		tsan_close(fd);
 }
 
 /* Marks a window in which another thread's step matters. A test build may yield or stall there. */

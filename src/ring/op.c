@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 
 /* The most that read(2) moves. A request's length has 32 bits, so 4 GiB would become 0. */
 #define MAX_TRANSFER 0x7ffff000U
@@ -181,24 +182,55 @@ bool op_from_sqe(struct op *op, const struct io_uring_sqe *sqe)
 	return !(sqe->flags & ~IOSQE_ASYNC);
 }
 
-bool op_retry(const struct op *op, struct attempt *attempt, uint64_t done, int32_t result)
+/* A ring's poll also ends, unasked, on a socket whose peer has stopped sending. */
+int32_t op_poll_result(const struct op *op, int32_t events)
 {
-	if (attempt->step != STEP_OPERATE) {
-		attempt->step = attempt->step == STEP_POLL_SOURCE ? STEP_POLL : STEP_OPERATE;
-		return result >= 0;
-	}
+	const uint32_t asked = op->kind == OP_POLL ? op->flags : POLLIN | POLLOUT;
+
+	return events & (int32_t)(asked | POLLERR | POLLHUP | POLLNVAL);
+}
+
+static enum retry after_poll(const struct op *op, struct attempt *attempt, int32_t result)
+{
+	if (result < 0)
+		return RETRY_NEVER;
+	if (!op_poll_result(op, result))
+		return RETRY_LATER;
+	if (op->kind == OP_POLL)
+		return RETRY_NEVER;
+	attempt->step = attempt->step == STEP_POLL_SOURCE ? STEP_POLL : STEP_OPERATE;
+	attempt->rests = 0;
+	return RETRY_NOW;
+}
+
+/* The kernel cancels a request for which it cannot start a thread. Only a timerfd, after the clock
+ * was set, and some raw requests give that error themselves. */
+static bool found_no_thread(const struct op *op, int32_t result)
+{
+	struct itimerspec timer;
+
+	return result == -ECANCELED && op->kind != OP_SQE && timerfd_gettime(op->fd, &timer) != 0;
+}
+
+enum retry op_retry(const struct op *op, struct attempt *attempt, uint64_t done, int32_t result)
+{
+	if (found_no_thread(op, result))
+		return RETRY_LATER;
+	if (attempt->step != STEP_OPERATE || op->kind == OP_POLL)
+		return after_poll(op, attempt, result);
 	/* A socket waits even with O_NONBLOCK, and some files do not. Make them all wait. */
 	if (result == -EAGAIN && op_is(op, OP_IN | OP_OUT)) {
 		attempt->step = op->kind == OP_SPLICE ? STEP_POLL_SOURCE : STEP_POLL;
-		return !(op_is(op, OP_MSG_FLAGS) && (op->flags & MSG_DONTWAIT));
+		return op_is(op, OP_MSG_FLAGS) && (op->flags & MSG_DONTWAIT) ? RETRY_NEVER
+									     : RETRY_NOW;
 	}
 	if (attempt->plain)
-		return false;
+		return RETRY_NEVER;
 	/* Zero copy needs the protocol's support and lockable memory. A socket takes offset 0 only.
 	 */
 	attempt->plain = (op->kind == OP_SEND_ZC && (result == -EOPNOTSUPP || result == -ENOMEM)) ||
 			 (op_is(op, OP_SEEKS) && result == -ESPIPE && done);
-	return attempt->plain;
+	return attempt->plain ? RETRY_NOW : RETRY_NEVER;
 }
 
 static void mark_defined(const void *addr, size_t len)

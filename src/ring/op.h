@@ -99,8 +99,15 @@ enum op_step {
 
 struct attempt {
 	uint8_t step;
-	bool offload; /* on a kernel thread */
-	bool plain;   /* without what makes it fast: zero copy, multishot, a moving offset */
+	bool offload;  /* on a kernel thread */
+	bool plain;    /* without what makes it fast: zero copy, multishot, a moving offset */
+	uint8_t rests; /* in a row */
+};
+
+enum retry {
+	RETRY_NEVER,
+	RETRY_NOW,
+	RETRY_LATER, /* the kernel has no way to wait for what is missing */
 };
 
 static inline bool op_is(const struct op *op, unsigned traits)
@@ -116,8 +123,11 @@ void op_to_sqe(const struct op *op, struct attempt attempt, uint64_t done, struc
 bool op_from_sqe(struct op *op, const struct io_uring_sqe *sqe) SYMBOL(op_from_sqe);
 
 /* Whether another attempt can get past `result`. If so, sets it up. */
-bool op_retry(const struct op *op, struct attempt *attempt, uint64_t done, int32_t result)
+enum retry op_retry(const struct op *op, struct attempt *attempt, uint64_t done, int32_t result)
 	SYMBOL(op_retry);
+
+/* Those of a poll's events that poll(2) would report. */
+int32_t op_poll_result(const struct op *op, int32_t events) SYMBOL(op_poll_result);
 
 /* How many bytes a transfer asks for. Only after the kernel has accepted its vector. */
 uint64_t op_size(const struct op *op) SYMBOL(op_size);

@@ -36,6 +36,14 @@ static const struct {
 	[RING_LARGE] = {256, 2048},
 };
 
+/* A seccomp profile may allow the set-up and forbid this, which enter() would retry for ever. */
+static int try_entering(const struct ring *ring)
+{
+	const int result = io_uring_enter2((unsigned)ring->uring.ring_fd, 0, 0, 0, NULL, 0);
+
+	return result == -EPERM || result == -EACCES || result == -ENOSYS ? result : 0;
+}
+
 static int open_uring(struct ring *ring, enum ring_size size)
 {
 	struct io_uring_params params = {
@@ -52,6 +60,8 @@ static int open_uring(struct ring *ring, enum ring_size size)
 	err = io_uring_ring_dontfork(&ring->uring);
 	if (!err)
 		err = io_uring_register_iowq_max_workers(&ring->uring, threads);
+	if (!err)
+		err = try_entering(ring);
 	if (err) {
 		io_uring_queue_exit(&ring->uring);
 		return err;

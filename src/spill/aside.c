@@ -3,8 +3,10 @@
 
 int64_t ringpool_spill_list(struct ringpool_spill *spill, ringpool_spill_visit_fn *visit, void *arg)
 {
-	const int err =
-		visit ? spill_check(spill, true) : store_fail(-EINVAL, "visit must not be NULL");
+	if (!visit)
+		return store_fail(-EINVAL, "visit must not be NULL");
+
+	const int err = spill_check(spill, true);
 	uint64_t cursor[2] = {0};
 	int64_t seen = 0;
 	int more = err ? err : 1;

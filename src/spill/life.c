@@ -250,8 +250,10 @@ int ringpool_spill_wait_empty(struct ringpool_spill *spill, uint64_t timeout_ns)
 
 int ringpool_spill_get_stats(struct ringpool_spill *spill, struct ringpool_spill_stats *stats)
 {
-	const int err =
-		stats ? spill_check(spill, false) : store_fail(-EINVAL, "stats must not be NULL");
+	if (!stats)
+		return store_fail(-EINVAL, "stats must not be NULL");
+
+	const int err = spill_check(spill, false);
 
 	if (err)
 		return err;

@@ -106,6 +106,7 @@ static inline struct ringpool_group *invoke_callback(struct job *job)
 void job_call_back(struct job *job)
 {
 	struct crew *const crew = job->crew;
+	struct activity *const activity = &self_seat()->activity;
 	struct tally *const tally = self_tally(crew);
 
 	if (job_is_owed(job))
@@ -113,10 +114,10 @@ void job_call_back(struct job *job)
 	give_back_place(job, tally);
 
 	self.free_pass = !job_is_task(job);
-	activity_begin(&self.seat->activity, job->pub.label);
+	activity_begin(activity, job->pub.label);
 	struct ringpool_group *const group = invoke_callback(job);
 
-	activity_end(&self.seat->activity);
+	activity_end(activity);
 	self.free_pass = false;
 
 	if (group) {

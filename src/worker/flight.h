@@ -52,6 +52,13 @@ static inline void flight_make_unready(struct job *job)
 	}
 }
 
+/* For a job that lacks something which the kernel cannot wait for. */
+static inline void flight_rest(struct flight *flight, struct job *job, uint64_t ns)
+{
+	job->is.resting = true;
+	wheel_set(&flight->timers, &job->timer, min_u64(deadline_after(ns), job->deadline));
+}
+
 /* Takes the next step of each job that is ready. */
 void flight_advance(struct flight *flight) SYMBOL(flight_advance);
 

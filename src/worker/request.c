@@ -7,6 +7,9 @@
 /* A cancel misses a request on its way from a kernel thread to a poll, so it is repeated. */
 #define CANCEL_AGAIN (100 * MILLISECOND)
 
+#define FIRST_REST (250 * MICROSECOND)
+#define REST_DOUBLINGS 7 /* up to 32 ms */
+
 #define KERNEL_ERESTARTSYS 512 /* what an interrupted kernel thread may give for EINTR */
 
 static struct crew *room_crew(const struct job *job)
@@ -199,7 +202,8 @@ bool request_advance(struct flight *flight, struct job *job)
 	if (!is->started && !is->stop)
 		job_start(job);
 
-	const bool held_up = op_is(&job->op, OP_STREAM) && !stream_advance(flight, job);
+	const bool held_up =
+		op_is(&job->op, OP_STREAM) ? !stream_advance(flight, job) : is->resting;
 
 	if (is->in_kernel) {
 		const bool unwanted = is->stop ? !is->lingers : held_up && job->held;
@@ -211,8 +215,13 @@ bool request_advance(struct flight *flight, struct job *job)
 			land(flight, job, is->dry ? RINGPOOL_RAN : is->stop, job->pub.result);
 		return true;
 	}
-	if (held_up || (job->op.kind == OP_CLOSE && clear_descriptor(flight, job)))
+	if (held_up)
 		return true;
+	if (job->op.kind == OP_CLOSE) {
+		if (clear_descriptor(flight, job))
+			return true;
+		announce_close(job->op.fd);
+	}
 	if (job->op.kind == OP_SLEEP || job->op.kind == OP_ROOM) {
 		is->waiting = wait_locally(flight, job);
 		if (!is->waiting)
@@ -224,19 +233,41 @@ bool request_advance(struct flight *flight, struct job *job)
 	return is->in_kernel;
 }
 
-/* Returns whether the operation needs another request. */
-static bool goes_on(struct job *job, int32_t result)
+/* Whether the operation needs another request, and when. */
+static enum retry goes_on(struct job *job, int32_t result)
 {
 	const struct op *const op = &job->op;
 
-	if (unlikely(result < 0 || job->is.attempt.step != STEP_OPERATE))
-		return (job->is.stop && (result == -ECANCELED || result == -EINTR ||
-					 result == -KERNEL_ERESTARTSYS)) ||
-		       op_retry(op, &job->is.attempt, job->pub.transferred, result);
+	if (unlikely(result < 0 || job->is.attempt.step != STEP_OPERATE || op->kind == OP_POLL)) {
+		const bool interrupted =
+			result == -ECANCELED || result == -EINTR || result == -KERNEL_ERESTARTSYS;
+
+		return job->is.stop && interrupted
+			       ? RETRY_NOW
+			       : op_retry(op, &job->is.attempt, job->pub.transferred, result);
+	}
 	if (!op_is(op, OP_MOVES))
-		return false;
+		return RETRY_NEVER;
 	job->pub.transferred += (uint32_t)result;
-	return (job->pub.flags & RINGPOOL_WAITALL) && result && job->pub.transferred < op_size(op);
+	return (job->pub.flags & RINGPOOL_WAITALL) && result && job->pub.transferred < op_size(op)
+		       ? RETRY_NOW
+		       : RETRY_NEVER;
+}
+
+static void try_later(struct flight *flight, struct job *job)
+{
+	uint8_t *const rests = &job->is.attempt.rests;
+
+	flight_rest(flight, job, FIRST_REST << *rests);
+	*rests += *rests < REST_DOUBLINGS;
+}
+
+static int64_t final_result(const struct job *job, int32_t result)
+{
+	if (result >= 0 && op_is(&job->op, OP_MOVES))
+		return (int64_t)job->pub.transferred;
+	return unlikely(job->op.kind == OP_POLL) && result >= 0 ? op_poll_result(&job->op, result)
+								: result;
 }
 
 void request_completed(struct flight *flight, struct job *job, const struct completion *completion)
@@ -258,16 +289,16 @@ void request_completed(struct flight *flight, struct job *job, const struct comp
 
 	const int32_t result = (int32_t)job->pub.result;
 	const bool operated = job->is.attempt.step == STEP_OPERATE;
-	const bool again = goes_on(job, result);
+	const enum retry retry = goes_on(job, result);
 
 	if (unlikely(flight->valgrind) && operated && result >= 0)
 		op_mark_output(&job->op, job->pub.transferred);
-	if (again)
+	if (likely(retry == RETRY_NEVER))
+		land(flight, job, RINGPOOL_RAN, final_result(job, result));
+	else if (retry == RETRY_NOW || job->is.stop)
 		flight_make_ready(flight, job);
-	else if (result >= 0 && op_is(&job->op, OP_MOVES))
-		land(flight, job, RINGPOOL_RAN, (int64_t)job->pub.transferred);
 	else
-		land(flight, job, RINGPOOL_RAN, result);
+		try_later(flight, job);
 }
 
 void request_timer_fired(struct flight *flight, struct job *job, uint64_t now)
@@ -281,6 +312,10 @@ void request_timer_fired(struct flight *flight, struct job *job, uint64_t now)
 	} else if (now >= job->deadline && !job->is.paused) {
 		request_stop(flight, job, RINGPOOL_EXPIRED);
 	} else {
-		stream_timer_fired(flight, job);
+		/* A rest is over, or a stream's items have moved its deadline. */
+		job->is.resting = false;
+		if (!job->is.paused)
+			wheel_set(&flight->timers, &job->timer, job->deadline);
+		flight_make_ready(flight, job);
 	}
 }

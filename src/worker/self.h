@@ -26,6 +26,13 @@ struct self {
 
 extern _Thread_local struct self self SYMBOL(self) __attribute__((tls_model("initial-exec")));
 
+/* For code that only workers run. */
+static inline struct seat *self_seat(void)
+{
+	assert(self.seat);
+	return self.seat;
+}
+
 /* The caller's own seat in that crew, or NULL. */
 static inline struct seat *self_seat_in(const struct crew *crew)
 {

@@ -68,12 +68,6 @@ static void deliver_oldest(struct flight *flight, struct job *job)
 	}
 }
 
-static void rest(struct flight *flight, struct job *job)
-{
-	job->is.resting = true;
-	wheel_set(&flight->timers, &job->timer, min_u64(deadline_after(REST), job->deadline));
-}
-
 static bool has_buffers(struct flight *flight)
 {
 	return (flight->buffers || buffers_open(&flight->buffers, flight->ring) == 0) &&
@@ -88,7 +82,7 @@ bool stream_advance(struct flight *flight, struct job *job)
 		deliver_oldest(flight, job);
 	if (job->op.kind == OP_RECV_STREAM && !is->stop && !is->dry && !is->resting &&
 	    !has_buffers(flight))
-		rest(flight, job);
+		flight_rest(flight, job, REST);
 	return !is->paused && !is->resting;
 }
 
@@ -129,7 +123,7 @@ static void accept_failed(struct flight *flight, struct job *job, int32_t err)
 	job->is.dry = err == -EBADF || err == -EINVAL || err == -ENOTSOCK || err == -EOPNOTSUPP;
 	if (job->is.dry || err == -ECONNABORTED)
 		return;
-	rest(flight, job);
+	flight_rest(flight, job, REST);
 	if (!job->is.paused)
 		deliver_connection(flight, job, err);
 }
@@ -156,14 +150,6 @@ void stream_completed(struct flight *flight, struct job *job, const struct compl
 
 	if (!completion->more)
 		flight_make_ready(flight, job);
-}
-
-void stream_timer_fired(struct flight *flight, struct job *job)
-{
-	job->is.resting = false;
-	if (!job->is.paused)
-		wheel_set(&flight->timers, &job->timer, job->deadline);
-	flight_make_ready(flight, job);
 }
 
 static int set_paused(struct job *job, bool paused)

@@ -8,6 +8,3 @@ bool stream_advance(struct flight *flight, struct job *job) SYMBOL(stream_advanc
 
 void stream_completed(struct flight *flight, struct job *job, const struct completion *completion)
 	SYMBOL(stream_completed);
-
-/* Its timer has fired, but it has not expired. */
-void stream_timer_fired(struct flight *flight, struct job *job) SYMBOL(stream_timer_fired);

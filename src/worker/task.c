@@ -195,7 +195,7 @@ uint64_t task_run_batch(struct crew *crew, struct frame *frame, struct work *wor
 {
 	const struct ringpool_options *const options = &crew->commons->options;
 	const bool hooked = options->before_task || options->after_task;
-	struct seat *const seat = self.seat;
+	struct seat *const seat = self_seat();
 	uint64_t taken = 0;
 
 	do {

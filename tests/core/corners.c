@@ -1,5 +1,8 @@
 /* Where two mechanisms meet. */
+#include "faults.h"
 #include "harness.h"
+
+#include <fcntl.h>
 
 #include <sys/socket.h>
 
@@ -145,4 +148,33 @@ TEST(nesting_stops_before_the_smallest_stack_runs_out)
 	shared_pool = pool_from(options);
 	require_eq(nest_for_ever(NULL), -EDEADLK);
 	pool_finish(shared_pool);
+}
+
+/* A ring's poll ends at once on such a socket, although there is no room to write. */
+TEST_EACH(a_peer_that_has_stopped_sending_makes_no_job_end_or_spin, polls, 2)
+{
+	static char bytes[1 << 16];
+	struct ringpool *pool = pool_default();
+	const struct pair pair = socket_pair();
+	struct ringpool_job job = {0};
+
+	require_eq(fcntl(pair.near, F_SETFL, O_NONBLOCK), 0);
+	while (write(pair.near, bytes, sizeof(bytes)) > 0)
+		continue;
+	require_eq(shutdown(pair.far, SHUT_WR), 0);
+	if (polls)
+		ringpool_prep_poll(&job, pair.near, POLLOUT);
+	else
+		ringpool_prep_write(&job, pair.near, bytes, 1, -1);
+
+	const uint64_t start = now_ns(), enters = fault_calls(FAULT_ENTER);
+
+	require_eq(ringpool_submit(pool, &job, NULL), 0);
+	require_eq(ringpool_wait(&job, RINGPOOL_MS(50)), -ETIMEDOUT);
+	require((fault_calls(FAULT_ENTER) - enters) * RINGPOOL_MS(1) <
+		now_ns() - start + RINGPOOL_MS(50));
+	while (recv(pair.far, bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+		continue;
+	require_end(&job, RINGPOOL_RAN, polls ? POLLOUT : 1);
+	pool_finish(pool);
 }

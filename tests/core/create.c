@@ -1,12 +1,8 @@
 /* Create: the defaults, and failures in words that name the cause. */
 #include "harness.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 TEST(null_options_are_the_documented_defaults)
 {
@@ -132,44 +128,6 @@ TEST(the_last_error_belongs_to_its_thread_and_its_call)
 	ck_assert_str_ne(ringpool_last_error(), "");
 	pool_finish(pool_default());
 	require_no_error(NULL);
-}
-
-/* For the rest of this test's process, as a container's profile would. */
-static void fail_ring_setup_with(int error)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	const struct sock_fprog program = {LENGTH(code), code};
-
-	require_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-	require_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
-}
-
-static const struct {
-	int kernel_says, create_says;
-	const char *words[2];
-} refusals[] = {
-	{EPERM, EPERM, {"seccomp", "io_uring_disabled"}},
-	{ENOSYS, ENOSYS, {"io_uring", "6.1"}},
-	{EINVAL, ENOSYS, {"io_uring", "6.1"}},
-	{ENOMEM, ENOMEM, {"memory", "lock"}},
-};
-
-TEST_EACH(a_refused_ring_is_explained_and_leaves_nothing_behind, i, LENGTH(refusals))
-{
-	const int descriptors = open_descriptors();
-	struct ringpool *pool;
-
-	fail_ring_setup_with(refusals[i].kernel_says);
-	require_eq(ringpool_create(&pool, NULL), -refusals[i].create_says);
-	require_text(ringpool_last_error(), refusals[i].words[0]);
-	require_text(ringpool_last_error(), refusals[i].words[1]);
-	require_eq(open_descriptors(), descriptors);
-	AWAIT(threads_named("ringpool-") == 0);
 }
 
 TEST(running_out_of_descriptors_at_any_step_is_explained_and_leaves_nothing_behind)

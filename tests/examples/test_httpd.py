@@ -418,6 +418,7 @@ class Protocol(Case):
         client = self.client()
         client.send(request("/file") + request("/_work?ms=1") + b"GET /cut")
         client.socket.shutdown(socket.SHUT_WR)
+        wait_until(lambda: self.unsent() > MIB, "the server's socket fills up")
         self.assertTrue(client.reply().body == noise(8 * MIB))
         self.assertEqual(client.reply().body, b"worked 1 ms\n")
         self.assert_last(client, 400)
@@ -451,6 +452,13 @@ class Timeouts(Case):
             client.head()
             self.await_baseline()
             self.assert_cut_short(client)
+
+    def test_a_client_that_half_closes_and_stops_reading_is_dropped(self):
+        client = self.client()
+        client.send(request("/huge"))
+        client.socket.shutdown(socket.SHUT_WR)
+        self.assertEqual(client.head().status, 200)
+        self.await_baseline()
 
     def test_a_client_that_never_closes_is_dropped(self):
         self.assertEqual(self.client().get("nonsense").status, 400)

@@ -32,3 +32,40 @@ stress_perturbed = executable(
 
 test('stress', stress, args: ['-s', '1', '-r', '100'], suite: 'stress', timeout: 300)
 test('stress-perturbed', stress_perturbed, args: ['-s', '1001', '-r', '100'], suite: 'stress', timeout: 300)
+
+# The same program as a user's: only it is instrumented, and it links the ordinary library.
+if get_option('b_sanitize') == 'none'
+  valgrind = find_program('valgrind', required: false)
+  if valgrind.found()
+    test(
+      'valgrind',
+      valgrind,
+      args: [
+        ['--quiet', '--error-exitcode=1', '--exit-on-first-error=yes', '--fair-sched=yes'],
+        ['--leak-check=full', '--show-leak-kinds=definite', '--errors-for-leak-kinds=definite'],
+        [stress, '-s', '2001', '-r', '15', '-a', '500'],
+      ],
+      env: {'CK_TIMEOUT_MULTIPLIER': '3'},
+      suite: 'tools',
+      timeout: 300,
+    )
+  endif
+  if cc.has_link_argument('-fsanitize=thread')
+    stress_tsan = executable(
+      'stress-tsan',
+      stress_sources,
+      c_args: '-fsanitize=thread',
+      link_args: '-fsanitize=thread',
+      dependencies: [harness_dep, faults_dep],
+    )
+    # The runtime of gcc 12 crashes under the address randomisation of newer kernels.
+    test(
+      'users-tsan',
+      find_program('setarch'),
+      args: ['--addr-no-randomize', stress_tsan, '-s', '3001', '-r', '40'],
+      env: {'CK_TIMEOUT_MULTIPLIER': '3', 'TSAN_OPTIONS': 'halt_on_error=1'},
+      suite: 'tools',
+      timeout: 300,
+    )
+  endif
+endif

@@ -11,7 +11,7 @@
 #define bump(field) atomic_fetch_add_explicit(&(field), 1, memory_order_relaxed)
 
 static struct plan {
-	_Atomic uint64_t calls, skip, count, hits;
+	_Atomic uint64_t calls, hits, armed_at, skip, count;
 	_Atomic uint32_t odds;
 	atomic_int error;
 } plans[FAULTS];
@@ -21,7 +21,7 @@ static _Thread_local uint64_t own_calls[FAULTS];
 static void arm(struct plan *plan, uint64_t skip, uint64_t count, uint32_t odds, int error)
 {
 	set(plan->count, 0);
-	set(plan->calls, 0);
+	set(plan->armed_at, get(plan->calls));
 	set(plan->skip, skip);
 	set(plan->odds, odds);
 	set(plan->error, error);
@@ -44,6 +44,11 @@ void faults_stop(void)
 		set(plans[fault].count, 0);
 }
 
+uint64_t fault_calls(enum fault fault)
+{
+	return get(plans[fault].calls);
+}
+
 uint64_t fault_hits(enum fault fault)
 {
 	return get(plans[fault].hits);
@@ -58,12 +63,13 @@ uint64_t fault_own_calls(enum fault fault)
 static bool strikes(enum fault fault)
 {
 	struct plan *plan = &plans[fault];
+	const uint64_t calls = bump(plan->calls);
 
 	own_calls[fault]++;
 	if (!get(plan->count))
 		return false;
 
-	const uint64_t count = atomic_load(&plan->count), call = bump(plan->calls);
+	const uint64_t count = atomic_load(&plan->count), call = calls - get(plan->armed_at);
 	const uint32_t scattered = (uint32_t)((call + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 
 	if (call < get(plan->skip) || call - get(plan->skip) >= count ||

@@ -27,7 +27,8 @@ void fault_sometimes(enum fault fault, uint32_t odds, int error);
 
 void faults_stop(void);
 
-/* How many calls have been failed, on all threads. */
+/* How many calls all threads have made, and how many of those were failed. */
+uint64_t fault_calls(enum fault fault);
 uint64_t fault_hits(enum fault fault);
 
 /* How many calls the calling thread has made. */

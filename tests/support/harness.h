@@ -21,6 +21,12 @@
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define UNUSED __attribute__((unused))
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
+
 /* ---- Tests: main.c and fail.c ---- */
 
 void register_test(const TTest *test, int runs);
@@ -236,6 +242,27 @@ uint32_t next_random(uint32_t *state);
 /* Returns `size` bytes, the same on every call, for the caller to free. */
 char *random_bytes(size_t size);
 
+/* ---- A steady load of IO and tasks: load.c ---- */
+
+struct load {
+	struct ringpool *pool;
+	atomic_bool stopping;
+	struct relay {
+		struct ringpool_job job;
+		struct load *load;
+		struct pair pair;
+		int leg;
+		uint64_t sent, received;
+		_Atomic uint64_t laps;
+	} relays[4];
+};
+
+void load_start(struct load *load, struct ringpool *pool);
+void load_await_progress(struct load *load);
+
+/* Checks that it still moves, stops it, and finishes its pool. */
+void load_finish(struct load *load);
+
 /* ---- The test's own process: process.c ---- */
 
 int open_descriptors(void);
@@ -243,6 +270,9 @@ int open_descriptors(void);
 /* Lowers the limit so that no descriptor can be made, and raises it again. */
 void forbid_descriptors(void);
 void allow_descriptors(void);
+
+/* Becomes a user whom limits bind, for good. */
+void drop_privileges(void);
 
 /* Counts the threads whose names start with `prefix`, or sums a field of their /proc status. */
 int threads_named(const char *prefix);

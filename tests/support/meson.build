@@ -2,7 +2,7 @@
 bare_harness_dep = declare_dependency(
   link_with: static_library(
     'harness',
-    files('fail.c', 'files.c', 'jobs.c', 'main.c', 'pools.c', 'process.c', 'wait.c'),
+    files('fail.c', 'files.c', 'jobs.c', 'load.c', 'main.c', 'pools.c', 'process.c', 'wait.c'),
     include_directories: public_include,
     dependencies: check,
   ),

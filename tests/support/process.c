@@ -3,7 +3,9 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <grp.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 static struct rlimit usual_limit;
@@ -71,4 +73,17 @@ long threads_status_sum(const char *prefix, const char *field)
 int threads_named(const char *prefix)
 {
 	return (int)threads_status_sum(prefix, NULL);
+}
+
+/* A change of user makes /proc/self root's, until the process says that it may be dumped. */
+void drop_privileges(void)
+{
+	const uid_t nobody = 65534;
+
+	if (geteuid() != 0)
+		return;
+	require_eq(setgroups(0, NULL), 0);
+	require_eq(setgid(nobody), 0);
+	require_eq(setuid(nobody), 0);
+	require_eq(prctl(PR_SET_DUMPABLE, 1), 0);
 }

@@ -1,0 +1,210 @@
+/* A pool in a process that is short of something, or is not allowed it. */
+#include "harness.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+/* Returns the limit that it replaces. */
+static rlim_t set_limit(int resource, rlim_t value)
+{
+	struct rlimit limit;
+
+	require_eq(getrlimit(resource, &limit), 0);
+	require_eq(setrlimit(resource, &(struct rlimit){value, limit.rlim_max}), 0);
+	return limit.rlim_cur;
+}
+
+TEST(an_unprivileged_user_needs_nothing_more)
+{
+	struct load load;
+
+	drop_privileges();
+	load_start(&load, pool_from(homes_options(4)));
+	load_finish(&load);
+}
+
+static const struct shortage {
+	int resource;
+	rlim_t limit;
+	int error;
+	const char *name;
+} shortages[] = {
+	{RLIMIT_NOFILE, 3, EMFILE, "RLIMIT_NOFILE"},
+	{RLIMIT_NPROC, 1, EAGAIN, "RLIMIT_NPROC"},
+	{RLIMIT_AS, 1, ENOMEM, "memory"}, /* last, since a sanitizer dies of it */
+};
+
+TEST_EACH(create_names_the_limit, i, LENGTH(shortages) - SANITIZED)
+{
+	const struct shortage *shortage = &shortages[i];
+	struct ringpool *pool;
+
+	drop_privileges();
+
+	const int descriptors = open_descriptors();
+	const rlim_t usual = set_limit(shortage->resource, shortage->limit);
+	const int err = ringpool_create(&pool, NULL);
+
+	set_limit(shortage->resource, usual);
+	require_eq(err, -shortage->error);
+	require_text(ringpool_last_error(), shortage->name);
+	require_eq(open_descriptors(), descriptors);
+}
+
+TEST_EACH(the_core_carries_on_at_a_limit_and_the_crews_grow_after_it, i,
+	  LENGTH(shortages) - SANITIZED)
+{
+	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 4, 100);
+	struct ringpool_job jobs[4] = {0};
+	struct probe far = {0};
+	struct gate gate;
+
+	drop_privileges();
+	gate_init(&gate);
+	options.io.max_workers = 2;
+
+	struct ringpool *pool = pool_from(options);
+	const rlim_t usual = set_limit(shortages[i].resource, shortages[i].limit);
+
+	submit_gated(pool, RINGPOOL_TASK_CREW, &gate, jobs, LENGTH(jobs));
+	ringpool_prep_nop(&far.job);
+	require_eq(ringpool_submit_to(pool, 2, &far.job, probe_done), 0);
+	AWAIT(crew_stats(pool, RINGPOOL_TASK_CREW).start_failures &&
+	      crew_stats(pool, RINGPOOL_IO_CREW).start_failures && gate.arrived == 1);
+	home_barrier(pool, 1);
+
+	set_limit(shortages[i].resource, usual);
+	require_probe(&far, RINGPOOL_RAN, 0);
+	AWAIT(gate.arrived == LENGTH(jobs));
+	gate_open(&gate);
+	pool_finish(pool);
+}
+
+/* The kernel's own threads count against the limit too. */
+TEST(blocking_io_waits_for_a_kernel_thread)
+{
+	struct ringpool_job job = {0};
+
+	drop_privileges();
+
+	struct ringpool *pool = pool_default();
+	const int file = scratch_file();
+	const rlim_t usual = set_limit(RLIMIT_NPROC, 1);
+
+	ringpool_prep_fsync(&job, file);
+	require_eq(ringpool_submit(pool, &job, NULL), 0);
+	ringpool_wait(&job, RINGPOOL_MS(300));
+	set_limit(RLIMIT_NPROC, usual);
+	require_end(&job, RINGPOOL_RAN, 0);
+	pool_finish(pool);
+}
+
+/* Whether rings are charged to the limit depends on the kernel. */
+TEST(without_lockable_memory_create_works_or_names_the_limit)
+{
+	struct ringpool *pool;
+	struct load load;
+
+	drop_privileges();
+	set_limit(RLIMIT_MEMLOCK, 0);
+
+	const int err = ringpool_create(&pool, NULL);
+
+	if (err) {
+		require_eq(err, -ENOMEM);
+		require_text(ringpool_last_error(), "RLIMIT_MEMLOCK");
+	} else {
+		load_start(&load, pool);
+		load_finish(&load);
+	}
+}
+
+static void take_item(struct ringpool_job *job, void *bytes, size_t size)
+{
+	memcpy((char *)job->data + job->transferred - size, bytes, size);
+}
+
+TEST(streams_and_zero_copy_work_when_lockable_memory_has_run_out)
+{
+	static char received[100000];
+	struct ringpool_job send = {.flags = RINGPOOL_WAITALL}, stream = {.data = received};
+	char *bytes = random_bytes(sizeof(received));
+	const struct pair pair = tcp_pair();
+
+	drop_privileges();
+
+	struct ringpool *pool = pool_default();
+
+	set_limit(RLIMIT_MEMLOCK, 0);
+	ringpool_prep_recv_stream(&stream, pair.near, take_item);
+	require_eq(ringpool_submit(pool, &stream, NULL), 0);
+	ringpool_prep_send_zc(&send, pair.far, bytes, sizeof(received), 0);
+	require_eq(ringpool_run(pool, &send), sizeof(received));
+	close(pair.far);
+	require_end(&stream, RINGPOOL_RAN, 0);
+	require(memcmp(received, bytes, sizeof(received)) == 0);
+	free(bytes);
+	pool_finish(pool);
+}
+
+TEST(one_cpu_is_enough)
+{
+	struct load load;
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	require_eq(sched_setaffinity(0, sizeof(one), &one), 0);
+	require_eq(usable_cpus(), 1);
+	load_start(&load, pool_from(homes_options(4)));
+	for (int i = 0; i < 20; i++)
+		load_await_progress(&load);
+	load_finish(&load);
+}
+
+/* For the rest of this test's process, as a container's profile would. */
+static void forbid_call(uint32_t number, uint32_t error)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	const struct sock_fprog program = {LENGTH(code), code};
+
+	require_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+	require_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+}
+
+static const struct {
+	uint32_t call, kernel_says;
+	int create_says;
+	const char *words[2];
+} refusals[] = {
+	{SYS_io_uring_setup, EPERM, EPERM, {"seccomp", "io_uring_disabled"}},
+	{SYS_io_uring_setup, ENOSYS, ENOSYS, {"io_uring", "6.1"}},
+	{SYS_io_uring_setup, EINVAL, ENOSYS, {"io_uring", "6.1"}},
+	{SYS_io_uring_setup, ENOMEM, ENOMEM, {"memory", "RLIMIT_MEMLOCK"}},
+	{SYS_io_uring_register, EPERM, EPERM, {"seccomp", "io_uring_register"}},
+	{SYS_io_uring_enter, EPERM, EPERM, {"seccomp", "io_uring_enter"}},
+	{SYS_io_uring_enter, ENOSYS, ENOSYS, {"seccomp", "io_uring"}},
+};
+
+TEST_EACH(a_refused_ring_is_explained_and_leaves_nothing_behind, i, LENGTH(refusals))
+{
+	const int descriptors = open_descriptors();
+	struct ringpool *pool;
+
+	forbid_call(refusals[i].call, refusals[i].kernel_says);
+	require_eq(ringpool_create(&pool, NULL), -refusals[i].create_says);
+	require_text(ringpool_last_error(), refusals[i].words[0]);
+	require_text(ringpool_last_error(), refusals[i].words[1]);
+	require_eq(open_descriptors(), descriptors);
+	AWAIT(threads_named("ringpool-") == 0);
+}
