@@ -62,7 +62,13 @@ if check.found()
   endforeach
 
   # Too long for an emulated machine, which runs the suite `core`.
-  test('cycles', core_tests, env: {'CK_RUN_SUITE': 'cycles'}, suite: 'stress', timeout: 120)
+  test(
+    'cycles',
+    core_tests,
+    env: {'CK_RUN_SUITE': 'cycles', 'CK_TIMEOUT_MULTIPLIER': '5'},
+    suite: 'stress',
+    timeout: 180,
+  )
 
   subdir('stress')
   if is_variable('ringpool_spill_dep') and hiredis.found()

@@ -10,11 +10,21 @@
 #define VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(addr, len) ((void)(addr), (void)(len))
 #endif
 
+#if defined(__SANITIZE_THREAD__)
+#define INSTRUMENTED 1
+#elif defined(__has_feature)
+#define INSTRUMENTED __has_feature(thread_sanitizer)
+#else
+#define INSTRUMENTED 0
+#endif
+
 /* These resolve only in a program that is built with ThreadSanitizer. It sees our mutexes, but not
  * our atomics unless the library is built with it too. */
 void tsan_acquire(void *addr) __asm__("__tsan_acquire") __attribute__((weak));
 void tsan_release(void *addr) __asm__("__tsan_release") __attribute__((weak));
 void tsan_close(long fd) __asm__("__sanitizer_syscall_pre_impl_close") __attribute__((weak));
+void tsan_exempt(const char *file, int line, const void *addr, size_t size,
+		 const char *what) __asm__("AnnotateBenignRaceSized") __attribute__((weak));
 
 static inline void happens_before(void *addr)
 {
@@ -33,6 +43,15 @@ static inline void announce_close(int fd)
 {
 	if (unlikely(tsan_close))
 		tsan_close(fd);
+}
+
+/* For one thread's memory that was mapped behind ThreadSanitizer's back, and so still has the
+ * history of what was at that address before. It matters only if the library itself is
+ * instrumented. */
+static inline void exempt_from_races(const void *addr, size_t size)
+{
+	if (INSTRUMENTED && tsan_exempt)
+		tsan_exempt(__FILE__, __LINE__, addr, size, "a ring");
 }
 
 /* Marks a window in which another thread's step matters. A test build may yield or stall there. */

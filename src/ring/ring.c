@@ -57,6 +57,8 @@ static int open_uring(struct ring *ring, enum ring_size size)
 	if (err)
 		return err == -EINVAL ? -ENOSYS : err; /* a kernel from before these flags */
 
+	exempt_from_races(ring->uring.sq.ring_ptr, ring->uring.sq.ring_sz);
+	exempt_from_races(ring->uring.sq.sqes, params.sq_entries * sizeof(struct io_uring_sqe));
 	err = io_uring_ring_dontfork(&ring->uring);
 	if (!err)
 		err = io_uring_register_iowq_max_workers(&ring->uring, threads);

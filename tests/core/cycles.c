@@ -29,7 +29,8 @@ static long resident_kib(void)
 	return strtol(field + strlen("VmRSS:"), NULL, 10);
 }
 
-/* A sanitizer holds on to freed memory, and looks for leaks itself. */
+/* A sanitizer holds on to freed memory, and makes each cycle ten times as slow. But it finds
+ * a single leak by itself. */
 TEST(ten_thousand_pools_take_no_more_than_one)
 {
 	drop_privileges();
@@ -39,7 +40,7 @@ TEST(ten_thousand_pools_take_no_more_than_one)
 	const size_t heap = mallinfo2().uordblks;
 	const long resident = resident_kib();
 
-	cycle(10000);
+	cycle(SANITIZED ? 200 : 10000);
 	require_eq(open_descriptors(), descriptors);
 	AWAIT(threads_named("ringpool-") == 0);
 	if (!SANITIZED) {

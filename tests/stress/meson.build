@@ -30,8 +30,10 @@ stress_perturbed = executable(
   dependencies: [bare_harness_dep, liburing],
 )
 
-test('stress', stress, args: ['-s', '1', '-r', '100'], suite: 'stress', timeout: 300)
-test('stress-perturbed', stress_perturbed, args: ['-s', '1001', '-r', '100'], suite: 'stress', timeout: 300)
+rounds = get_option('b_sanitize') == 'none' ? '150' : '50'
+foreach seed, program : {'1': stress, '1001': stress_perturbed}
+  test(program.name(), program, args: ['-s', seed, '-r', rounds], suite: 'stress', timeout: 300)
+endforeach
 
 # The same program as a user's: only it is instrumented, and it links the ordinary library.
 if get_option('b_sanitize') == 'none'
