@@ -1,0 +1,55 @@
+#!/bin/busybox sh
+# shellcheck shell=dash
+# The guest's first process. It runs /plan, which tests/kernels/run writes, then powers off.
+
+set -eu
+
+/bin/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+ln -s /proc/self/fd /dev/fd
+ip link set lo up
+printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/sh >/etc/passwd
+printf '%s\n' root:x:0: nobody:x:65534: >/etc/group
+
+exec </dev/null >/dev/ttyS1 2>&1
+stty -F /dev/ttyS1 -onlcr
+
+cases=0
+failed=
+
+# run_test NAME SECONDS [VARIABLE=VALUE...] COMMAND...
+run_test() {
+	local name="$1" limit=$(($2 * CK_TIMEOUT_MULTIPLIER)) result=ok start count
+
+	shift 2
+	start=$(date +%s)
+	printf '%-24s' "$name"
+	timeout "$limit" env "$@" >/output 2>&1 || result="FAILED with status $?"
+	count=$(awk -F '[ ,]' '/^[0-9]+%: Checks: / { n += $3 } END { print n ? n : 1 }' /output)
+	cases=$((cases + count))
+	printf '%4d cases %4d s  %s\n' "$count" $(($(date +%s) - start)) "$result"
+	if [ "$result" != ok ]; then
+		failed="$failed $name"
+		cat /output
+	fi
+}
+
+uname -srv
+# shellcheck source=/dev/null
+. /plan
+for user in root nobody; do
+	run_test "ringpool-cp-as-$user" 30 su "$user" -c /copy.sh
+done
+
+echo "$cases cases ran"
+if [ "$failed" ]; then
+	echo "Failed:$failed"
+else
+	echo "Everything passed"
+fi
+# Closing the port waits until it has sent everything.
+exec >/dev/console 2>&1
+poweroff -f
