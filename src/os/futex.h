@@ -4,10 +4,17 @@
 #include "os/clock.h"
 
 #include <limits.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* The kernel's ABI. <linux/futex.h> cannot share a translation unit with a liburing that was built
+ * on headers from before Linux 5.16: both define struct futex_waitv. */
+#ifndef FUTEX_WAKE_PRIVATE
+#define FUTEX_WAKE_PRIVATE (1 | 128)
+#define FUTEX_WAIT_BITSET_PRIVATE (9 | 128)
+#define FUTEX_BITSET_MATCH_ANY 0xffffffff
+#endif
 
 /* Sleeps while `*word` is `seen`, and may return early. False once the deadline has passed. */
 static inline bool futex_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t deadline)
