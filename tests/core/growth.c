@@ -57,9 +57,31 @@ TEST_CREWS(eager_growth_prefers_an_idle_worker, crew)
 	struct ringpool *pool = pool_from(sized_options(crew, 8, 0));
 
 	prep_quick(&jobs[0], crew);
-	for (int i = 0; i < 1000; i++)
+	for (int i = 0; i < 1000; i++) {
+		/* An IO worker is idle only while it sleeps. */
+		if (crew == RINGPOOL_IO_CREW)
+			AWAIT(thread_sleeps("ringpool-io"));
 		require_eq(ringpool_run(pool, &jobs[0]), 0);
+	}
 	require_eq(crew_stats(pool, crew).largest_workers, 1);
+	pool_finish(pool);
+}
+
+/* Jobs that come back to back find the worker awake. That may add another, but only after the
+ * supervisor has found it busy in two samples, which takes longer than this. */
+#define BEFORE_TWO_SAMPLES RINGPOOL_MS(5)
+
+TEST_EACH(eager_growth_does_not_take_an_io_worker_between_jobs_for_busy, round UNUSED, 10)
+{
+	struct ringpool *pool = pool_from(sized_options(RINGPOOL_IO_CREW, 8, 0));
+	const uint64_t start = now_ns();
+
+	ringpool_prep_nop(&jobs[0]);
+	for (uint32_t count = 1; now_ns() - start < BEFORE_TWO_SAMPLES;
+	     count = workers(pool, RINGPOOL_IO_CREW)) {
+		require_eq(count, 1);
+		require_eq(ringpool_run(pool, &jobs[0]), 0);
+	}
 	pool_finish(pool);
 }
 

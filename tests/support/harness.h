@@ -278,4 +278,7 @@ void drop_privileges(void);
 int threads_named(const char *prefix);
 long threads_status_sum(const char *prefix, const char *field);
 
+/* Whether one of those threads is asleep. */
+bool thread_sleeps(const char *prefix);
+
 #endif

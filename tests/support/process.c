@@ -75,6 +75,22 @@ int threads_named(const char *prefix)
 	return (int)threads_status_sum(prefix, NULL);
 }
 
+bool thread_sleeps(const char *prefix)
+{
+	glob_t found;
+	bool sleeps = false;
+
+	require_eq(glob("/proc/self/task/*/status", GLOB_NOSORT, NULL, &found), 0);
+	for (size_t i = 0; i < found.gl_pathc && !sleeps; i++) {
+		char text[8192];
+
+		sleeps = read_status(found.gl_pathv[i], prefix, text, sizeof(text)) &&
+			 strstr(text, "\nState:\tS");
+	}
+	globfree(&found);
+	return sleeps;
+}
+
 /* A change of user makes /proc/self root's, until the process says that it may be dumped. */
 void drop_privileges(void)
 {
