@@ -6,11 +6,13 @@ install_headers(
   'ringpool/group.h',
   'ringpool/inbox.h',
   'ringpool/job.h',
+  'ringpool/metrics.h',
   'ringpool/ops.h',
   'ringpool/options.h',
   'ringpool/pool.h',
   'ringpool/stats.h',
   'ringpool/stream.h',
   'ringpool/uring.h',
+  'ringpool/version.h',
   subdir: 'ringpool',
 )

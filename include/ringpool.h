@@ -19,10 +19,12 @@
 #include <ringpool/group.h>
 #include <ringpool/inbox.h>
 #include <ringpool/job.h>
+#include <ringpool/metrics.h>
 #include <ringpool/ops.h>
 #include <ringpool/options.h>
 #include <ringpool/pool.h>
 #include <ringpool/stats.h>
 #include <ringpool/stream.h>
+#include <ringpool/version.h>
 
 #endif

@@ -20,6 +20,7 @@ core_sources = files(
   'crew/queue.c',
   'crew/roster.c',
   'crew/take.c',
+  'worker/callback.c',
   'worker/complete.c',
   'worker/fd_index.c',
   'worker/flight.c',
@@ -34,9 +35,11 @@ core_sources = files(
   'pool/claim.c',
   'pool/configure.c',
   'pool/error.c',
+  'pool/histograms.c',
   'pool/life.c',
   'pool/options.c',
   'pool/policy.c',
+  'pool/prometheus.c',
   'pool/report.c',
   'pool/reporter.c',
   'pool/sampler.c',
@@ -45,12 +48,17 @@ core_sources = files(
   'pool/submit_many.c',
   'pool/supervisor.c',
   'pool/trace.c',
+  'pool/version.c',
   'pool/wait.c',
 )
 core_include = [public_include, include_directories('.')]
 
 # A job's private area is an array to the user and a struct to the library.
 core_args = ['-fno-strict-aliasing', '-fno-plt']
+
+if cc.has_header('sys/sdt.h', required: get_option('usdt'))
+  core_args += '-DRINGPOOL_USDT'
+endif
 
 # One translation unit lets the compiler inline across the layers. Link-time optimisation would too,
 # but ties the static archive to one compiler's version.

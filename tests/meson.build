@@ -21,6 +21,7 @@ core_suites = [
   'isolation',
   'limits',
   'message_ops',
+  'metrics',
   'no_deadlock',
   'policies',
   'raw_sqe',

@@ -70,6 +70,11 @@ struct ringpool_crew_options {
 	uint64_t reserved[8];
 };
 
+/** For a pool's `flags`. */
+enum ringpool_pool_flags {
+	RINGPOOL_HISTOGRAMS = 1 << 0, /* time every job, for ringpool_get_histograms() */
+};
+
 /**
  * A pool's options. Hooks are optional, and all but `on_abandon` get `hook_arg`.
  *
@@ -79,6 +84,9 @@ struct ringpool_crew_options {
  * - `on_abandon`: a callback for each ringpool_execute() task that was accepted and will never run.
  * - `on_saturation`: on the submitter's thread, before the policy. If it returns true, a report
  *   goes to `report_fd` from another thread, at most once in `report_interval_ns`.
+ * - `on_slow_callback`: once for each callback that holds its home for `slow_callback_ns`, with the
+ *   start of its job's label or "". It comes from one of the pool's threads, usually while the
+ *   callback is still running, and must not block.
  */
 struct ringpool_options {
 	const char *name; /* for threads and reports; copied; default "ringpool" */
@@ -90,11 +98,14 @@ struct ringpool_options {
 	void (*on_worker_stop)(enum ringpool_crew crew, uint32_t number, void *arg);
 	void (*on_abandon)(void (*fn)(void *), void *arg);
 	bool (*on_saturation)(enum ringpool_crew crew, const struct ringpool_job *job, void *arg);
+	void (*on_slow_callback)(uint32_t home, const char *label, uint64_t held_ns, void *arg);
 	void *hook_arg;
 
 	uint64_t stack_size;         /* of each worker, at least 64 KiB; 0: the system's default */
 	uint64_t report_interval_ns; /* default 10 s */
-	int32_t report_fd;           /* default: standard error */
+	uint64_t slow_callback_ns;   /* at least 1 ms; default 100 ms */
+	uint32_t flags, reserved0;
+	int32_t report_fd;    /* default: standard error */
 	int32_t trace_signal; /* if not 0, reports use this signal to get task workers' stacks */
 	uint64_t reserved[16];
 };

@@ -33,6 +33,7 @@ static inline int64_t crew_places_at_most(const struct crew *crew)
 static inline void crew_accept(struct tally *tally, struct job *job)
 {
 	do {
+		PROBE(accept, job);
 		tally_add(tally, COUNT_ACCEPTED, 1);
 		if (job) {
 			job_accept(job);

@@ -26,7 +26,8 @@ bool cells_grow(struct cell_writer *writer)
 		slab = pop_slab(&writer->spare);
 		writer->spares--;
 	} else {
-		slab = malloc(sizeof(*slab));
+		slab = malloc(sizeof(*slab) +
+			      (writer->stamped ? SLAB_CELLS * sizeof(uint64_t) : 0));
 		if (!slab)
 			return false;
 	}

@@ -18,6 +18,7 @@ struct cell {
 struct slab {
 	struct cell cells[SLAB_CELLS];
 	struct slab *next;
+	uint64_t stamps[]; /* if both ends are `stamped`: when each cell was submitted */
 };
 
 struct cell_writer {
@@ -26,6 +27,7 @@ struct cell_writer {
 	struct slab *first; /* until the reader has it */
 	struct slab *spare;
 	uint32_t spares;
+	bool stamped;
 };
 
 struct cell_reader {
@@ -33,6 +35,7 @@ struct cell_reader {
 	struct slab *slab;
 	struct slab *first;
 	struct slab *spent;
+	bool stamped;
 };
 
 bool cells_grow(struct cell_writer *writer) SYMBOL(cells_grow);
@@ -54,6 +57,18 @@ static inline void cells_push(struct cell_writer *writer, struct cell cell)
 
 	*at = cell;
 	prefetch_to_write((uintptr_t)at + PREFETCH_BYTES);
+}
+
+/* For the cell that was just pushed. */
+static inline void cells_stamp(const struct cell_writer *writer, uint64_t time)
+{
+	writer->slab->stamps[(writer->pushed - 1) % SLAB_CELLS] = time;
+}
+
+/* Of the cell that was just popped, or 0. */
+static inline uint64_t cells_last_stamp(const struct cell_reader *reader)
+{
+	return reader->stamped ? reader->slab->stamps[(reader->popped - 1) % SLAB_CELLS] : 0;
 }
 
 static inline bool cells_ready(const struct cell_reader *reader)

@@ -5,6 +5,7 @@
 
 #include "job/job.h"
 #include "os/bell.h"
+#include "os/probes.h"
 
 /* A pool's life. It only moves forward. */
 enum phase {
@@ -28,12 +29,18 @@ struct commons {
 	_Atomic uint32_t idle_hints; /* they sleep on it */
 
 	alignas(CACHE_LINE) struct bell supervisor;
+	_Atomic bool patrolled;    /* the supervisor will look for slow callbacks */
 	_Atomic uint32_t visitors; /* calls under way that may outlast the pool's last job */
 };
 
 static inline enum phase commons_phase(const struct commons *commons)
 {
 	return (enum phase)atomic_load(commons->phase);
+}
+
+static inline bool commons_times_jobs(const struct commons *commons)
+{
+	return unlikely(commons->options.flags & RINGPOOL_HISTOGRAMS);
 }
 
 /* Whether a shutdown cancels this job. NULL is a task from ringpool_execute(). */

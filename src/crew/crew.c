@@ -10,6 +10,8 @@ void crew_init(struct crew *crew, struct commons *commons, enum ringpool_crew id
 	crew->strike = NO_STRIKE;
 	crew->alarm = NEVER;
 	crew->shared.shared = true;
+	crew->shared.histograms = crew->histograms;
+	crew->queue.writer.stamped = crew->queue.reader.stamped = commons_times_jobs(commons);
 	queue_init(&crew->queue);
 	list_init(&crew->blocked);
 	list_init(&crew->room_jobs);
@@ -18,13 +20,19 @@ void crew_init(struct crew *crew, struct commons *commons, enum ringpool_crew id
 
 static struct seat *seat_create(struct crew *crew, uint32_t number)
 {
-	struct seat *const seat = aligned_alloc(CACHE_LINE, sizeof(*seat));
+	const size_t extra =
+		commons_times_jobs(crew->commons) ? TIMINGS * sizeof(struct histogram) : 0;
+	const size_t size =
+		sizeof(struct seat) + (extra + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+	struct seat *const seat = aligned_alloc(CACHE_LINE, size);
 
 	if (!seat)
 		return NULL;
-	memset(seat, 0, sizeof(*seat));
+	memset(seat, 0, size);
 	seat->crew = crew;
 	seat->number = number;
+	seat->watched = crew->commons->options.on_slow_callback;
+	seat->tally.histograms = extra ? seat->histograms : NULL;
 	mailbox_init(&seat->mailbox, &crew->commons->supervisor);
 	return seat;
 }

@@ -72,6 +72,7 @@ struct crew {
 	alignas(CACHE_LINE) struct tally shared; /* for threads that are not this crew's workers */
 	_Atomic int64_t discards;                /* that await their callbacks */
 	alignas(CACHE_LINE) struct policy_counts did;
+	struct histogram histograms[TIMINGS]; /* the shared tally's */
 };
 
 void crew_init(struct crew *crew, struct commons *commons, enum ringpool_crew id) SYMBOL(crew_init);

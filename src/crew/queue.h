@@ -15,6 +15,7 @@
 struct work {
 	struct job *job;
 	struct cell cell;
+	uint64_t since; /* the cell's, as in a job */
 };
 
 struct queue {
@@ -52,6 +53,8 @@ static inline void queue_push(struct queue *queue, const struct work *work)
 		}
 	} else {
 		cells_push(&queue->writer, work->cell);
+		if (work->since)
+			cells_stamp(&queue->writer, work->since);
 	}
 	if (!load_relaxed(&queue->stocked))
 		atomic_store(&queue->stocked, true);
@@ -84,6 +87,7 @@ static inline bool queue_pop_front(struct queue *queue, struct work *work)
 	if (!cells_ready(&queue->reader))
 		return false;
 	work->cell = cells_pop(&queue->reader);
+	work->since = cells_last_stamp(&queue->reader);
 	return true;
 }
 

@@ -37,7 +37,8 @@ struct sighting {
 /* What a worker shows to reports and to the supervisor. The worker writes it. */
 struct activity {
 	_Atomic uint32_t doing;
-	_Atomic uint64_t since; /* by the coarse clock */
+	_Atomic uint64_t since;       /* by the coarse clock */
+	_Atomic uint64_t callback_at; /* of one that is watched and not yet reported, or 0 */
 	_Atomic uint32_t in_flight[OP_KINDS];
 	_Atomic uint64_t wait_ns, compute_ns;
 
@@ -54,6 +55,7 @@ struct seat {
 	/* fixed */
 	struct crew *crew;
 	uint32_t number;
+	bool watched; /* for slow callbacks */
 
 	alignas(CACHE_LINE) struct tally tally;
 	_Atomic uint32_t owed; /* tasks whose callbacks will come to this home */
@@ -71,6 +73,8 @@ struct seat {
 	pthread_t thread;
 	uint64_t cpu_ns;     /* at the last sample */
 	uint32_t suspicions; /* samples in a row that spoke for another worker */
+
+	alignas(CACHE_LINE) struct histogram histograms[]; /* the tally's */
 };
 
 static inline bool seat_is_staffed(const struct seat *seat)
@@ -94,6 +98,14 @@ static inline void activity_begin(struct activity *activity, const char *label)
 		lock_release(&activity->lock);
 	}
 	store_release(&activity->doing, label ? DOING_LABELLED_JOB : DOING_JOB);
+}
+
+static inline void activity_read_label(struct activity *activity, char label[LABEL_SIZE])
+{
+	lock_take(&activity->lock);
+	label_copy(label,
+		   load_acquire(&activity->doing) == DOING_LABELLED_JOB ? activity->label : "");
+	lock_release(&activity->lock);
 }
 
 static inline void activity_end(struct activity *activity)

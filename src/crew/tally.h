@@ -4,7 +4,7 @@
 
 #include <ringpool/job.h>
 
-#include "os/base.h"
+#include "crew/histogram.h"
 
 enum count {
 	COUNT_ACCEPTED,
@@ -22,13 +22,27 @@ enum count {
 struct tally {
 	_Atomic int64_t places; /* taken less given back; any thread. A home's is its load. */
 	_Atomic uint64_t count[COUNTS];
-	bool shared; /* fixed: the counts have more than one writer */
+	bool shared;                  /* fixed: the counts have more than one writer */
+	struct histogram *histograms; /* fixed: one for each timing, or NULL */
 };
+
+static inline void tally_bump(const struct tally *tally, _Atomic uint64_t *counter, uint64_t n)
+{
+	if (tally->shared)
+		atomic_fetch_add(counter, n);
+	else
+		add_alone(counter, n);
+}
 
 static inline void tally_add(struct tally *tally, enum count count, int64_t n)
 {
-	if (tally->shared)
-		atomic_fetch_add(&tally->count[count], (uint64_t)n);
-	else
-		add_alone(&tally->count[count], (uint64_t)n);
+	tally_bump(tally, &tally->count[count], (uint64_t)n);
+}
+
+static inline void tally_time(const struct tally *tally, enum timing timing, uint64_t ns)
+{
+	struct histogram *const histogram = &tally->histograms[timing];
+
+	tally_bump(tally, &histogram->sum_ns, ns);
+	tally_bump(tally, &histogram->buckets[bucket_of_time(ns)], 1);
 }

@@ -84,6 +84,8 @@ struct job {
 				} task;
 			};
 
+			uint64_t since; /* its submit, then its start; 0 without histograms */
+
 			/* A task without a timeout or a group stays out of the cache lines below.
 			 */
 			struct job *prev;     /* in a sequence */

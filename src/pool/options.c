@@ -28,6 +28,7 @@ void ringpool_options_init(struct ringpool_options *options)
 		.tasks = crew,
 		.io = crew,
 		.report_interval_ns = 10 * SECOND,
+		.slow_callback_ns = 100 * MILLISECOND,
 		.report_fd = STDERR_FILENO,
 	};
 	options->tasks.max_workers = (uint32_t)max_u64(64, 2 * (uint64_t)cpus);
@@ -161,7 +162,13 @@ int options_check(const struct ringpool_options *options)
 				 "trace_signal is %d, and must be 0, SIGUSR1, SIGUSR2, SIGURG, "
 				 "SIGPROF, SIGVTALRM or a real-time signal",
 				 options->trace_signal);
-	if (!RESERVED_IS_ZERO(options))
+	if (options->on_slow_callback &&
+	    check_range("", "slow_callback_ns", options->slow_callback_ns, MILLISECOND, NEVER))
+		return -EINVAL;
+	if (options->flags & ~(uint32_t)RINGPOOL_HISTOGRAMS)
+		return error_say(-EINVAL, "flags has unknown bits: %#x",
+				 options->flags & ~(uint32_t)RINGPOOL_HISTOGRAMS);
+	if (options->reserved0 || !RESERVED_IS_ZERO(options))
 		return error_say(-EINVAL, "reserved must be zero");
 	return 0;
 }

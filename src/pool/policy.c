@@ -37,6 +37,7 @@ static void discard_begin(struct crew *crew, const struct work *work)
 		atomic_fetch_add(&crew->discards, 1);
 		return;
 	}
+	PROBE(complete, NULL, RINGPOOL_DISCARDED, -ENOBUFS);
 	tally_add(&crew->shared, COUNT_SKIPPED, 1);
 	tally_add(&crew->shared, COUNT_DISCARDED, 1);
 	if (crew->commons->options.on_abandon) {
@@ -225,6 +226,7 @@ int policy_apply(struct ringpool *pool, struct crew *crew, const struct request 
 {
 	const struct ringpool_policy policy = crew->options.policy;
 
+	PROBE(saturated, crew->commons->options.name, crew->id, request->work.job);
 	atomic_fetch_add(&crew->did.saturated, 1);
 	crew_unlock(crew);
 

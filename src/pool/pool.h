@@ -30,6 +30,7 @@ struct ringpool {
 	pthread_t supervisor;
 	struct latch ready; /* the core workers have started, or one has failed */
 	int start_error;    /* before `ready` */
+	uint64_t features;  /* likewise */
 
 	pthread_mutex_t reconfigure_lock; /* taken before the crews' */
 	struct reporting reporting;

@@ -142,9 +142,7 @@ static void put_worker(FILE *out, struct seat *seat, uint64_t deadline)
 	} else {
 		char label[LABEL_SIZE];
 
-		lock_take(&activity->lock);
-		label_copy(label, doing == DOING_LABELLED_JOB ? activity->label : "");
-		lock_release(&activity->lock);
+		activity_read_label(activity, label);
 		fputs(io ? "callback" : "task", out);
 		put_quoted(out, label);
 		put_age(out, load_relaxed(&activity->since), doing != DOING_UNSTAMPED_JOB);

@@ -11,9 +11,9 @@
 
 /* Called with the crew's lock, which it lets go of. */
 static int admit_or_apply_policy(struct ringpool *pool, struct crew *crew, struct job *job,
-				 struct cell cell)
+				 struct cell cell, uint64_t since)
 {
-	const struct request request = {{job, cell}, self_is_inside(&pool->commons)};
+	const struct request request = {{job, cell, since}, self_is_inside(&pool->commons)};
 	struct sequel sequel = {0};
 	int err = crew_admit(crew, &request);
 
@@ -39,7 +39,7 @@ static ALWAYS_INLINE int submit_new_work(struct ringpool *pool, struct crew *cre
 {
 	crew_lock(crew);
 	if (unlikely(!crew_admit_quickly(crew, &work)))
-		return admit_or_apply_policy(pool, crew, work.job, work.cell);
+		return admit_or_apply_policy(pool, crew, work.job, work.cell, work.since);
 	crew_unlock(crew);
 	return 0;
 }
@@ -156,7 +156,10 @@ int ringpool_execute(struct ringpool *pool, void (*fn)(void *), void *arg)
 {
 	const int err = fn ? pool_check(pool) : -EINVAL;
 
-	return err ? err : submit_new_work(pool, &pool->tasks, (struct work){.cell = {fn, arg}});
+	return err ? err
+		   : submit_new_work(pool, &pool->tasks,
+				     (struct work){.cell = {fn, arg},
+						   .since = self_submit_time(&pool->commons)});
 }
 
 int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *jobs,

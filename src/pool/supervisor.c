@@ -7,6 +7,7 @@
 #include "pool/pool.h"
 #include "pool/reporter.h"
 #include "pool/sampler.h"
+#include "worker/callback.h"
 #include "worker/complete.h"
 #include "worker/worker.h"
 
@@ -17,6 +18,7 @@ struct supervisor {
 	bool ready;       /* create has been answered */
 	struct sampler task_sampler, io_sampler;
 	struct reporter reporter;
+	uint64_t patrol_at; /* NEVER while no callback has been seen */
 };
 
 /* Called with the crew's lock, which it lets go of meanwhile. */
@@ -155,6 +157,24 @@ static void follow_shutdown(struct supervisor *supervisor)
 		pool_advance(pool, PHASE_CLOSING);
 }
 
+/* Looks for slow callbacks, and returns when to look again. An idle pool needs no patrol: the first
+ * callback after one calls for the next, which is due when that could have become slow. */
+static uint64_t patrol(struct supervisor *supervisor)
+{
+	struct commons *const commons = &supervisor->pool->commons;
+	const bool called = supervisor->patrol_at == NEVER && atomic_load(&commons->patrolled);
+
+	if (!called && !deadline_passed(supervisor->patrol_at))
+		return supervisor->patrol_at;
+
+	/* Stop, then look. Pairs with begin-then-look in callback_watch(). */
+	atomic_store(&commons->patrolled, called);
+	supervisor->patrol_at = called ? deadline_after(commons->options.slow_callback_ns) : NEVER;
+	crew_for_each_seat (home, commons->io)
+		supervisor->patrol_at = min_u64(supervisor->patrol_at, callback_check(home));
+	return supervisor->patrol_at;
+}
+
 static bool is_deserted(struct crew *crew)
 {
 	bool deserted = true;
@@ -205,6 +225,7 @@ static void supervise(struct supervisor *supervisor)
 		next = min_u64(next, expire_queued_jobs(&pool->tasks));
 		next = min_u64(next, sampler_run(&supervisor->io_sampler, &pool->io));
 		next = min_u64(next, sampler_run(&supervisor->task_sampler, &pool->tasks));
+		next = min_u64(next, patrol(supervisor));
 		reporter_run(&supervisor->reporter, pool);
 
 		if (!supervisor->ready)
@@ -223,6 +244,7 @@ void *supervisor_main(void *arg)
 	struct supervisor supervisor = {
 		.pool = pool,
 		.phase = PHASE_RUNNING,
+		.patrol_at = NEVER,
 		.task_sampler.next_at = NEVER,
 		.io_sampler.next_at = NEVER,
 	};
@@ -233,6 +255,8 @@ void *supervisor_main(void *arg)
 		latch_open(&pool->ready);
 		return NULL;
 	}
+	pool->features = ring_features(supervisor.ring);
+	self.must_not_wait = true;
 	supervise(&supervisor);
 	reporter_finish(&supervisor.reporter);
 	ring_close(supervisor.ring);

@@ -1,5 +1,7 @@
 #include "ring/ring.h"
 
+#include <ringpool/version.h>
+
 #include "os/clock.h"
 #include "ring/buffers.h"
 
@@ -10,6 +12,8 @@
 /* Linux 6.15. Without it, a thread that sleeps with a poll armed counts as waiting for IO. */
 #define FEAT_NO_IOWAIT (1U << 17)
 #define ENTER_NO_IOWAIT (1U << 7)
+
+#define OPCODE_FUTEX_WAIT 51 /* Linux 6.7 */
 
 #define ASK_EVERY 16
 #define LONGEST_WAIT (SECOND << 30) /* the kernel adds it to its clock, which must not overflow */
@@ -103,6 +107,23 @@ void ring_close(struct ring *ring)
 	io_uring_queue_exit(&ring->uring);
 	bell_close(ring->bell);
 	free(ring);
+}
+
+uint64_t ring_features(struct ring *ring)
+{
+	struct io_uring_probe *const probe = io_uring_get_probe_ring(&ring->uring);
+	uint64_t features = 0;
+
+	if (ring->enter_flags & IORING_ENTER_REGISTERED_RING)
+		features |= RINGPOOL_FEATURE_REGISTERED_RING;
+	if (ring->enter_flags & ENTER_NO_IOWAIT)
+		features |= RINGPOOL_FEATURE_NO_IOWAIT;
+	if (probe && io_uring_opcode_supported(probe, IORING_OP_SEND_ZC))
+		features |= RINGPOOL_FEATURE_SEND_ZC;
+	if (probe && io_uring_opcode_supported(probe, OPCODE_FUTEX_WAIT))
+		features |= RINGPOOL_FEATURE_FUTEX_WAIT;
+	io_uring_free_probe(probe);
+	return features;
 }
 
 ALWAYS_INLINE unsigned ring_backlog(const struct ring *ring)

@@ -31,6 +31,9 @@ struct completion {
 int ring_open(struct ring **out, struct bell *bell, enum ring_size size) SYMBOL(ring_open);
 void ring_close(struct ring *ring) SYMBOL(ring_close);
 
+/* The kernel's RINGPOOL_FEATURE_ bits. */
+uint64_t ring_features(struct ring *ring) SYMBOL(ring_features);
+
 /* These two queue a request, and fail only while the kernel takes none. Try again after a reap. */
 bool ring_push(struct ring *ring, const struct op *op, struct attempt attempt, uint64_t done,
 	       void *tag) SYMBOL(ring_push);

@@ -5,6 +5,7 @@
 #include "crew/take.h"
 #include "job/group.h"
 #include "job/inbox.h"
+#include "worker/callback.h"
 
 #define ABANDON_BATCH 256
 
@@ -25,6 +26,9 @@ static inline void record_outcome(struct job *job, struct tally *tally,
 	job->pub.result = outcome == RINGPOOL_RAN ? result : result_of[outcome];
 	if (!job->is.started)
 		tally_add(tally, COUNT_SKIPPED, 1);
+	else if (unlikely(job->since))
+		self_time_run(tally, job->since);
+	PROBE(complete, job, outcome, job->pub.result);
 	tally_add(tally, (enum count)outcome, 1);
 	if (unlikely(job->is.awaited))
 		latch_open(job->on_end);
@@ -106,7 +110,7 @@ static inline struct ringpool_group *invoke_callback(struct job *job)
 void job_call_back(struct job *job)
 {
 	struct crew *const crew = job->crew;
-	struct activity *const activity = &self_seat()->activity;
+	struct seat *const home = self_seat();
 	struct tally *const tally = self_tally(crew);
 
 	if (job_is_owed(job))
@@ -114,10 +118,10 @@ void job_call_back(struct job *job)
 	give_back_place(job, tally);
 
 	self.free_pass = !job_is_task(job);
-	activity_begin(activity, job->pub.label);
+	callback_begin(home, job->pub.label);
 	struct ringpool_group *const group = invoke_callback(job);
 
-	activity_end(activity);
+	callback_end(home);
 	self.free_pass = false;
 
 	if (group) {
@@ -179,14 +183,15 @@ bool abandon_cells(struct crew *tasks)
 		if (!crew_take_abandoned(tasks, &cell, &cancelled))
 			return false;
 		if (cancelled) {
+			PROBE(complete, NULL, RINGPOOL_CANCELLED, -ECANCELED);
 			tally_add(&tasks->shared, COUNT_SKIPPED, 1);
 			tally_add(&tasks->shared, COUNT_CANCELLED, 1);
 		}
 		crew_give_back(tasks, cancelled ? &tasks->shared.places : &tasks->discards);
 		if (on_abandon) {
-			activity_begin(&self.seat->activity, NULL);
+			callback_begin(self.seat, NULL);
 			on_abandon(cell.fn, cell.arg);
-			activity_end(&self.seat->activity);
+			callback_end(self.seat);
 		}
 		cell_finish(tasks);
 	}

@@ -19,8 +19,13 @@ static inline bool job_is_owed(const struct job *job)
 
 static inline void job_start(struct job *job)
 {
+	struct tally *const tally = self_tally(job->crew);
+
+	PROBE(start, job);
 	job->is.started = true;
-	tally_add(self_tally(job->crew), COUNT_STARTED, 1);
+	tally_add(tally, COUNT_STARTED, 1);
+	if (unlikely(job->since))
+		job->since = self_time_wait(tally, job->since);
 }
 
 /* The caller owns the job and holds no lock. `result` matters only if the job ran. The callback

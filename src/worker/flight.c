@@ -60,6 +60,7 @@ void flight_advance(struct flight *flight)
 
 static inline void begin_turn(struct flight *flight)
 {
+	self.now = 0;
 	flight->now = clock_coarse();
 	if (flight->seat->crew->id == RINGPOOL_IO_CREW)
 		store_relaxed(&flight->seat->activity.since, flight->now);

@@ -2,6 +2,8 @@
  * come, it is held back and the request is cancelled, and the kernel's own buffers fill up. */
 #include "worker/stream.h"
 
+#include "worker/callback.h"
+
 #include <stdlib.h>
 
 /* How long a stream rests when descriptors or memory have run out. */
@@ -17,9 +19,9 @@ static void deliver_connection(struct flight *flight, struct job *job, int fd)
 {
 	if (fd >= 0)
 		restart_silence(job);
-	activity_begin(&flight->seat->activity, job->pub.label);
+	callback_begin(flight->seat, job->pub.label);
 	job->op.on_accept(&job->pub, fd);
-	activity_end(&flight->seat->activity);
+	callback_end(flight->seat);
 }
 
 static void deliver_bytes(struct flight *flight, struct job *job, struct item *item)
@@ -31,9 +33,9 @@ static void deliver_bytes(struct flight *flight, struct job *job, struct item *i
 	if (unlikely(flight->valgrind))
 		(void)VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(item->bytes, len);
 	self.buffer = item->bytes;
-	activity_begin(&flight->seat->activity, job->pub.label);
+	callback_begin(flight->seat, job->pub.label);
 	job->op.on_recv(&job->pub, item->bytes, len);
-	activity_end(&flight->seat->activity);
+	callback_end(flight->seat);
 	if (self.buffer)
 		buffers_give(flight->buffers, item);
 	self.buffer = NULL;

@@ -20,8 +20,12 @@ struct observation {
 };
 
 /* False if the task has ended instead. */
-static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew, struct job *job)
+static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew,
+				     const struct work *work)
 {
+	struct job *const job = work->job;
+	uint64_t since = 0;
+
 	if (job) {
 		const enum ringpool_outcome stop = job_stop_reason(job);
 
@@ -31,9 +35,12 @@ static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew, str
 		}
 		job_start(job);
 	} else {
+		PROBE(start, NULL);
 		tally_add(self_tally(crew), COUNT_STARTED, 1);
+		if (work->since)
+			since = self_time_wait(self_tally(crew), work->since);
 	}
-	*frame = (struct frame){self.task, crew, job, self.task ? self.task->depth + 1 : 0};
+	*frame = (struct frame){self.task, crew, job, self.task ? self.task->depth + 1 : 0, since};
 	if (unlikely((uintptr_t)__builtin_frame_address(0) < self.stack_floor))
 		frame->depth = RINGPOOL_MAX_NESTING;
 	self.task = frame;
@@ -52,6 +59,7 @@ static inline int64_t call(const struct work *work)
 static ALWAYS_INLINE void finish_own_cell(struct seat *seat, struct crew *crew,
 					  struct commons *commons)
 {
+	PROBE(complete, NULL, RINGPOOL_RAN, 0);
 	activity_end(&seat->activity);
 	add_alone(&seat->tally.count[COUNT_RAN], 1);
 	crew_give_back(crew, &seat->tally.places);
@@ -66,6 +74,8 @@ static ALWAYS_INLINE void leave_task(int64_t result)
 	const bool from_queue = self.seat && !frame->outer;
 
 	self.task = frame->outer;
+	if (frame->since)
+		self_time_run(self_tally(crew), frame->since);
 	if (frame->job) {
 		if (from_queue)
 			activity_end(&self.seat->activity);
@@ -73,6 +83,7 @@ static ALWAYS_INLINE void leave_task(int64_t result)
 	} else if (from_queue) {
 		finish_own_cell(self.seat, crew, crew->commons);
 	} else {
+		PROBE(complete, NULL, RINGPOOL_RAN, 0);
 		tally_add(self_tally(crew), COUNT_RAN, 1);
 		cell_finish(crew);
 	}
@@ -137,7 +148,7 @@ void task_run_here(struct crew *crew, const struct work *work)
 {
 	struct frame frame;
 
-	if (enter_task(&frame, crew, work->job))
+	if (enter_task(&frame, crew, work))
 		run_observed(crew, work, false);
 }
 
@@ -179,6 +190,7 @@ static uint64_t run_cells(struct seat *seat, struct frame *frame, struct cell ce
 	*frame = (struct frame){.crew = crew};
 	self.task = frame;
 	do {
+		PROBE(start, NULL);
 		add_alone(&seat->tally.count[COUNT_STARTED], 1);
 		in_tick = show_cell(&seat->activity, in_tick);
 		cell.fn(cell.arg);
@@ -201,12 +213,12 @@ uint64_t task_run_batch(struct crew *crew, struct frame *frame, struct work *wor
 	do {
 		const bool timed = is_timed(crew);
 
-		if (!work->job && !timed && !hooked) {
+		if (!work->job && !work->since && !timed && !hooked) {
 			taken += run_cells(seat, frame, work->cell);
 			continue;
 		}
 		taken++;
-		if (!enter_task(frame, crew, work->job))
+		if (!enter_task(frame, crew, work))
 			continue;
 		show_task(&seat->activity, work->job ? work->job->pub.label : NULL);
 		if (unlikely(timed || hooked))

@@ -52,6 +52,7 @@ static bool wait_for_task(struct flight *flight, struct visit *visit, struct wor
 	if (visit->idle_since)
 		visit->may_look = may_spin && visit->at - visit->idle_since < SHORT_WAIT;
 	visit->idle_since = 0;
+	self.now = visit->at;
 	return true;
 }
 

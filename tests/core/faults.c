@@ -124,6 +124,7 @@ static void live_a_whole_life(int report_fd)
 {
 	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 1, 2000);
 	struct ringpool *pool;
+	char *metrics;
 
 	options.io.max_workers = 1;
 	options.report_fd = report_fd;
@@ -137,6 +138,9 @@ static void live_a_whole_life(int report_fd)
 	close_under_many_polls(pool);
 	receive_a_stream(pool);
 	ringpool_request_report(pool);
+	while (ringpool_format_metrics(&pool, 1, &metrics) == -ENOMEM)
+		require(!metrics);
+	free(metrics);
 	succeeds(ringpool_report(pool, report_fd));
 	pool_finish(pool);
 }

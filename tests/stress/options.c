@@ -47,6 +47,12 @@ static bool on_saturation(enum ringpool_crew crew, const struct ringpool_job *jo
 	return one_in(16);
 }
 
+static void on_slow_callback(uint32_t home, const char *label, uint64_t held_ns, void *arg UNUSED)
+{
+	require(home >= 1 && home <= MOST_HOMES && held_ns >= RINGPOOL_MS(1));
+	require(!*label || strcmp(label, "parcel") == 0);
+}
+
 struct ringpool_options random_options(void)
 {
 	struct ringpool_options options = default_options();
@@ -57,6 +63,9 @@ struct ringpool_options random_options(void)
 		options.before_task = before_task;
 		options.after_task = after_task;
 	}
+	options.flags = one_in(4) ? RINGPOOL_HISTOGRAMS : 0;
+	options.on_slow_callback = one_in(4) ? on_slow_callback : NULL;
+	options.slow_callback_ns = RINGPOOL_MS(1);
 	options.on_abandon = abandon_errand;
 	options.on_saturation = one_in(4) ? on_saturation : NULL;
 	options.report_interval_ns = RINGPOOL_MS(5);
@@ -90,6 +99,12 @@ void inspect(struct lineage lineage UNUSED)
 	require(stats.queued <= stats.accepted && stats.running <= stats.accepted);
 	if (one_in(16))
 		ringpool_request_report(trial.pool);
+	if (one_in(64)) {
+		char *text = NULL;
+
+		require(ringpool_format_metrics(&trial.pool, 1, &text) > 0 || trial.faulty);
+		free(text);
+	}
 	if (here.calling)
 		require_eq(ringpool_wait_idle(trial.pool, 1), -EDEADLK);
 }

@@ -169,6 +169,13 @@ static void check_books(enum ringpool_crew crew)
 							      books->abandoned);
 	require_eq(stats.ran + stats.cancelled + stats.expired + stats.discarded, stats.accepted);
 	require_eq(stats.queued + stats.running + stats.workers + stats.busy_workers, 0);
+
+	struct ringpool_histogram wait, run;
+
+	if (ringpool_get_histograms(trial.pool, crew, &wait, &run) != -ENODATA) {
+		require_eq(wait.count, run.count);
+		require(run.count >= stats.ran && run.count <= stats.accepted);
+	}
 }
 
 static void wind_down(void)

@@ -1,0 +1,64 @@
+#include "pool/pool.h"
+
+static void add_share(struct ringpool_histogram *sum, const struct histogram *share)
+{
+	sum->sum_ns += load_relaxed(&share->sum_ns);
+	for (unsigned i = 0; i < RINGPOOL_BUCKETS; i++) {
+		const uint64_t count = load_relaxed(&share->buckets[i]);
+
+		sum->buckets[i] += count;
+		sum->count += count;
+	}
+}
+
+static void sum_shares(const struct crew *crew, enum timing timing, struct ringpool_histogram *sum)
+{
+	if (!sum)
+		return;
+	*sum = (struct ringpool_histogram){0};
+	add_share(sum, &crew->shared.histograms[timing]);
+	crew_for_each_seat (seat, crew)
+		add_share(sum, &seat->tally.histograms[timing]);
+}
+
+int ringpool_get_histograms(struct ringpool *pool, enum ringpool_crew crew,
+			    struct ringpool_histogram *wait, struct ringpool_histogram *run)
+{
+	const int err =
+		crew == RINGPOOL_TASK_CREW || crew == RINGPOOL_IO_CREW ? pool_check(pool) : -EINVAL;
+
+	if (err)
+		return err;
+	if (!commons_times_jobs(&pool->commons))
+		return -ENODATA;
+
+	const struct crew *const chosen = crew == RINGPOOL_TASK_CREW ? &pool->tasks : &pool->io;
+
+	sum_shares(chosen, TIMING_RUN, run);
+	sum_shares(chosen, TIMING_WAIT, wait);
+	return 0;
+}
+
+uint64_t ringpool_bucket_limit(unsigned bucket)
+{
+	if (bucket >= RINGPOOL_BUCKETS - 1)
+		return RINGPOOL_FOREVER;
+
+	const unsigned shift = (unsigned)sub_or_zero(bucket >> BUCKET_BITS, 1);
+
+	return ((uint64_t)(bucket - (shift << BUCKET_BITS) + 1) << shift) - 1;
+}
+
+uint64_t ringpool_percentile(const struct ringpool_histogram *histogram, double percent)
+{
+	uint64_t seen = 0;
+
+	if (!histogram || !(percent >= 0 && percent <= 100))
+		return 0;
+	for (unsigned i = 0; i < RINGPOOL_BUCKETS; i++) {
+		seen += histogram->buckets[i];
+		if (seen && (double)seen * 100 >= (double)histogram->count * percent)
+			return ringpool_bucket_limit(i);
+	}
+	return 0;
+}

@@ -1,0 +1,257 @@
+/* The statistics in Prometheus's text format. Numbers are printed as integers, whatever the locale.
+ */
+#include <ringpool/stats.h>
+
+#include "pool/pool.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The buckets that are shown: from 1 µs to 69 s, each four times the last. */
+#define FIRST_BOUND (UINT64_C(1) << 10)
+#define LAST_BOUND (UINT64_C(1) << 36)
+
+/* One crew of one pool. */
+struct subject {
+	const char *pool, *crew;
+	struct ringpool_crew_stats stats;
+	struct ringpool_crew_options options;
+	struct ringpool_histogram histograms[TIMINGS];
+	bool has_histograms;
+};
+
+struct metric {
+	const char *name, *type, *help;
+	size_t offset, size; /* in a subject */
+	bool is_time;
+};
+
+#define FIELD(field) offsetof(struct subject, field), sizeof(((struct subject *)0)->field)
+#define GAUGE(field, help)                                       \
+	{                                                        \
+#field, "gauge", help, FIELD(stats.field), false \
+	}
+#define LIMIT(field, help)                                         \
+	{                                                          \
+#field, "gauge", help, FIELD(options.field), false \
+	}
+#define COUNTER(field, help)                                                \
+	{                                                                   \
+#field "_total", "counter", help, FIELD(stats.field), false \
+	}
+#define SECONDS(field, help)                                                            \
+	{                                                                               \
+#field "_seconds_total", "counter", help, FIELD(stats.field##_ns), true \
+	}
+
+static const struct metric metrics[] = {
+	GAUGE(workers, "Workers now."),
+	GAUGE(busy_workers, "Workers that run a task or have IO in flight."),
+	GAUGE(largest_workers, "The most workers at one time."),
+	LIMIT(core_workers, "Workers that stay when idle."),
+	LIMIT(max_workers, "The limit on workers."),
+	LIMIT(max_inflight, "Jobs that one worker carries."),
+	LIMIT(queue_limit, "Jobs that may wait."),
+	GAUGE(queued, "Jobs that have not started."),
+	GAUGE(running, "Jobs that have started and not ended."),
+	COUNTER(accepted, "Jobs accepted."),
+	COUNTER(refused, "Jobs refused."),
+	COUNTER(ran, "Jobs that ran."),
+	COUNTER(cancelled, "Jobs cancelled."),
+	COUNTER(expired, "Jobs that timed out."),
+	COUNTER(discarded, "Jobs that the policy discarded."),
+	COUNTER(workers_started, "Workers started."),
+	COUNTER(start_failures, "Workers that could not start."),
+	COUNTER(saturated, "Submits that found the crew full."),
+	COUNTER(discarded_oldest, "Jobs discarded for a newer one."),
+	COUNTER(caller_ran, "Jobs left to their submitter."),
+	COUNTER(blocked, "Submits that waited for room."),
+	COUNTER(block_timeouts, "Submits that gave up waiting for room."),
+	COUNTER(backoff_retries, "Retries after a pause."),
+	COUNTER(extra_workers, "Workers granted past the limit."),
+	SECONDS(wait, "Time inside tasks and off the CPU, with timing on."),
+	SECONDS(compute, "Time inside tasks and on the CPU, with timing on."),
+};
+
+static const struct metric histograms[TIMINGS] = {
+	[TIMING_WAIT] = {.name = "job_wait_seconds",
+			 .type = "histogram",
+			 .help = "From a job's submit to its start."},
+	[TIMING_RUN] = {.name = "job_run_seconds",
+			.type = "histogram",
+			.help = "From a job's start to its end."},
+};
+
+/* The length of the UTF-8 character at `c`, or 0 if that is not one. */
+static size_t character_length(const unsigned char *c)
+{
+	if (*c < 0x80)
+		return 1;
+	if (*c < 0xc2 || *c > 0xf4)
+		return 0;
+
+	const size_t len = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
+	const unsigned least = *c == 0xe0 ? 0xa0 : *c == 0xf0 ? 0x90 : 0x80; /* not overlong */
+	const unsigned most = *c == 0xed ? 0x9f : *c == 0xf4 ? 0x8f : 0xbf;  /* a scalar value */
+
+	for (size_t i = 1; i < len; i++)
+		if (c[i] < (i == 1 ? least : 0x80) || c[i] > (i == 1 ? most : 0xbf))
+			return 0;
+	return len;
+}
+
+/* A label must be UTF-8. Any other byte is spelt out, so that different names stay different. */
+static void put_label_value(FILE *out, const char *text)
+{
+	for (const unsigned char *c = (const unsigned char *)text; *c;) {
+		const size_t len = character_length(c);
+
+		if (!len)
+			fprintf(out, "\\\\x%02x", *c);
+		else if (*c == '\n' || *c == '"' || *c == '\\')
+			fprintf(out, "\\%c", *c == '\n' ? 'n' : *c);
+		else
+			fwrite(c, 1, len, out);
+		c += len ? len : 1;
+	}
+}
+
+static void put_seconds(FILE *out, uint64_t ns)
+{
+	fprintf(out, "%" PRIu64 ".%09" PRIu64, ns / SECOND, ns % SECOND);
+}
+
+/* `bound` is a bucket's, or 0. */
+static void put_sample(FILE *out, const char *name, const char *suffix,
+		       const struct subject *subject, uint64_t bound, uint64_t value, bool is_time)
+{
+	fprintf(out, "ringpool_%s%s{pool=\"", name, suffix);
+	put_label_value(out, subject->pool);
+	fprintf(out, "\",crew=\"%s", subject->crew);
+	if (bound)
+		fputs(bound == NEVER ? "\",le=\"+Inf" : "\",le=\"", out);
+	if (bound && bound != NEVER)
+		put_seconds(out, bound);
+	fputs("\"} ", out);
+	if (is_time)
+		put_seconds(out, value);
+	else
+		fprintf(out, "%" PRIu64, value);
+	fputc('\n', out);
+}
+
+static void put_heading(FILE *out, const struct metric *metric)
+{
+	fprintf(out, "# HELP ringpool_%s %s\n# TYPE ringpool_%s %s\n", metric->name, metric->help,
+		metric->name, metric->type);
+}
+
+static void put_histogram(FILE *out, const struct subject *subject, enum timing timing)
+{
+	const struct ringpool_histogram *const histogram = &subject->histograms[timing];
+	const char *const name = histograms[timing].name;
+	uint64_t seen = 0;
+	unsigned bucket = 0;
+
+	for (uint64_t bound = FIRST_BOUND; bound <= LAST_BOUND; bound *= 4) {
+		while (ringpool_bucket_limit(bucket) <= bound)
+			seen += histogram->buckets[bucket++];
+		put_sample(out, name, "_bucket", subject, bound, seen, false);
+	}
+	put_sample(out, name, "_bucket", subject, NEVER, histogram->count, false);
+	put_sample(out, name, "_sum", subject, 0, histogram->sum_ns, true);
+	put_sample(out, name, "_count", subject, 0, histogram->count, false);
+}
+
+static uint64_t value_of(const struct metric *metric, const struct subject *subject)
+{
+	const void *const field = (const char *)subject + metric->offset;
+
+	return metric->size == sizeof(uint32_t) ? *(const uint32_t *)field
+						: *(const uint64_t *)field;
+}
+
+/* The format wants all of a metric's samples together. */
+static void put_metrics(FILE *out, const struct subject *subjects, size_t count)
+{
+	for (const struct metric *metric = metrics; metric < metrics + ARRAY_SIZE(metrics);
+	     metric++) {
+		put_heading(out, metric);
+		for (size_t i = 0; i < count; i++)
+			put_sample(out, metric->name, "", &subjects[i], 0,
+				   value_of(metric, &subjects[i]), metric->is_time);
+	}
+	for (enum timing timing = 0; timing < TIMINGS; timing++) {
+		put_heading(out, &histograms[timing]);
+		for (size_t i = 0; i < count; i++)
+			if (subjects[i].has_histograms)
+				put_histogram(out, &subjects[i], timing);
+	}
+}
+
+static void read_subjects(struct ringpool *pool, struct subject *subjects)
+{
+	struct ringpool_options options;
+	struct ringpool_stats stats;
+
+	ringpool_get_options(pool, &options);
+	ringpool_get_stats(pool, &stats);
+	for (enum ringpool_crew id = RINGPOOL_TASK_CREW; id <= RINGPOOL_IO_CREW; id++) {
+		struct subject *const subject = &subjects[id];
+		const bool io = id == RINGPOOL_IO_CREW;
+
+		subject->pool = options.name;
+		subject->crew = io ? "io" : "tasks";
+		subject->stats = io ? stats.io : stats.tasks;
+		subject->options = io ? options.io : options.tasks;
+		subject->has_histograms =
+			ringpool_get_histograms(pool, id, &subject->histograms[TIMING_WAIT],
+						&subject->histograms[TIMING_RUN]) == 0;
+	}
+}
+
+static int check_pools(struct ringpool *const *pools, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++) {
+		const int err = pool_check(pools[i]);
+
+		if (err)
+			return err;
+		for (unsigned j = 0; j < i; j++)
+			if (strcmp(pools[i]->commons.name, pools[j]->commons.name) == 0)
+				return -EINVAL;
+	}
+	return 0;
+}
+
+int ringpool_format_metrics(struct ringpool *const *pools, unsigned count, char **text)
+{
+	if (!pools || !count || !text)
+		return -EINVAL;
+	*text = NULL;
+
+	const int err = check_pools(pools, count);
+
+	if (err)
+		return err;
+
+	struct subject *const subjects = calloc(2 * (size_t)count, sizeof(*subjects));
+	size_t len = 0;
+	FILE *const out = subjects ? open_memstream(text, &len) : NULL;
+	bool failed = !out;
+
+	if (out) {
+		for (size_t i = 0; i < count; i++)
+			read_subjects(pools[i], &subjects[2 * i]);
+		put_metrics(out, subjects, 2 * (size_t)count);
+		failed = ferror(out);
+		failed |= fclose(out) != 0 || !*text || len > INT_MAX;
+	}
+	free(subjects);
+	if (!failed)
+		return (int)len;
+	free(*text);
+	*text = NULL;
+	return -ENOMEM;
+}
