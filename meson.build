@@ -31,6 +31,9 @@ subdir('src')
 if get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
   subdir('examples')
 endif
+if not meson.is_subproject()
+  subdir('docs')
+endif
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif

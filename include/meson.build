@@ -1,18 +1,27 @@
 public_include = include_directories('.')
 
-install_headers('ringpool.h')
-install_headers(
-  'ringpool/base.h',
-  'ringpool/group.h',
-  'ringpool/inbox.h',
-  'ringpool/job.h',
-  'ringpool/metrics.h',
-  'ringpool/ops.h',
-  'ringpool/options.h',
-  'ringpool/pool.h',
-  'ringpool/stats.h',
-  'ringpool/stream.h',
-  'ringpool/uring.h',
-  'ringpool/version.h',
-  subdir: 'ringpool',
-)
+top_header = files('ringpool.h')
+base_header = files('ringpool/base.h')
+spill_header = files('ringpool/spill.h')
+
+# Each is a family of calls, and has a page in the manual.
+family_headers = {}
+foreach name : [
+  'group',
+  'inbox',
+  'job',
+  'metrics',
+  'ops',
+  'options',
+  'pool',
+  'stats',
+  'stream',
+  'uring',
+  'version',
+]
+  family_headers += {name: files('ringpool' / name + '.h')}
+  install_headers(family_headers[name], subdir: 'ringpool')
+endforeach
+
+install_headers(top_header)
+install_headers(base_header, subdir: 'ringpool')

@@ -40,7 +40,8 @@ static void send_text(struct exchange *exchange, struct head head, const char *t
 		snprintf(line, sizeof(line), "%d %s\n", head.status, http_status_str(head.status));
 		text = line;
 	}
-	head.type = "text/plain";
+	if (!head.type)
+		head.type = "text/plain";
 	head.length = strlen(text);
 	output_text(&exchange->output, &head, exchange->request.head_only ? NULL : text);
 }
@@ -48,6 +49,22 @@ static void send_text(struct exchange *exchange, struct head head, const char *t
 static void send_status(struct exchange *exchange, enum http_status status)
 {
 	send_text(exchange, begin_head(exchange, status), NULL);
+}
+
+static void send_metrics(struct exchange *exchange)
+{
+	char *text;
+
+	if (ringpool_format_metrics(&server.pool, 1, &text) < 0) {
+		send_status(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE);
+		return;
+	}
+
+	struct head head = begin_head(exchange, HTTP_STATUS_OK);
+
+	head.type = RINGPOOL_METRICS_TYPE;
+	send_text(exchange, head, text);
+	free(text);
 }
 
 /* Files */
@@ -85,6 +102,7 @@ static void send_regular_file(struct exchange *exchange, int fd, const struct st
 	head.type = target_type(&exchange->target);
 	head.length = part.length;
 	if (head.status == HTTP_STATUS_RANGE_NOT_SATISFIABLE) {
+		head.type = NULL;
 		send_text(exchange, head, NULL);
 	} else if (head.status == HTTP_STATUS_NOT_MODIFIED || exchange->request.head_only ||
 		   !part.length) {
@@ -181,6 +199,8 @@ void exchange_answer(struct exchange *exchange)
 		send_status(exchange, error);
 	else if (strcmp(target->path, "_ping") == 0)
 		send_text(exchange, begin_head(exchange, HTTP_STATUS_OK), "pong\n");
+	else if (strcmp(target->path, "_metrics") == 0)
+		send_metrics(exchange);
 	else if (strcmp(target->path, "_work") == 0)
 		start_work(exchange);
 	else

@@ -17,7 +17,8 @@ static const struct service httpd = {
 	.name = "ringpool-httpd",
 	.summary = "Serve the files in DIR over HTTP/1.1. /_ping is a fixed reply. /_work?ms=N "
 		   "blocks\n"
-		   "in a task for up to 10 s; with 16 running and 16 waiting, the answer is 503.",
+		   "in a task for up to 10 s; with 16 running and 16 waiting, the answer is 503.\n"
+		   "/_metrics has the pool's statistics, for Prometheus.",
 	.operand = "DIR",
 	.default_port = 8080,
 	.files = OUTPUT_FILES,
@@ -38,6 +39,7 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	mallopt(M_TRIM_THRESHOLD, KEEP_FREE_MEMORY);
+	server.options.flags = RINGPOOL_HISTOGRAMS;
 	server.options.tasks.max_workers = TASK_WORKERS;
 	server.options.tasks.queue_limit = TASK_QUEUE;
 	server.options.tasks.growth = RINGPOOL_GROW_EAGER;

@@ -1,4 +1,4 @@
-/* What every public header needs. */
+/** Basics: what every public header needs. */
 #ifndef RINGPOOL_BASE_H
 #define RINGPOOL_BASE_H
 
@@ -12,7 +12,10 @@
 #define RINGPOOL_API __attribute__((visibility("default")))
 #endif
 
+/** A timeout without end. */
 #define RINGPOOL_FOREVER UINT64_MAX
+
+/** Milliseconds as nanoseconds. */
 #define RINGPOOL_MS(n) ((uint64_t)((n)*UINT64_C(1000000)))
 
 struct ringpool;
@@ -20,6 +23,7 @@ struct ringpool_group;
 struct ringpool_inbox;
 struct ringpool_job;
 
+/** A pool's two sets of workers. */
 enum ringpool_crew {
 	RINGPOOL_TASK_CREW, /* runs functions, which may block */
 	RINGPOOL_IO_CREW,   /* runs IO and all callbacks, which must not block */

@@ -168,6 +168,9 @@ RINGPOOL_API int ringpool_cancel(struct ringpool_job *job);
 /** Returns, in a callback, its home. Elsewhere, and in an inbox's drain, returns 0. */
 RINGPOOL_API uint32_t ringpool_home(void);
 
+/** Returns whether the caller must not wait: in any callback, or a hook on a pool's own thread. */
+RINGPOOL_API bool ringpool_in_callback(void);
+
 /** Returns, in a task, whether it is cancelled, past its timeout, or ended by a shutdown. */
 RINGPOOL_API bool ringpool_stop_requested(void);
 

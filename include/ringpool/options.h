@@ -52,10 +52,10 @@ struct ringpool_policy {
 	uint64_t reserved[4];
 };
 
-/** For a crew's `flags`. */
+/** For a crew's `flags`. No two kinds of flag share a bit, so a misplaced one is refused. */
 enum ringpool_crew_flags {
-	RINGPOOL_CORE_TIMEOUT = 1 << 0, /* core workers retire too, except for home 1 */
-	RINGPOOL_TIMING = 1 << 1,       /* task crew: measure waiting against computing */
+	RINGPOOL_CORE_TIMEOUT = 1 << 8, /* core workers retire too, except for home 1 */
+	RINGPOOL_TIMING = 1 << 9,       /* task crew: measure waiting against computing */
 };
 
 /** One crew's options. CPUs are those that the affinity mask and the cgroup quota allow. */
@@ -72,7 +72,7 @@ struct ringpool_crew_options {
 
 /** For a pool's `flags`. */
 enum ringpool_pool_flags {
-	RINGPOOL_HISTOGRAMS = 1 << 0, /* time every job, for ringpool_get_histograms() */
+	RINGPOOL_HISTOGRAMS = 1 << 16, /* time every job, for ringpool_get_histograms() */
 };
 
 /**
@@ -85,8 +85,8 @@ enum ringpool_pool_flags {
  * - `on_saturation`: on the submitter's thread, before the policy. If it returns true, a report
  *   goes to `report_fd` from another thread, at most once in `report_interval_ns`.
  * - `on_slow_callback`: once for each callback that holds its home for `slow_callback_ns`, with the
- *   start of its job's label or "". It comes from one of the pool's threads, usually while the
- *   callback is still running, and must not block.
+ *   start of its job's label or "". It comes from any of the pool's threads, several at once,
+ *   usually while the callback is still running, and must not block. An inbox is not watched.
  */
 struct ringpool_options {
 	const char *name; /* for threads and reports; copied; default "ringpool" */

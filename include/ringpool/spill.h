@@ -92,8 +92,9 @@ RINGPOOL_API void ringpool_spill_options_init(struct ringpool_spill_options *opt
 /**
  * Opens a store, which it makes if it is missing. With `options` NULL it has the defaults.
  *
- * `store` is "sqlite:PATH", for one spill at a time, or "redis://[USER:PASSWORD@]HOST:PORT/STREAM",
- * for any number. Until it is started, a spill only stores jobs.
+ * `store` is "sqlite:PATH", for one spill at a time, or
+ * "redis://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE][/STREAM]", for any number. Until it is started,
+ * a spill only stores jobs.
  *
  * Returns 0, -EINVAL, -ENOTSUP if the library was built without that store, or the store's failure.
  */

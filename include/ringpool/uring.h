@@ -1,5 +1,5 @@
 /**
- * Any other io_uring operation.
+ * Raw requests: any other io_uring operation.
  *
  * Include <ringpool/uring.h> and <liburing.h> for this. Nothing else needs liburing's header.
  */

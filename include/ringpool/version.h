@@ -22,7 +22,7 @@ RINGPOOL_API uint32_t ringpool_version(void);
 /** Returns the same as text, such as "1.0.0". */
 RINGPOOL_API const char *ringpool_version_string(void);
 
-/** What a kernel may offer. A pool works without any of them. */
+/** What a kernel may offer. A pool needs none that came after Linux 6.1. */
 enum ringpool_feature {
 	RINGPOOL_FEATURE_REGISTERED_RING = 1 << 0, /* a cheaper way into the ring */
 	RINGPOOL_FEATURE_SEND_ZC = 1 << 1,         /* zero-copy send */

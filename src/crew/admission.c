@@ -1,15 +1,6 @@
 #include "crew/admission.h"
 
 #include "crew/homes.h"
-#include "crew/roster.h"
-
-int64_t crew_count_places(struct crew *crew)
-{
-	crew->elsewhere = atomic_load(&crew->shared.places);
-	crew_for_each_seat (seat, crew)
-		crew->elsewhere += atomic_load(&seat->tally.places);
-	return crew_places_at_most(crew);
-}
 
 static bool has_room(struct crew *crew)
 {

@@ -22,26 +22,6 @@ struct petition {
 	struct latch latch;
 };
 
-int64_t crew_count_places(struct crew *crew) SYMBOL(crew_count_places);
-
-static inline int64_t crew_places_at_most(const struct crew *crew)
-{
-	return load_relaxed(&crew->door.places) + crew->elsewhere;
-}
-
-/* Counts a job and its sequence, or with NULL a cell, as accepted, and makes it live. */
-static inline void crew_accept(struct tally *tally, struct job *job)
-{
-	do {
-		PROBE(accept, job);
-		tally_add(tally, COUNT_ACCEPTED, 1);
-		if (job) {
-			job_accept(job);
-			job = job->next;
-		}
-	} while (job);
-}
-
 static inline void crew_set_alarm(struct crew *crew, uint64_t deadline)
 {
 	if (deadline >= crew->alarm)
@@ -58,7 +38,7 @@ static ALWAYS_INLINE void crew_push(struct crew *crew, const struct work *work)
 	add_alone(&crew->door.places, 1);
 	if (job)
 		job->place = &crew->shared.places;
-	crew_accept(&crew->door, job);
+	crew_accept(crew, &crew->door, job);
 	for (const struct job *member = job; member; member = member->next)
 		crew_set_alarm(crew, member->deadline);
 	queue_push(&crew->queue, work);

@@ -5,7 +5,6 @@
 
 #include "job/job.h"
 #include "os/bell.h"
-#include "os/probes.h"
 
 /* A pool's life. It only moves forward. */
 enum phase {

@@ -21,7 +21,7 @@ void crew_init(struct crew *crew, struct commons *commons, enum ringpool_crew id
 static struct seat *seat_create(struct crew *crew, uint32_t number)
 {
 	const size_t extra =
-		commons_times_jobs(crew->commons) ? TIMINGS * sizeof(struct histogram) : 0;
+		commons_times_jobs(crew->commons) ? SPANS * sizeof(struct histogram) : 0;
 	const size_t size =
 		sizeof(struct seat) + (extra + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 	struct seat *const seat = aligned_alloc(CACHE_LINE, size);
@@ -31,7 +31,7 @@ static struct seat *seat_create(struct crew *crew, uint32_t number)
 	memset(seat, 0, size);
 	seat->crew = crew;
 	seat->number = number;
-	seat->watched = crew->commons->options.on_slow_callback;
+	seat->patrolled = crew->commons->options.on_slow_callback;
 	seat->tally.histograms = extra ? seat->histograms : NULL;
 	mailbox_init(&seat->mailbox, &crew->commons->supervisor);
 	return seat;
@@ -114,6 +114,14 @@ uint64_t crew_count(const struct crew *crew, enum count count)
 	crew_for_each_seat (seat, crew)
 		sum += atomic_load(&seat->tally.count[count]);
 	return sum;
+}
+
+int64_t crew_count_places(struct crew *crew)
+{
+	crew->elsewhere = atomic_load(&crew->shared.places);
+	crew_for_each_seat (seat, crew)
+		crew->elsewhere += atomic_load(&seat->tally.places);
+	return crew_places_at_most(crew);
 }
 
 uint64_t crew_unended(const struct crew *crew)

@@ -6,6 +6,10 @@
 #include "crew/commons.h"
 #include "crew/queue.h"
 #include "crew/seat.h"
+#include "os/probes.h"
+
+/* Every probe begins with the pool, which starts with its commons, and the crew. */
+#define CREW_PROBE(name, crew, ...) PROBE(name, (crew)->commons, (crew)->id, __VA_ARGS__)
 
 /* A table is replaced when it must grow, and kept for readers that still have it. */
 struct seat_table {
@@ -72,7 +76,7 @@ struct crew {
 	alignas(CACHE_LINE) struct tally shared; /* for threads that are not this crew's workers */
 	_Atomic int64_t discards;                /* that await their callbacks */
 	alignas(CACHE_LINE) struct policy_counts did;
-	struct histogram histograms[TIMINGS]; /* the shared tally's */
+	struct histogram histograms[SPANS]; /* the shared tally's */
 };
 
 void crew_init(struct crew *crew, struct commons *commons, enum ringpool_crew id) SYMBOL(crew_init);
@@ -91,6 +95,33 @@ uint64_t crew_count(const struct crew *crew, enum count count) SYMBOL(crew_count
 uint64_t crew_unended(const struct crew *crew) SYMBOL(crew_unended);
 
 void crew_ring_workers(const struct crew *crew) SYMBOL(crew_ring_workers);
+
+/* As in the options and the statistics. */
+static inline const char *crew_name(enum ringpool_crew id)
+{
+	return id == RINGPOOL_IO_CREW ? "io" : "tasks";
+}
+
+/* The lock. The places in use: see admission.h. */
+int64_t crew_count_places(struct crew *crew) SYMBOL(crew_count_places);
+
+static inline int64_t crew_places_at_most(const struct crew *crew)
+{
+	return load_relaxed(&crew->door.places) + crew->elsewhere;
+}
+
+/* Counts a job and its sequence, or with NULL a cell, as accepted, and makes it live. */
+static inline void crew_accept(const struct crew *crew, struct tally *tally, struct job *job)
+{
+	do {
+		CREW_PROBE(accept, crew, job);
+		tally_add(tally, COUNT_ACCEPTED, 1);
+		if (job) {
+			job_accept(job);
+			job = job->next;
+		}
+	} while (job);
+}
 
 /* From 1 to `seats`. */
 static inline struct seat *crew_seat(const struct crew *crew, uint32_t number)

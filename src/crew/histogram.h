@@ -8,14 +8,14 @@
 
 #define BUCKET_BITS 3
 
-enum timing {
-	TIMING_WAIT,
-	TIMING_RUN,
-	TIMINGS,
+enum span {
+	SPAN_WAIT,
+	SPAN_RUN,
+	SPANS,
 };
 
 struct histogram {
-	_Atomic uint64_t sum_ns;
+	_Atomic double sum_ns; /* 100,000 streams would wrap an integer in two days */
 	_Atomic uint64_t buckets[RINGPOOL_BUCKETS];
 };
 

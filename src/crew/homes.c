@@ -1,6 +1,6 @@
 #include "crew/homes.h"
 
-#include "crew/admission.h"
+#include "crew/roster.h"
 
 struct seat *least_loaded_home(struct crew *io, bool working_only)
 {
@@ -28,7 +28,7 @@ void home_force(struct seat *home, struct job *job)
 	home_take_place(home, true);
 	job->place = &home->tally.places;
 	home_assign(home, job);
-	crew_accept(&home->crew->door, job);
+	crew_accept(home->crew, &home->crew->door, job);
 	mailbox_post(&home->mailbox, job);
 }
 

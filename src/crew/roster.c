@@ -1,7 +1,5 @@
 #include "crew/roster.h"
 
-#include "crew/admission.h"
-
 #define RETRY_PAUSE (20 * MILLISECOND)
 
 void crew_start_looking(struct seat *seat)

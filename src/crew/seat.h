@@ -38,7 +38,7 @@ struct sighting {
 struct activity {
 	_Atomic uint32_t doing;
 	_Atomic uint64_t since;       /* by the coarse clock */
-	_Atomic uint64_t callback_at; /* of one that is watched and not yet reported, or 0 */
+	_Atomic uint64_t callback_at; /* of one that is patrolled and not yet reported, or 0 */
 	_Atomic uint32_t in_flight[OP_KINDS];
 	_Atomic uint64_t wait_ns, compute_ns;
 
@@ -55,7 +55,7 @@ struct seat {
 	/* fixed */
 	struct crew *crew;
 	uint32_t number;
-	bool watched; /* for slow callbacks */
+	bool patrolled; /* for slow callbacks */
 
 	alignas(CACHE_LINE) struct tally tally;
 	_Atomic uint32_t owed; /* tasks whose callbacks will come to this home */

@@ -23,7 +23,7 @@ struct tally {
 	_Atomic int64_t places; /* taken less given back; any thread. A home's is its load. */
 	_Atomic uint64_t count[COUNTS];
 	bool shared;                  /* fixed: the counts have more than one writer */
-	struct histogram *histograms; /* fixed: one for each timing, or NULL */
+	struct histogram *histograms; /* fixed: one for each span, or NULL */
 };
 
 static inline void tally_bump(const struct tally *tally, _Atomic uint64_t *counter, uint64_t n)
@@ -39,10 +39,15 @@ static inline void tally_add(struct tally *tally, enum count count, int64_t n)
 	tally_bump(tally, &tally->count[count], (uint64_t)n);
 }
 
-static inline void tally_time(const struct tally *tally, enum timing timing, uint64_t ns)
+static inline void tally_time(const struct tally *tally, enum span span, uint64_t ns)
 {
-	struct histogram *const histogram = &tally->histograms[timing];
+	struct histogram *const histogram = &tally->histograms[span];
+	double sum = load_relaxed(&histogram->sum_ns);
 
-	tally_bump(tally, &histogram->sum_ns, ns);
+	if (!tally->shared)
+		store_relaxed(&histogram->sum_ns, sum + (double)ns);
+	else
+		while (!atomic_compare_exchange_weak(&histogram->sum_ns, &sum, sum + (double)ns))
+			;
 	tally_bump(tally, &histogram->buckets[bucket_of_time(ns)], 1);
 }

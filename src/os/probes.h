@@ -6,5 +6,5 @@
 #include <sys/sdt.h>
 #define PROBE(...) STAP_PROBEV(ringpool, __VA_ARGS__)
 #else
-#define PROBE(...) ((void)0)
+#define PROBE(name, first, ...) ((void)(first))
 #endif

@@ -2,35 +2,10 @@
 
 #include "os/file.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #define NAME_MAX_LEN 15
-
-int thread_start(pthread_t *thread, size_t stack_size, void *(*main)(void *), void *arg)
-{
-	/* A fault that is blocked kills the process without running the host's handler. */
-	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-	pthread_attr_t attr;
-	sigset_t blocked;
-	sigset_t saved;
-
-	sigfillset(&blocked);
-	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
-		sigdelset(&blocked, faults[i]);
-
-	pthread_attr_init(&attr);
-	int err = stack_size ? pthread_attr_setstacksize(&attr, stack_size) : 0;
-
-	if (!err) {
-		pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-		err = pthread_create(thread, &attr, main, arg);
-		pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	}
-	pthread_attr_destroy(&attr);
-	return -err;
-}
 
 void thread_set_name(const char *pool, const char *role, uint32_t number)
 {

@@ -3,11 +3,34 @@
 #include "os/base.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/types.h>
 
 /* Starts a thread with every signal blocked but the faults. A stack size of 0 is the default. */
-int thread_start(pthread_t *thread, size_t stack_size, void *(*main)(void *), void *arg)
-	SYMBOL(thread_start);
+static inline int thread_start(pthread_t *thread, size_t stack_size, void *(*main)(void *),
+			       void *arg)
+{
+	/* A fault that is blocked kills the process without running the host's handler. */
+	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+	pthread_attr_t attr;
+	sigset_t blocked;
+	sigset_t saved;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(&blocked, faults[i]);
+
+	pthread_attr_init(&attr);
+	int err = stack_size ? pthread_attr_setstacksize(&attr, stack_size) : 0;
+
+	if (!err) {
+		pthread_sigmask(SIG_SETMASK, &blocked, &saved);
+		err = pthread_create(thread, &attr, main, arg);
+		pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	}
+	pthread_attr_destroy(&attr);
+	return -err;
+}
 
 /* Names the caller "POOL-ROLE" or "POOL-ROLENUMBER", with the pool's name cut to fit. */
 void thread_set_name(const char *pool, const char *role, uint32_t number) SYMBOL(thread_set_name);

@@ -44,7 +44,7 @@ int job_claim(struct ringpool *pool, struct job *job, ringpool_done_fn *done)
 	job->place = NULL;
 	job->deadline = NEVER;
 	job->next = NULL;
-	job->since = self_submit_time(&pool->commons);
+	job->since = stopwatch_start(&pool->commons);
 	if (!job_is_task(job)) {
 		job->prev = NULL;
 		job->timer.due = NEVER;

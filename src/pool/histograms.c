@@ -11,14 +11,14 @@ static void add_share(struct ringpool_histogram *sum, const struct histogram *sh
 	}
 }
 
-static void sum_shares(const struct crew *crew, enum timing timing, struct ringpool_histogram *sum)
+static void sum_shares(const struct crew *crew, enum span span, struct ringpool_histogram *sum)
 {
 	if (!sum)
 		return;
 	*sum = (struct ringpool_histogram){0};
-	add_share(sum, &crew->shared.histograms[timing]);
+	add_share(sum, &crew->shared.histograms[span]);
 	crew_for_each_seat (seat, crew)
-		add_share(sum, &seat->tally.histograms[timing]);
+		add_share(sum, &seat->tally.histograms[span]);
 }
 
 int ringpool_get_histograms(struct ringpool *pool, enum ringpool_crew crew,
@@ -34,8 +34,8 @@ int ringpool_get_histograms(struct ringpool *pool, enum ringpool_crew crew,
 
 	const struct crew *const chosen = crew == RINGPOOL_TASK_CREW ? &pool->tasks : &pool->io;
 
-	sum_shares(chosen, TIMING_RUN, run);
-	sum_shares(chosen, TIMING_WAIT, wait);
+	sum_shares(chosen, SPAN_RUN, run);
+	sum_shares(chosen, SPAN_WAIT, wait);
 	return 0;
 }
 

@@ -37,7 +37,7 @@ static void discard_begin(struct crew *crew, const struct work *work)
 		atomic_fetch_add(&crew->discards, 1);
 		return;
 	}
-	PROBE(complete, NULL, RINGPOOL_DISCARDED, -ENOBUFS);
+	CREW_PROBE(complete, crew, NULL, RINGPOOL_DISCARDED, -ENOBUFS);
 	tally_add(&crew->shared, COUNT_SKIPPED, 1);
 	tally_add(&crew->shared, COUNT_DISCARDED, 1);
 	if (crew->commons->options.on_abandon) {
@@ -83,7 +83,7 @@ static int discard(struct crew *crew, const struct request *request, bool oldest
 	if (oldest && queue_gather(&crew->queue)) {
 		err = swap_for_oldest(crew, request, &victim);
 	} else {
-		crew_accept(&crew->door, victim.job);
+		crew_accept(crew, &crew->door, victim.job);
 		err = 0;
 	}
 	if (!err)
@@ -108,7 +108,7 @@ static int caller_runs(struct crew *crew, const struct request *request, struct 
 	}
 	atomic_fetch_add(&crew->did.caller_ran, 1);
 	if (crew->id == RINGPOOL_TASK_CREW) {
-		crew_accept(&crew->door, request->work.job);
+		crew_accept(crew, &crew->door, request->work.job);
 		sequel->run_task = true;
 	} else {
 		while (last->next)
@@ -226,7 +226,7 @@ int policy_apply(struct ringpool *pool, struct crew *crew, const struct request 
 {
 	const struct ringpool_policy policy = crew->options.policy;
 
-	PROBE(saturated, crew->commons->options.name, crew->id, request->work.job);
+	CREW_PROBE(saturated, crew, request->work.job);
 	atomic_fetch_add(&crew->did.saturated, 1);
 	crew_unlock(crew);
 

@@ -24,7 +24,7 @@ struct reporting {
 };
 
 struct ringpool {
-	struct commons commons;
+	struct commons commons; /* first, for CREW_PROBE() */
 	struct crew tasks, io;
 
 	pthread_t supervisor;

@@ -1,11 +1,9 @@
-/* The statistics in Prometheus's text format. Numbers are printed as integers, whatever the locale.
- */
+/* The statistics in Prometheus's text format. No number goes through the locale's point. */
 #include <ringpool/stats.h>
 
+#include "os/text.h"
 #include "pool/pool.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The buckets that are shown: from 1 µs to 69 s, each four times the last. */
@@ -17,7 +15,7 @@ struct subject {
 	const char *pool, *crew;
 	struct ringpool_crew_stats stats;
 	struct ringpool_crew_options options;
-	struct ringpool_histogram histograms[TIMINGS];
+	struct ringpool_histogram histograms[SPANS];
 	bool has_histograms;
 };
 
@@ -74,13 +72,13 @@ static const struct metric metrics[] = {
 	SECONDS(compute, "Time inside tasks and on the CPU, with timing on."),
 };
 
-static const struct metric histograms[TIMINGS] = {
-	[TIMING_WAIT] = {.name = "job_wait_seconds",
-			 .type = "histogram",
-			 .help = "From a job's submit to its start."},
-	[TIMING_RUN] = {.name = "job_run_seconds",
-			.type = "histogram",
-			.help = "From a job's start to its end."},
+static const struct metric histograms[SPANS] = {
+	[SPAN_WAIT] = {.name = "queue_wait_seconds",
+		       .type = "histogram",
+		       .help = "From a job's submit to its start."},
+	[SPAN_RUN] = {.name = "run_seconds",
+		      .type = "histogram",
+		      .help = "From a job's start to its end."},
 };
 
 /* The length of the UTF-8 character at `c`, or 0 if that is not one. */
@@ -101,7 +99,7 @@ static size_t character_length(const unsigned char *c)
 	return len;
 }
 
-/* A label must be UTF-8. Any other byte is spelt out, so that different names stay different. */
+/* A label must be UTF-8. Any other byte is spelt out. */
 static void put_label_value(FILE *out, const char *text)
 {
 	for (const unsigned char *c = (const unsigned char *)text; *c;) {
@@ -117,14 +115,17 @@ static void put_label_value(FILE *out, const char *text)
 	}
 }
 
-static void put_seconds(FILE *out, uint64_t ns)
+static void put_seconds(FILE *out, double ns)
 {
-	fprintf(out, "%" PRIu64 ".%09" PRIu64, ns / SECOND, ns % SECOND);
+	char digits[32];
+	const int whole = snprintf(digits, sizeof(digits), "%010.0f", ns) - 9;
+
+	fprintf(out, "%.*s.%s", whole, digits, digits + whole);
 }
 
 /* `bound` is a bucket's, or 0. */
 static void put_sample(FILE *out, const char *name, const char *suffix,
-		       const struct subject *subject, uint64_t bound, uint64_t value, bool is_time)
+		       const struct subject *subject, uint64_t bound, double value, bool is_time)
 {
 	fprintf(out, "ringpool_%s%s{pool=\"", name, suffix);
 	put_label_value(out, subject->pool);
@@ -137,7 +138,7 @@ static void put_sample(FILE *out, const char *name, const char *suffix,
 	if (is_time)
 		put_seconds(out, value);
 	else
-		fprintf(out, "%" PRIu64, value);
+		fprintf(out, "%.0f", value);
 	fputc('\n', out);
 }
 
@@ -147,10 +148,10 @@ static void put_heading(FILE *out, const struct metric *metric)
 		metric->name, metric->type);
 }
 
-static void put_histogram(FILE *out, const struct subject *subject, enum timing timing)
+static void put_histogram(FILE *out, const struct subject *subject, enum span span)
 {
-	const struct ringpool_histogram *const histogram = &subject->histograms[timing];
-	const char *const name = histograms[timing].name;
+	const struct ringpool_histogram *const histogram = &subject->histograms[span];
+	const char *const name = histograms[span].name;
 	uint64_t seen = 0;
 	unsigned bucket = 0;
 
@@ -182,11 +183,11 @@ static void put_metrics(FILE *out, const struct subject *subjects, size_t count)
 			put_sample(out, metric->name, "", &subjects[i], 0,
 				   value_of(metric, &subjects[i]), metric->is_time);
 	}
-	for (enum timing timing = 0; timing < TIMINGS; timing++) {
-		put_heading(out, &histograms[timing]);
+	for (enum span span = 0; span < SPANS; span++) {
+		put_heading(out, &histograms[span]);
 		for (size_t i = 0; i < count; i++)
 			if (subjects[i].has_histograms)
-				put_histogram(out, &subjects[i], timing);
+				put_histogram(out, &subjects[i], span);
 	}
 }
 
@@ -202,12 +203,12 @@ static void read_subjects(struct ringpool *pool, struct subject *subjects)
 		const bool io = id == RINGPOOL_IO_CREW;
 
 		subject->pool = options.name;
-		subject->crew = io ? "io" : "tasks";
+		subject->crew = crew_name(id);
 		subject->stats = io ? stats.io : stats.tasks;
 		subject->options = io ? options.io : options.tasks;
 		subject->has_histograms =
-			ringpool_get_histograms(pool, id, &subject->histograms[TIMING_WAIT],
-						&subject->histograms[TIMING_RUN]) == 0;
+			ringpool_get_histograms(pool, id, &subject->histograms[SPAN_WAIT],
+						&subject->histograms[SPAN_RUN]) == 0;
 	}
 }
 
@@ -237,21 +238,17 @@ int ringpool_format_metrics(struct ringpool *const *pools, unsigned count, char 
 		return err;
 
 	struct subject *const subjects = calloc(2 * (size_t)count, sizeof(*subjects));
-	size_t len = 0;
-	FILE *const out = subjects ? open_memstream(text, &len) : NULL;
-	bool failed = !out;
+	struct text printed;
+	FILE *const out = subjects ? text_open(&printed) : NULL;
 
 	if (out) {
 		for (size_t i = 0; i < count; i++)
 			read_subjects(pools[i], &subjects[2 * i]);
 		put_metrics(out, subjects, 2 * (size_t)count);
-		failed = ferror(out);
-		failed |= fclose(out) != 0 || !*text || len > INT_MAX;
 	}
 	free(subjects);
-	if (!failed)
-		return (int)len;
-	free(*text);
-	*text = NULL;
-	return -ENOMEM;
+	if (!out || text_close(&printed, out))
+		return -ENOMEM;
+	*text = printed.bytes;
+	return (int)printed.len;
 }

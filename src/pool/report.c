@@ -3,12 +3,12 @@
 #include <ringpool/stats.h>
 
 #include "os/file.h"
+#include "os/text.h"
 #include "pool/trace.h"
 #include "worker/self.h"
 
 #include <execinfo.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define ANSWER_TIME (100 * MILLISECOND)
@@ -57,8 +57,10 @@ static void put_quoted(FILE *out, const char *text)
 
 static void put_age(FILE *out, uint64_t since, bool exact)
 {
-	fprintf(out, " for %s%.3f s", exact ? "" : "at most ",
-		(double)sub_or_zero(clock_coarse(), since) / SECOND);
+	const uint64_t ms = sub_or_zero(clock_coarse(), since) / MILLISECOND;
+
+	fprintf(out, " for %s%" PRIu64 ".%03" PRIu64 " s", exact ? "" : "at most ", ms / 1000,
+		ms % 1000);
 }
 
 static bool is_working(struct seat *seat)
@@ -165,13 +167,13 @@ static void put_worker(FILE *out, struct seat *seat, uint64_t deadline)
 static void put_crew(FILE *out, struct crew *crew, const struct ringpool_crew_options *options,
 		     const struct ringpool_crew_stats *stats, uint64_t deadline)
 {
-	fprintf(out, "  %s: policy %s, growth %s\n", crew->id == RINGPOOL_IO_CREW ? "io" : "tasks",
+	fprintf(out, "  %s: policy %s, growth %s\n", crew_name(crew->id),
 		policy_names[options->policy.kind], growth_names[options->growth]);
 	fprintf(out,
 		"    workers %u, busy %u, core %u, max %u, largest %u, failed starts %" PRIu64 "\n",
 		stats->workers, stats->busy_workers, options->core_workers, options->max_workers,
 		stats->largest_workers, stats->start_failures);
-	fprintf(out, "    in flight %" PRIu64 " of %" PRIu64 ", queued %" PRIu64, stats->running,
+	fprintf(out, "    running %" PRIu64 " of %" PRIu64 ", queued %" PRIu64, stats->running,
 		(uint64_t)options->max_workers * options->max_inflight, stats->queued);
 	if (options->queue_limit != RINGPOOL_UNBOUNDED)
 		fprintf(out, " of %u", options->queue_limit);
@@ -216,18 +218,16 @@ static void put_report(FILE *out, struct ringpool *pool, const struct sighting *
 
 int report_write(struct ringpool *pool, int fd, const struct sighting *cause, uint64_t skipped)
 {
-	char *text = NULL;
-	size_t len = 0;
-	FILE *const out = open_memstream(&text, &len);
+	struct text text;
+	FILE *const out = text_open(&text);
 
 	if (!out)
 		return -ENOMEM;
 	put_report(out, pool, cause, skipped);
 
-	const bool failed = ferror(out);
-	const int err = fclose(out) || failed ? -ENOMEM : file_write(fd, text, len);
+	const int err = text_close(&text, out) ? -ENOMEM : file_write(fd, text.bytes, text.len);
 
-	free(text);
+	free(text.bytes);
 	return err;
 }
 

@@ -72,7 +72,7 @@ static inline int accept_at_home(struct seat *home, struct job *job, bool inside
 		job->place = &home->tally.places;
 	}
 	home_assign(home, job);
-	crew_accept(tally, job);
+	crew_accept(job->crew, tally, job);
 	return 0;
 }
 
@@ -159,7 +159,7 @@ int ringpool_execute(struct ringpool *pool, void (*fn)(void *), void *arg)
 	return err ? err
 		   : submit_new_work(pool, &pool->tasks,
 				     (struct work){.cell = {fn, arg},
-						   .since = self_submit_time(&pool->commons)});
+						   .since = stopwatch_start(&pool->commons)});
 }
 
 int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *jobs,
@@ -202,7 +202,7 @@ int submit_to_run(struct ringpool *pool, struct ringpool_job *pub)
 		return job_refuse(job, -ESHUTDOWN);
 	}
 	home_assign(self.seat, job);
-	crew_accept(&pool->io.shared, job);
+	crew_accept(&pool->io, &pool->io.shared, job);
 	flight_run(self.flight, job);
 	return 0;
 }

@@ -1,5 +1,6 @@
 /* The supervisor starts and joins the workers, so that they inherit nothing from a submitter and no
- * IO worker waits for pthread_create(). It also expires queued jobs and carries out a shutdown. */
+ * IO worker waits for pthread_create(). It also expires queued jobs, looks for slow callbacks, and
+ * carries out a shutdown. */
 #pragma once
 
 #include "os/base.h"

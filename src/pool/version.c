@@ -1,7 +1,7 @@
-/* What stays the same from release to release, and what differs from kernel to kernel. */
+/* What stays the same from release to release. */
 #include <ringpool.h>
 
-#include "pool/pool.h"
+#include "os/base.h"
 
 #if UINTPTR_MAX == UINT64_MAX
 static_assert(sizeof(struct ringpool_job) == 448, "public structs never change size");
@@ -24,31 +24,4 @@ uint32_t ringpool_version(void)
 const char *ringpool_version_string(void)
 {
 	return VERSION_TEXT(RINGPOOL_VERSION_MAJOR, RINGPOOL_VERSION_MINOR, RINGPOOL_VERSION_PATCH);
-}
-
-int ringpool_get_features(struct ringpool *pool, uint64_t *found, uint64_t *in_use)
-{
-	const int err = pool_check(pool);
-
-	if (!err && found)
-		*found = pool->features;
-	if (!err && in_use)
-		*in_use = pool->features & ~(uint64_t)RINGPOOL_FEATURE_FUTEX_WAIT;
-	return err;
-}
-
-const char *ringpool_feature_name(uint64_t feature)
-{
-	switch (feature) {
-	case RINGPOOL_FEATURE_REGISTERED_RING:
-		return "registered_ring";
-	case RINGPOOL_FEATURE_SEND_ZC:
-		return "send_zc";
-	case RINGPOOL_FEATURE_FUTEX_WAIT:
-		return "futex_wait";
-	case RINGPOOL_FEATURE_NO_IOWAIT:
-		return "no_iowait";
-	default:
-		return NULL;
-	}
 }

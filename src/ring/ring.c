@@ -249,7 +249,7 @@ void ring_sleep(struct ring *ring, uint64_t deadline, const _Atomic bool *unless
 		ring_enter(ring);
 		return;
 	}
-	/* Announce, then look again. Pairs with push-then-look in crew_summon(): one of the two
+	/* Announce, then look again. Pairs with push-then-look in wake_io_worker(): one of the two
 	 * always sees the other, so no wake-up is lost. */
 	if (unless && atomic_load(unless))
 		ring_enter(ring);

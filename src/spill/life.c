@@ -2,9 +2,8 @@
 #include "spill/spill.h"
 
 #include "os/clock.h"
+#include "os/thread.h"
 
-#include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,30 +19,13 @@ static_assert(sizeof(struct ringpool_spill_options) == 128, "public structs neve
 static_assert(sizeof(struct ringpool_spill_stats) == 128, "public structs never change size");
 #endif
 
-static _Thread_local char spill_error[WORDS_SIZE];
-
-const char *ringpool_spill_last_error(void)
-{
-	return spill_error;
-}
-
-int store_fail(int err, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(spill_error, sizeof(spill_error), format, args);
-	va_end(args);
-	return err;
-}
-
 int spill_check(const struct ringpool_spill *spill, bool waits)
 {
 	if (!spill)
 		return store_fail(-EINVAL, "spill must not be NULL");
 	if (spill->pid != getpid())
 		return store_fail(-ECHILD, "the spill belongs to the parent process");
-	if (waits && (ringpool_home() || pthread_equal(pthread_self(), spill->clerk)))
+	if (waits && (ringpool_in_callback() || pthread_equal(pthread_self(), spill->clerk)))
 		return store_fail(-EDEADLK, "a callback must not wait for the store");
 	return 0;
 }
@@ -133,17 +115,11 @@ static void spill_free(struct ringpool_spill *spill)
 /* It takes none of the host's signals, and a full file gives it an error rather than SIGXFSZ. */
 static int start_clerk(struct ringpool_spill *spill)
 {
-	sigset_t all;
-	sigset_t saved;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	pthread_mutex_lock(&spill->lock); /* `clerk` is set before its first round */
-	const int err = pthread_create(&spill->clerk, NULL, clerk_main, spill);
+	const int err = thread_start(&spill->clerk, 0, clerk_main, spill);
 
 	pthread_mutex_unlock(&spill->lock);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	return err ? store_fail(-err, "cannot start a thread: %s", strerror(err)) : 0;
+	return err ? store_fail(err, "cannot start a thread: %s", strerror(-err)) : 0;
 }
 
 int ringpool_spill_open(struct ringpool_spill **spill, struct ringpool *pool, const char *store,
@@ -155,7 +131,7 @@ int ringpool_spill_open(struct ringpool_spill **spill, struct ringpool *pool, co
 		*spill = NULL;
 	if (!spill || !pool || !store)
 		return store_fail(-EINVAL, "spill, pool and store must not be NULL");
-	if (ringpool_home())
+	if (ringpool_in_callback())
 		return store_fail(-EDEADLK, "a callback must not wait for the store");
 	ringpool_spill_options_init(&defaults);
 	if (!options)

@@ -6,6 +6,7 @@ endif
 spill_sources = files(
   'aside.c',
   'clerk.c',
+  'error.c',
   'handlers.c',
   'intake.c',
   'life.c',
@@ -36,6 +37,8 @@ libringpool_spill = library(
   include_directories: core_include,
   dependencies: spill_dependencies,
   link_with: libringpool,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map',
+  link_depends: 'symbols.map',
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true,
@@ -47,7 +50,8 @@ ringpool_spill_dep = declare_dependency(
 )
 meson.override_dependency('ringpool-spill', ringpool_spill_dep)
 
-install_headers(meson.project_source_root() / 'include/ringpool/spill.h', subdir: 'ringpool')
+family_headers += {'spill': spill_header}
+install_headers(spill_header, subdir: 'ringpool')
 import('pkgconfig').generate(
   libringpool_spill,
   requires: libringpool,

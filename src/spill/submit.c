@@ -104,8 +104,8 @@ int ringpool_spill_submit(struct ringpool_spill *spill, const char *handler, con
 	struct waiter waiter;
 	/* Refused in a callback even if it would not wait, or the mistake would show only under
 	 * load. */
-	int result = ringpool_home() ? spill_check(spill, true)
-				     : make_entry(spill, handler, payload, size, &entry);
+	int result = ringpool_in_callback() ? spill_check(spill, true)
+					    : make_entry(spill, handler, payload, size, &entry);
 
 	if (!entry)
 		return result;

@@ -1,4 +1,4 @@
-/* Around every call of the user's code on an IO worker. */
+/* Around every callback on an IO worker. */
 #pragma once
 
 #include "worker/self.h"
@@ -13,15 +13,16 @@ uint64_t callback_check(struct seat *home) SYMBOL(callback_check);
 static inline void callback_begin(struct seat *home, const char *label)
 {
 	activity_begin(&home->activity, label);
-	if (unlikely(home->watched))
+	if (unlikely(home->patrolled))
 		callback_watch(home);
 }
 
 static inline void callback_end(struct seat *home)
 {
-	if (unlikely(home->watched)) {
+	if (unlikely(home->patrolled)) {
 		callback_check(home);
 		store_relaxed(&home->activity.callback_at, 0);
 	}
 	activity_end(&home->activity);
+	self.now = 0;
 }

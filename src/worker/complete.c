@@ -27,8 +27,8 @@ static inline void record_outcome(struct job *job, struct tally *tally,
 	if (!job->is.started)
 		tally_add(tally, COUNT_SKIPPED, 1);
 	else if (unlikely(job->since))
-		self_time_run(tally, job->since);
-	PROBE(complete, job, outcome, job->pub.result);
+		stopwatch_end_run(tally, job->since);
+	CREW_PROBE(complete, job->crew, job, outcome, job->pub.result);
 	tally_add(tally, (enum count)outcome, 1);
 	if (unlikely(job->is.awaited))
 		latch_open(job->on_end);
@@ -183,7 +183,7 @@ bool abandon_cells(struct crew *tasks)
 		if (!crew_take_abandoned(tasks, &cell, &cancelled))
 			return false;
 		if (cancelled) {
-			PROBE(complete, NULL, RINGPOOL_CANCELLED, -ECANCELED);
+			CREW_PROBE(complete, tasks, NULL, RINGPOOL_CANCELLED, -ECANCELED);
 			tally_add(&tasks->shared, COUNT_SKIPPED, 1);
 			tally_add(&tasks->shared, COUNT_CANCELLED, 1);
 		}

@@ -1,7 +1,7 @@
 /* The one way for a job to complete, whatever ended it and on whichever thread. */
 #pragma once
 
-#include "worker/self.h"
+#include "worker/stopwatch.h"
 
 /* The outcome of a job that should not go on, or 0. */
 static inline enum ringpool_outcome job_stop_reason(const struct job *job)
@@ -21,11 +21,11 @@ static inline void job_start(struct job *job)
 {
 	struct tally *const tally = self_tally(job->crew);
 
-	PROBE(start, job);
+	CREW_PROBE(start, job->crew, job);
 	job->is.started = true;
 	tally_add(tally, COUNT_STARTED, 1);
 	if (unlikely(job->since))
-		job->since = self_time_wait(tally, job->since);
+		job->since = stopwatch_end_wait(tally, job->since);
 }
 
 /* The caller owns the job and holds no lock. `result` matters only if the job ran. The callback

@@ -38,7 +38,6 @@ static void open_mail(struct io_worker *worker, struct list *mail)
 	for (struct job *job; (job = job_pop(mail)); worker->idle_since = 0) {
 		if (load_relaxed(&job->state) & JOB_ENDED) {
 			worker->callbacks++;
-			self.now = 0;
 			job_call_back(job);
 		} else {
 			flight_make_ready(worker->flight, job);

@@ -19,7 +19,7 @@ struct self {
 	struct flight *flight; /* likewise */
 	const struct frame *task;
 	uintptr_t stack_floor; /* a task that starts below it may run no others; 0 if unknown */
-	bool must_not_wait;    /* in a callback or a worker's hook */
+	bool must_not_wait;    /* in a callback, or a hook on a pool's thread */
 	bool draining;         /* an inbox */
 	bool free_pass;        /* in an IO job's callback, which has yet to submit IO to its home */
 	uint64_t now;          /* for histograms: a reading of the clock that is still good, or 0 */
@@ -44,43 +44,6 @@ static inline struct seat *self_seat_in(const struct crew *crew)
 static inline struct tally *self_tally(struct crew *crew)
 {
 	return self_seat_in(crew) ? &self.seat->tally : &crew->shared;
-}
-
-/* The clock costs more than a tiny job, so on a worker one job's end also serves as the next one's
- * start, and as the submit of its follow-ups. */
-static inline uint64_t self_read_clock(void)
-{
-	const uint64_t now = clock_now();
-
-	self.now = self.seat ? now : 0;
-	return now;
-}
-
-static inline uint64_t self_recent_time(void)
-{
-	return self.now ? self.now : self_read_clock();
-}
-
-/* When a job is submitted: 0 without histograms. */
-static inline uint64_t self_submit_time(const struct commons *commons)
-{
-	if (!commons_times_jobs(commons))
-		return 0;
-	return self.task ? clock_now() : self_recent_time();
-}
-
-/* Each counts the time since `since`. The first returns when the run began. */
-static inline uint64_t self_time_wait(const struct tally *tally, uint64_t since)
-{
-	const uint64_t now = max_u64(since, self.task ? clock_now() : self_recent_time());
-
-	tally_time(tally, TIMING_WAIT, now - since);
-	return now;
-}
-
-static inline void self_time_run(const struct tally *tally, uint64_t since)
-{
-	tally_time(tally, TIMING_RUN, self_read_clock() - since);
 }
 
 /* Whether the caller is running one of the crew's tasks, however deep down. */

@@ -35,10 +35,10 @@ static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew,
 		}
 		job_start(job);
 	} else {
-		PROBE(start, NULL);
+		CREW_PROBE(start, crew, NULL);
 		tally_add(self_tally(crew), COUNT_STARTED, 1);
 		if (work->since)
-			since = self_time_wait(self_tally(crew), work->since);
+			since = stopwatch_end_wait(self_tally(crew), work->since);
 	}
 	*frame = (struct frame){self.task, crew, job, self.task ? self.task->depth + 1 : 0, since};
 	if (unlikely((uintptr_t)__builtin_frame_address(0) < self.stack_floor))
@@ -59,7 +59,7 @@ static inline int64_t call(const struct work *work)
 static ALWAYS_INLINE void finish_own_cell(struct seat *seat, struct crew *crew,
 					  struct commons *commons)
 {
-	PROBE(complete, NULL, RINGPOOL_RAN, 0);
+	CREW_PROBE(complete, crew, NULL, RINGPOOL_RAN, 0);
 	activity_end(&seat->activity);
 	add_alone(&seat->tally.count[COUNT_RAN], 1);
 	crew_give_back(crew, &seat->tally.places);
@@ -75,7 +75,7 @@ static ALWAYS_INLINE void leave_task(int64_t result)
 
 	self.task = frame->outer;
 	if (frame->since)
-		self_time_run(self_tally(crew), frame->since);
+		stopwatch_end_run(self_tally(crew), frame->since);
 	if (frame->job) {
 		if (from_queue)
 			activity_end(&self.seat->activity);
@@ -83,7 +83,7 @@ static ALWAYS_INLINE void leave_task(int64_t result)
 	} else if (from_queue) {
 		finish_own_cell(self.seat, crew, crew->commons);
 	} else {
-		PROBE(complete, NULL, RINGPOOL_RAN, 0);
+		CREW_PROBE(complete, crew, NULL, RINGPOOL_RAN, 0);
 		tally_add(self_tally(crew), COUNT_RAN, 1);
 		cell_finish(crew);
 	}
@@ -190,7 +190,7 @@ static uint64_t run_cells(struct seat *seat, struct frame *frame, struct cell ce
 	*frame = (struct frame){.crew = crew};
 	self.task = frame;
 	do {
-		PROBE(start, NULL);
+		CREW_PROBE(start, crew, NULL);
 		add_alone(&seat->tally.count[COUNT_STARTED], 1);
 		in_tick = show_cell(&seat->activity, in_tick);
 		cell.fn(cell.arg);
@@ -233,4 +233,14 @@ void task_cut_short(void)
 {
 	if (self.task)
 		leave_task(EXITED);
+}
+
+bool ringpool_stop_requested(void)
+{
+	const struct frame *const task = self.task;
+
+	if (!task)
+		return false;
+	return task->job ? job_stop_reason(task->job) != 0
+			 : phase_dooms(commons_phase(task->crew->commons), NULL);
 }

@@ -33,7 +33,7 @@ static void sit_down(struct flight *flight, uintptr_t stack_top)
 	const bool io = crew->id == RINGPOOL_IO_CREW;
 
 	thread_set_name(options->name, io ? "io" : "t", seat->number);
-	PROBE(worker_start, options->name, crew->id, seat->number);
+	CREW_PROBE(worker_start, crew, seat->number);
 	run_hook(options->on_worker_start, seat);
 	self = (struct self){.seat = seat, .flight = flight, .must_not_wait = io};
 	if (options->stack_size)
@@ -64,7 +64,7 @@ static void stand_up(void *arg)
 
 	self = (struct self){0};
 	run_hook(crew->commons->options.on_worker_stop, seat);
-	PROBE(worker_stop, crew->commons->options.name, crew->id, seat->number);
+	CREW_PROBE(worker_stop, crew, seat->number);
 	flight_close(flight);
 
 	crew_lock(crew);

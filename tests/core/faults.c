@@ -140,6 +140,9 @@ static void live_a_whole_life(int report_fd)
 	ringpool_request_report(pool);
 	while (ringpool_format_metrics(&pool, 1, &metrics) == -ENOMEM)
 		require(!metrics);
+	require(strncmp(metrics, "# HELP", 6) == 0);
+	require_eq(count_text(metrics, "\n# TYPE "), count_text(metrics, "# HELP "));
+	require_text(metrics, "# TYPE ringpool_run_seconds histogram\n");
 	free(metrics);
 	succeeds(ringpool_report(pool, report_fd));
 	pool_finish(pool);

@@ -63,6 +63,48 @@ TEST(histograms_count_every_task_from_execute)
 	pool_finish(pool);
 }
 
+struct stall {
+	struct ringpool *pool;
+	struct ringpool_job follow_up;
+};
+
+static void follow_up_and_stall(struct ringpool_job *job, int64_t result UNUSED)
+{
+	struct stall *const stall = job->data;
+
+	require(ringpool_in_callback());
+	ringpool_prep_nop(&stall->follow_up);
+	require_eq(ringpool_submit(stall->pool, &stall->follow_up, NULL), 0);
+	pause_ns(RINGPOOL_MS(20));
+}
+
+TEST(the_time_behind_a_slow_callback_counts_as_waiting)
+{
+	struct stall stall = {.pool = timed_pool(homes_options(1))};
+	struct ringpool_job job = {.data = &stall};
+	struct ringpool_histogram wait;
+
+	require(!ringpool_in_callback());
+	ringpool_prep_nop(&job);
+	require_eq(ringpool_submit(stall.pool, &job, follow_up_and_stall), 0);
+	pool_settle(stall.pool);
+	require_eq(ringpool_get_histograms(stall.pool, RINGPOOL_IO_CREW, &wait, NULL), 0);
+	require(wait.sum_ns >= RINGPOOL_MS(20));
+	pool_finish(stall.pool);
+}
+
+TEST(a_flag_in_the_wrong_field_is_refused)
+{
+	struct ringpool_options options = default_options();
+	struct ringpool *pool;
+
+	options.tasks.flags = RINGPOOL_HISTOGRAMS;
+	require_eq(ringpool_create(&pool, &options), -EINVAL);
+	options.tasks.flags = 0;
+	options.flags = RINGPOOL_CORE_TIMEOUT;
+	require_eq(ringpool_create(&pool, &options), -EINVAL);
+}
+
 TEST(buckets_rise_by_at_most_an_eighth)
 {
 	for (unsigned i = 1; i < RINGPOOL_BUCKETS - 1; i++) {
@@ -108,7 +150,7 @@ TEST(metrics_cover_several_pools_and_keep_names_as_text)
 	require_text(text, "ringpool_queue_limit{pool=\"ringpool\",crew=\"tasks\"} 4096\n");
 	require_text(text, "crew=\"io\",le=\"68.719476736\"} 1\n");
 	require_eq(count_text(text, "# TYPE ringpool_ran_total counter\n"), 1);
-	require_eq(count_text(text, "ringpool_job_run_seconds_count{"), 2);
+	require_eq(count_text(text, "ringpool_run_seconds_count{"), 2);
 	free(text);
 
 	require_eq(ringpool_format_metrics((struct ringpool *[]){pools[1], pools[1]}, 2, &text),

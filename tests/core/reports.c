@@ -29,7 +29,7 @@ TEST(a_report_shows_the_pool_its_crews_and_what_workers_do)
 	require_text(text, "ringpool \"web\": running\n");
 	require_text(text, "tasks: policy reject, growth eager\n");
 	require_text(text, "workers 1, busy 1, core 1, max 1, largest 1");
-	require_text(text, "in flight 1 of 1, queued 2 of 2\n");
+	require_text(text, "running 1 of 1, queued 2 of 2\n");
 	require_text(text, "worker 1: task for ");
 	ringpool_shutdown(full.pool);
 	require_text(report(full.pool), "\"web\": shutting down\n");

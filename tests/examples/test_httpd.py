@@ -8,6 +8,7 @@ import random
 import re
 import resource
 import select
+import shutil
 import signal
 import socket
 import stat
@@ -25,6 +26,7 @@ from servers import EXAMPLES, HANG, ServerCase, read_to_end, wait_until
 KIB, MIB = 1 << 10, 1 << 20
 HUGE = 1 << 33  # a sparse file that no socket buffer holds
 TASK_PLACES = 32
+PROMTOOL = EXAMPLES.parent / "prometheus/usr/bin/promtool"  # where tests/run unpacks it
 
 Reply = namedtuple("Reply", "status fields body")
 
@@ -618,6 +620,18 @@ class RealClients(Case):
         peer = f"TCP:127.0.0.1:{self.server.port}"
         replies = run("socat", "-t", str(HANG), "-", peer, input=request("/a.txt") * 1000)
         self.assertEqual(replies.count(b"\r\n\r\n0123456789"), 1000)
+
+    def test_promtool_accepts_the_metrics(self):
+        for _ in range(3):
+            self.get("/_work?ms=2")
+        reply = self.get("/_metrics")
+        self.assertEqual(reply.fields["Content-Type"], "text/plain; version=0.0.4; charset=utf-8")
+        run(shutil.which("promtool") or PROMTOOL, "check", "metrics", input=reply.body)
+
+        samples = dict(re.findall(r'(\w+){pool="ringpool-httpd",crew="tasks"} (.*)', reply.body.decode()))
+        self.assertEqual(samples["ringpool_ran_total"], "3")
+        self.assertEqual(samples["ringpool_run_seconds_count"], "3")
+        self.assertGreaterEqual(float(samples["ringpool_run_seconds_sum"]), 0.006)
 
     def test_wrk_meets_no_errors(self):
         self.make("file", noise(4 * KIB))

@@ -24,7 +24,11 @@ struct ringpool_options task_options(unsigned workers, unsigned queue)
 
 void start_pool(const struct ringpool_options *options)
 {
-	if (ringpool_create(&pool, options) < 0)
+	struct ringpool_options chosen = *options;
+
+	if (setting("histograms", 0))
+		chosen.flags |= RINGPOOL_HISTOGRAMS;
+	if (ringpool_create(&pool, &chosen) < 0)
 		fail("%s", ringpool_last_error());
 }
 

@@ -48,6 +48,23 @@ def callback_rows(stage: Stage) -> Iterator[Row]:
         )
 
 
+def histogram_rows(stage: Stage) -> Iterator[Row]:
+    count = {"count": stage.size.scale(1_000_000)}
+    for name, what, workload, settings in (
+        ("tasks", "Empty tasks", "execute", count | {"workers": 1, "queue": QUEUES[1]}),
+        ("chain", "No-op follow-ups", "chain", count),
+    ):
+        yield Row(
+            f"histograms-{name}",
+            f"{what}, with histograms",
+            [
+                program("ringpool", f"ringpool {workload}", settings | {"histograms": 1}),
+                program("without", f"ringpool {workload}", settings),
+            ],
+            [Target(TIME, ["without"], 60, "excess")],
+        )
+
+
 def rows(stage: Stage) -> Iterator[Row]:
     scale = stage.size.scale
     yield from empty_rows(stage)
@@ -88,3 +105,4 @@ def rows(stage: Stage) -> Iterator[Row]:
         [program("ringpool", "ringpool chain", chain), program("ring", "bare chain", chain)],
         [Target(TIME, ["ring"], 50, "excess")],
     )
+    yield from histogram_rows(stage)

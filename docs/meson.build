@@ -1,0 +1,60 @@
+install_data(
+  'architecture.md',
+  'embedding.md',
+  'migrating.md',
+  'observing.md',
+  'performance.md',
+  'performance.svg',
+  'servers.md',
+  'sizing.md',
+  'spill.md',
+  'testing.md',
+  'troubleshooting.md',
+  install_dir: get_option('datadir') / 'doc/ringpool',
+)
+
+scdoc = find_program('scdoc', required: get_option('man'))
+if not scdoc.found()
+  subdir_done()
+endif
+
+pages = [find_program('python3'), files('man/pages.py')]
+man = get_option('mandir')
+overview_input = [files('../examples/hello.c'), top_header, base_header]
+
+foreach name, header : family_headers
+  overview_input += header
+  page = 'ringpool-@0@.3'.format(name)
+  custom_target(
+    input: header,
+    output: page,
+    command: [pages, '--scdoc', scdoc, 'family', '@INPUT@'],
+    capture: true,
+    install: true,
+    install_dir: man / 'man3',
+  )
+  foreach call : run_command(pages, 'calls', header, check: true).stdout().split()
+    install_symlink(call + '.3', pointing_to: page, install_dir: man / 'man3')
+  endforeach
+endforeach
+
+custom_target(
+  input: overview_input,
+  output: 'ringpool.7',
+  command: [pages, '--scdoc', scdoc, 'overview', '@INPUT@'],
+  capture: true,
+  install: true,
+  install_dir: man / 'man7',
+)
+
+if is_variable('ringpool_cp')
+  custom_target(
+    input: 'man/ringpool-cp.1.scd',
+    output: 'ringpool-cp.1',
+    command: scdoc,
+    feed: true,
+    capture: true,
+    install: true,
+    install_dir: man / 'man1',
+  )
+endif

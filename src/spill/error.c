@@ -1,0 +1,22 @@
+/* Why this thread's last call failed, in words. */
+#include "spill/spill.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local char spill_error[WORDS_SIZE];
+
+const char *ringpool_spill_last_error(void)
+{
+	return spill_error;
+}
+
+int store_fail(int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(spill_error, sizeof(spill_error), format, args);
+	va_end(args);
+	return err;
+}

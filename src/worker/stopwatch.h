@@ -1,0 +1,37 @@
+/* Timing jobs for the histograms.
+ *
+ * The clock costs more than a tiny job, so a worker keeps its last reading in `self.now` until it
+ * has slept or run the user's code: one job's end also serves as the next one's start. */
+#pragma once
+
+#include "worker/self.h"
+
+static inline uint64_t stopwatch_read(void)
+{
+	const uint64_t now = clock_now();
+
+	self.now = self.seat ? now : 0;
+	return now;
+}
+
+/* When a job is submitted: 0 without histograms. In a callback, up to a scheduler tick early. */
+static inline uint64_t stopwatch_start(const struct commons *commons)
+{
+	if (!commons_times_jobs(commons))
+		return 0;
+	return self.task || !self.now ? clock_now() : max_u64(self.now, clock_coarse());
+}
+
+/* Each counts the time since `since`. The first returns when the run began. */
+static inline uint64_t stopwatch_end_wait(const struct tally *tally, uint64_t since)
+{
+	const uint64_t now = max_u64(since, self.task || !self.now ? stopwatch_read() : self.now);
+
+	tally_time(tally, SPAN_WAIT, now - since);
+	return now;
+}
+
+static inline void stopwatch_end_run(const struct tally *tally, uint64_t since)
+{
+	tally_time(tally, SPAN_RUN, stopwatch_read() - since);
+}
