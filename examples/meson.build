@@ -41,6 +41,18 @@ ringpool_cp = executable(
 
 ringpool_echo = executable('ringpool-echo', 'echo.c', dependencies: server_dep)
 
+ringpool_kv = executable(
+  'ringpool-kv',
+  'kv/channel.c',
+  'kv/client.c',
+  'kv/command.c',
+  'kv/home.c',
+  'kv/main.c',
+  'kv/output.c',
+  'kv/store.c',
+  dependencies: server_dep,
+)
+
 hosts = {'epoll': declare_dependency(), 'libuv': dependency('libuv', required: false)}
 embedders = {}
 foreach name, host : hosts
