@@ -31,6 +31,16 @@ test(
   timeout: 300,
 )
 
+test(
+  'kv',
+  python,
+  args: files('test_kv.py'),
+  depends: ringpool_kv,
+  env: examples_env,
+  suite: 'examples',
+  timeout: 300,
+)
+
 foreach name, program : embedders
   test(
     program.name(),
