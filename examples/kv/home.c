@@ -22,6 +22,8 @@ static uint32_t home_count;
 void homes_create(void)
 {
 	home_count = server.options.io.max_workers;
+	/* All start now: a message to one that cannot, for lack of descriptors, would wait. */
+	server.options.io.core_workers = home_count;
 	homes = calloc(home_count, sizeof(*homes));
 	if (!homes)
 		err(EXIT_FAILURE, "homes");

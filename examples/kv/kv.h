@@ -16,10 +16,9 @@
 #define MAX_NAME 128             /* bytes, of a key or a channel */
 #define MAX_KEYS 16384           /* at each home */
 #define MAX_SUBSCRIPTIONS 16     /* for each client */
-#define MAX_BACKLOG (256 * 1024) /* bytes that wait behind a send; past that a client is dropped \
-				  */
+#define MAX_BACKLOG (256 * 1024) /* bytes behind a send; more drops the client */
 
-/* Not thread-local, because a home outlives its worker's thread. */
+/* Only callbacks at that home touch it. */
 struct home {
 	void *keys, *channels; /* tsearch() trees */
 	unsigned key_count;

@@ -1,6 +1,7 @@
 """ringpool-kv, as its clients meet it."""
 
 import contextlib
+import resource
 import signal
 import socket
 import struct
@@ -34,8 +35,8 @@ class Client:
 class KeyValue(ServerCase):
     program = "ringpool-kv"
 
-    def start(self, *arguments):
-        return super().start("--workers", HOMES, *arguments)
+    def start(self, *arguments, **popen):
+        return super().start("--workers", HOMES, *arguments, **popen)
 
     def client(self):
         connection = self.connect()
@@ -193,6 +194,14 @@ class KeyValue(ServerCase):
                     client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         wait_until(lambda: server.sockets() == sockets, "the sockets are closed")
         self.assertEqual(stayer.ask("PUB news anyone?"), ["OK 0"])
+
+    def test_all_homes_answer_when_descriptors_have_run_out(self):
+        server = self.start()
+        client = self.subscriber("news")
+        limits = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (0, limits[1]))
+        self.addCleanup(resource.prlimit, server.process.pid, resource.RLIMIT_NOFILE, limits)
+        self.assertEqual(client.ask("PUB other text"), ["OK 0"])
 
     def test_silent_clients_time_out_but_subscribers_do_not(self):
         self.start("--idle-timeout", 0.3)
