@@ -1,8 +1,8 @@
 /*
  * A connection's life: receive, run the lines one at a time, and close when nothing is under way.
  *
- * It uses plain receives rather than a stream. Each has its own timeout, which a subscriber does
- * without, and no bytes arrive while a request that points into the input is away.
+ * It uses plain receives rather than a stream: the bytes land where the line is put together, and
+ * none arrive while a request that points into the input is away.
  */
 #include "kv.h"
 

@@ -3,10 +3,13 @@
  *
  * The caller owns a job. Zero it once, prepare it with a ringpool_prep_ call, and submit it. It is
  * live from acceptance to completion; meanwhile it and its buffers must stay where they are, and
- * only `data` may change. Once it completes, neither the library nor the kernel touches either.
+ * only `data` may change. Once it completes, neither the library nor the kernel touches either. It
+ * stays prepared, and can be submitted again as it is. What a thread wrote before the submit, the
+ * task and the callback see.
  *
  * A home is a numbered IO worker, from 1 to the IO crew's `max_workers`. It runs its callbacks one
- * at a time, so state that belongs to one home needs no lock. A callback must not block.
+ * at a time, so state that belongs to one home needs no lock. A home outlives its thread, so keep
+ * that state in an array and not in thread-local storage. A callback must not block.
  */
 #ifndef RINGPOOL_JOB_H
 #define RINGPOOL_JOB_H
@@ -89,7 +92,7 @@ RINGPOOL_API int ringpool_get_task(const struct ringpool_job *job, ringpool_task
  * - -ESHUTDOWN: the pool is shut down.
  * - -ECANCELED: the job's group is cancelled.
  * - -EDEADLK: the caller would run the task itself, deeper than RINGPOOL_MAX_NESTING.
- * - -EBUSY: the job is live.
+ * - -EBUSY: the job is live. Of two threads that submit it at once, one gets this.
  * - -EINVAL: the job is not prepared, or has unknown flags.
  */
 RINGPOOL_API int ringpool_submit(struct ringpool *pool, struct ringpool_job *job,
@@ -101,6 +104,10 @@ RINGPOOL_API int ringpool_submit(struct ringpool *pool, struct ringpool_job *job
  *
  * IO with a home is work in progress, and does not meet the policy. With RINGPOOL_ANY_HOME it is
  * new work: it meets the policy, then goes to the least loaded home, running or not.
+ *
+ * If the home's worker cannot start, for lack of threads or descriptors, the job waits until it
+ * can, whatever its timeout or a cancel says; after ringpool_shutdown_now() it completes at home 1.
+ * With `core_workers` equal to `max_workers`, every home starts with the pool.
  *
  * Returns as ringpool_submit(), and -EINVAL if there is no such home.
  */
@@ -167,6 +174,9 @@ RINGPOOL_API int ringpool_cancel(struct ringpool_job *job);
 
 /** Returns, in a callback, its home. Elsewhere, and in an inbox's drain, returns 0. */
 RINGPOOL_API uint32_t ringpool_home(void);
+
+/** Returns how many homes there are: the highest `max_workers` that the IO crew has had. */
+RINGPOOL_API uint32_t ringpool_home_count(const struct ringpool *pool);
 
 /** Returns whether the caller must not wait: in any callback, or a hook on a pool's own thread. */
 RINGPOOL_API bool ringpool_in_callback(void);

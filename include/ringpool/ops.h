@@ -21,10 +21,15 @@
 struct open_how;
 struct statx;
 
-/** Does nothing, with result 0. With ringpool_submit_to() it is a message to a home. */
+/**
+ * Does nothing, with result 0.
+ *
+ * With ringpool_submit_to() it is a message to a home. That is never refused for lack of room, and
+ * those from one thread to one home call back in order.
+ */
 RINGPOOL_API void ringpool_prep_nop(struct ringpool_job *job);
 
-/** Completes with result 0, `ns` after it starts. It takes no thread. */
+/** Completes with result 0, `ns` after it starts. It takes no thread, and with a home no place. */
 RINGPOOL_API void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns);
 
 /**

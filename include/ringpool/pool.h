@@ -41,7 +41,8 @@ RINGPOOL_API void ringpool_shutdown(struct ringpool *pool);
 /**
  * Like ringpool_shutdown(), and cancels and refuses every job but a close.
  *
- * A task that never ran completes as cancelled, or goes to the `on_abandon` hook.
+ * A task that never ran completes as cancelled, or goes to the `on_abandon` hook. A message
+ * between homes cannot be sent back, so free what such messages carry after ringpool_destroy().
  */
 RINGPOOL_API void ringpool_shutdown_now(struct ringpool *pool);
 

@@ -46,10 +46,18 @@ RINGPOOL_API void ringpool_prep_recv_stream(struct ringpool_job *job, int fd,
  *
  * Returns 0, -ENOENT if the job is not live, or -EINVAL if it is not a stream of the calling home.
  */
-RINGPOOL_API int ringpool_stream_pause(struct ringpool_job *job);
+RINGPOOL_API int ringpool_stream_pause(struct ringpool_job *stream);
 
 /** Lets a paused stream go on, once this callback has returned. Returns as the pause does. */
-RINGPOOL_API int ringpool_stream_resume(struct ringpool_job *job);
+RINGPOOL_API int ringpool_stream_resume(struct ringpool_job *stream);
+
+/**
+ * Changes a live stream's `timeout_ns`, as when a client logs in or subscribes, and counts the
+ * silence from now. 0 is no limit. Call it from a callback at the stream's home.
+ *
+ * Returns as ringpool_stream_pause().
+ */
+RINGPOOL_API int ringpool_stream_set_timeout(struct ringpool_job *stream, uint64_t timeout_ns);
 
 /**
  * Keeps the buffer of the item being delivered, for instance to send from it. The home replaces it,

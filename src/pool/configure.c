@@ -79,6 +79,11 @@ int ringpool_reconfigure(struct ringpool *pool, const struct ringpool_options *o
 	return err;
 }
 
+uint32_t ringpool_home_count(const struct ringpool *pool)
+{
+	return pool ? load_acquire(&pool->io.seats) : 0;
+}
+
 int ringpool_get_options(struct ringpool *pool, struct ringpool_options *options)
 {
 	const int err = options ? pool_check(pool) : -EINVAL;

@@ -154,7 +154,7 @@ void stream_completed(struct flight *flight, struct job *job, const struct compl
 		flight_make_ready(flight, job);
 }
 
-static int set_paused(struct job *job, bool paused)
+static int check_own_stream(struct job *job)
 {
 	if (!job)
 		return -EINVAL;
@@ -162,28 +162,51 @@ static int set_paused(struct job *job, bool paused)
 		return -ENOENT;
 	if (!ringpool_home() || job_home(job) != self.seat || !op_is(&job->op, OP_STREAM))
 		return -EINVAL;
-
-	const bool resumes = job->is.paused && !paused;
-
-	job->is.paused = paused;
-	if (resumes && job->is.enrolled) {
-		restart_silence(job);
-		if (job->timer.due == NEVER)
-			wheel_set(&self.flight->timers, &job->timer, job->deadline);
-		if (job->held || !job->is.in_kernel)
-			flight_make_ready(self.flight, job);
-	}
 	return 0;
 }
 
-int ringpool_stream_pause(struct ringpool_job *job)
+/* For when the timer may be stopped, or due later than the new deadline. */
+static void restart_timer(struct job *job)
 {
-	return set_paused(job_of(job), true);
+	restart_silence(job);
+	if (job->is.enrolled && job->deadline < job->timer.due)
+		wheel_set(&self.flight->timers, &job->timer, job->deadline);
 }
 
-int ringpool_stream_resume(struct ringpool_job *job)
+int ringpool_stream_pause(struct ringpool_job *stream)
 {
-	return set_paused(job_of(job), false);
+	struct job *const job = job_of(stream);
+	const int err = check_own_stream(job);
+
+	if (!err)
+		job->is.paused = true;
+	return err;
+}
+
+int ringpool_stream_resume(struct ringpool_job *stream)
+{
+	struct job *const job = job_of(stream);
+	const int err = check_own_stream(job);
+
+	if (err || !job->is.paused)
+		return err;
+	job->is.paused = false;
+	restart_timer(job);
+	if (job->is.enrolled && (job->held || !job->is.in_kernel))
+		flight_make_ready(self.flight, job);
+	return 0;
+}
+
+int ringpool_stream_set_timeout(struct ringpool_job *stream, uint64_t timeout_ns)
+{
+	struct job *const job = job_of(stream);
+	const int err = check_own_stream(job);
+
+	if (err)
+		return err;
+	job->pub.timeout_ns = timeout_ns;
+	restart_timer(job);
+	return 0;
 }
 
 int ringpool_buffer_keep(void *buffer)

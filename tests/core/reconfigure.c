@@ -135,9 +135,11 @@ TEST(homes_appear_with_a_higher_max_and_stay_with_a_lower)
 	full.pool = pool_from(homes_options(1));
 	ringpool_prep_nop(&probe.job);
 	require_eq(ringpool_submit_to(full.pool, 100, &probe.job, probe_done), -EINVAL);
+	require_eq(ringpool_home_count(full.pool), 1);
 	for (uint32_t max = 100; max > 0; max /= 10) {
 		edit(RINGPOOL_IO_CREW)->max_workers = max;
 		apply();
+		require_eq(ringpool_home_count(full.pool), 100);
 		probe.calls = 0;
 		require_eq(ringpool_submit_to(full.pool, 100, &probe.job, probe_done), 0);
 		require_probe(&probe, RINGPOOL_RAN, 0);

@@ -249,6 +249,50 @@ TEST(the_timeout_does_not_run_during_a_pause)
 	require(now_ns() - resumed >= stream.job.timeout_ns);
 }
 
+static void shorten_timeout(struct ringpool *pool UNUSED)
+{
+	require_eq(ringpool_stream_set_timeout(&stream.job, RINGPOOL_MS(5)), 0);
+}
+
+TEST_EACH(a_timeout_can_be_set_or_shortened, variant, 4)
+{
+	const bool paused = variant & 1;
+
+	stream.job.timeout_ns = variant & 2 ? RINGPOOL_MS(3600000) : 0;
+
+	struct ringpool *pool = start(socket_pair(), check_item);
+	const uint64_t began = now_ns();
+
+	require_eq(ringpool_stream_set_timeout(&stream.job, 1), -EINVAL); /* not at its home */
+	if (paused)
+		in_callback(pool, 1, pause_stream);
+	in_callback(pool, 1, shorten_timeout);
+	if (paused)
+		in_callback(pool, 1, resume_stream);
+	finish(pool, RINGPOOL_EXPIRED, -ETIMEDOUT, 0);
+	require(now_ns() - began >= RINGPOOL_MS(5));
+	require_eq(ringpool_stream_set_timeout(&stream.job, 1), -ENOENT);
+}
+
+static void lift_timeout(struct ringpool *pool)
+{
+	shorten_timeout(pool);
+	require_eq(ringpool_stream_set_timeout(&stream.job, 0), 0);
+}
+
+TEST(a_timeout_can_be_lifted)
+{
+	struct ringpool *pool = start(socket_pair(), check_item);
+	struct ringpool_job nap = {0};
+
+	in_callback(pool, 1, lift_timeout);
+	ringpool_prep_sleep(&nap, RINGPOOL_MS(20));
+	require_eq(ringpool_run(pool, &nap), 0);
+	write_all(ends.far, expected, 1);
+	close(ends.far);
+	finish(pool, RINGPOOL_RAN, 0, 1);
+}
+
 /* More than a home has. */
 static char *kept[600];
 

@@ -49,6 +49,27 @@ TEST_STORES(a_callback_may_submit_but_never_waits)
 	pool_finish(pool);
 }
 
+static void never_wait(struct ringpool_job *job UNUSED, int64_t result UNUSED)
+{
+	require_no_waiting();
+}
+
+TEST_STORES(nor_does_a_callback_in_an_inbox_wait)
+{
+	struct ringpool *const pool = pool_default();
+	struct ringpool_job job = {0};
+
+	spill = spill_started(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+	require_eq(ringpool_inbox_create(&job.inbox), 0);
+	ringpool_prep_nop(&job);
+	require_eq(ringpool_submit(pool, &job, never_wait), 0);
+	require_eq(ringpool_wait_idle(pool, RINGPOOL_FOREVER), 0);
+	require_eq(ringpool_inbox_drain(job.inbox, 1), 1);
+	require_eq(ringpool_inbox_destroy(job.inbox), 0);
+	spill_finish(spill);
+	pool_finish(pool);
+}
+
 TEST_STORES(submits_that_await_a_commit_are_bounded)
 {
 	struct ringpool *const pool = narrow_pool(8);
