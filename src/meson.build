@@ -58,6 +58,9 @@ core_include = [public_include, include_directories('.')]
 # A job's private area is an array to the user and a struct to the library.
 core_args = ['-fno-strict-aliasing', '-fno-plt']
 
+# Clang takes an ALWAYS_INLINE function for an inline definition, though its header declares it plain.
+core_args += cc.get_supported_arguments('-Wno-static-in-inline')
+
 if cc.has_header('sys/sdt.h', required: get_option('usdt'))
   core_args += '-DRINGPOOL_USDT'
 endif
