@@ -106,8 +106,9 @@ RINGPOOL_API int ringpool_submit(struct ringpool *pool, struct ringpool_job *job
  * new work: it meets the policy, then goes to the least loaded home, running or not.
  *
  * If the home's worker cannot start, for lack of threads or descriptors, the job waits until it
- * can, whatever its timeout or a cancel says; after ringpool_shutdown_now() it completes at home 1.
- * With `core_workers` equal to `max_workers`, every home starts with the pool.
+ * can. A future still ends at its timeout or a cancel, but a callback waits for its home, or after
+ * ringpool_shutdown_now() runs at home 1. With `core_workers` equal to `max_workers`, every home
+ * starts with the pool.
  *
  * Returns as ringpool_submit(), and -EINVAL if there is no such home.
  */

@@ -51,6 +51,7 @@ static void begin_publishing(struct crew *crew, struct tally *tally)
 {
 	tally_add(tally, COUNT_PUBLISHING, 1);
 	tally_add(tally, COUNT_FINISHED, 1);
+	race_point();
 	/* The pool's own workers give this hint when they run out of work. */
 	if (!self.seat || self.seat->crew->commons != crew->commons)
 		commons_hint_idle(crew->commons);

@@ -38,6 +38,21 @@ TEST_RINGS(a_second_descriptor_reaches_the_kernel, pool)
 	ck_assert_str_eq(text, "tee");
 }
 
+/* The kernel also ends that poll when it fires into a full completion queue. */
+TEST(a_worker_still_wakes_after_its_bell_was_cancelled)
+{
+	struct ringpool *pool = pool_from(homes_options(1));
+
+	io_uring_prep_cancel64(&sqe, 0, IORING_ASYNC_CANCEL_ANY);
+	ringpool_prep_sqe(&job, &sqe);
+	AWAIT(ringpool_run(pool, &job) == 1); /* once the worker has slept, and so has a poll */
+	for (int i = 0; i < 20; i++) {
+		pause_ns(RINGPOOL_MS(1));
+		home_barrier(pool, 1);
+	}
+	pool_finish(pool);
+}
+
 TEST(it_can_be_cancelled_closed_and_timed_out)
 {
 	struct ringpool *pool = pool_from(homes_options(1));

@@ -12,7 +12,12 @@ from mutants import MUTANTS, Mutant
 ROOT = Path(__file__).resolve().parents[2]
 COPY = ROOT / "build-mutants"
 BUILD = COPY / "build"
-PROGRAMS = ["tests/core-tests", "tests/stress/stress", "tests/stress/stress-perturbed"]
+PROGRAMS = [
+    "tests/core-tests",
+    "tests/stress/stress",
+    "tests/stress/stress-perturbed",
+    "tests/stress/windows",
+]
 
 
 def mutated(mutant: Mutant) -> str:

@@ -30,6 +30,14 @@ stress_perturbed = executable(
   dependencies: [bare_harness_dep, liburing],
 )
 
+windows = executable(
+  'windows',
+  'windows.c',
+  link_whole: perturbed_core,
+  dependencies: [bare_harness_dep, liburing],
+)
+test('windows', windows, suite: 'stress', timeout: 120)
+
 rounds = get_option('b_sanitize') == 'none' ? '150' : '50'
 foreach seed, program : {'1': stress, '1001': stress_perturbed}
   test(program.name(), program, args: ['-s', seed, '-r', rounds], suite: 'stress', timeout: 300)
