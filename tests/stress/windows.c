@@ -6,7 +6,9 @@
 
 #define MOMENT RINGPOOL_MS(5)
 
+/* A thread that has an interlude runs it once, after passing that many points. */
 static _Thread_local void (*interlude)(void);
+static atomic_int points_to_pass;
 
 void race_point(void) __asm__("ringpool__race_point");
 
@@ -14,9 +16,21 @@ void race_point(void)
 {
 	const int saved = errno;
 
-	if (interlude)
+	if (interlude && points_to_pass-- == 0)
 		interlude();
 	errno = saved;
+}
+
+/* Plays a scene once for each point that its thread comes to, and once more. */
+static void at_every_point(void (*scene)(void))
+{
+	int point = 0;
+
+	do {
+		points_to_pass = point++;
+		scene();
+	} while (points_to_pass < 0);
+	require(point > 1);
 }
 
 static void linger(void)
@@ -30,7 +44,7 @@ static int64_t linger_afterwards(void *arg UNUSED)
 	return 0;
 }
 
-TEST(a_pool_is_idle_only_once_its_futures_are_complete)
+static void await_idle_pool(void)
 {
 	struct ringpool *const pool = pool_default();
 	struct ringpool_job job = {0};
@@ -40,6 +54,11 @@ TEST(a_pool_is_idle_only_once_its_futures_are_complete)
 	AWAIT(ringpool_wait_idle(pool, 0) == 0);
 	require_eq(ringpool_wait(&job, 0), 0);
 	pool_finish(pool);
+}
+
+TEST(a_pool_is_idle_only_once_its_futures_are_complete)
+{
+	at_every_point(await_idle_pool);
 }
 
 /* Home 2 starts with its first message, and soon retires. */
@@ -52,54 +71,50 @@ static struct ringpool_options retiring_options(uint64_t idle_timeout_ns)
 	return options;
 }
 
-static int bystanders[64], bystander_count;
+static int bystanders[4], bystander_count;
 
-/* The first are to take the numbers of a worker that has retired meanwhile. */
+/* They take the numbers of a worker that has retired meanwhile. */
 static void open_bystanders(void)
 {
 	pause_ns(4 * MOMENT);
-	for (int i = 0; i < 4 && bystander_count < LENGTH(bystanders); i++)
+	while (bystander_count < LENGTH(bystanders))
 		bystanders[bystander_count++] = eventfd(0, EFD_NONBLOCK);
 }
 
-static void wait_for_the_strike(void)
-{
-	static int points;
-
-	/* The first point is before the mail is posted, and home 2 must still be asleep then. */
-	if (points++)
-		open_bystanders();
-}
-
-TEST(a_late_wake_up_never_reaches_a_reused_descriptor)
+static void wake_a_retiring_home(void)
 {
 	struct ringpool *const pool = pool_from(retiring_options(MOMENT));
 	struct probe message = {0};
-	eventfd_t value;
 
 	home_barrier(pool, 2);
 	pause_ns(MOMENT / 5);
 	ringpool_prep_nop(&message.job);
-	interlude = wait_for_the_strike;
+	interlude = open_bystanders;
 	require_eq(ringpool_submit_to(pool, 2, &message.job, probe_done), 0);
 	interlude = NULL;
 	require_probe(&message, RINGPOOL_RAN, 0);
-	for (int i = 0; i < bystander_count; i++)
-		require(eventfd_read(bystanders[i], &value) < 0 && errno == EAGAIN);
+	while (bystander_count) {
+		const int fd = bystanders[--bystander_count];
+
+		require(eventfd_read(fd, &(eventfd_t){0}) < 0 && errno == EAGAIN);
+		close(fd);
+	}
 	pool_finish(pool);
 }
 
+TEST(a_late_wake_up_never_reaches_a_reused_descriptor)
+{
+	at_every_point(wake_a_retiring_home);
+}
+
 static struct gate gate;
-static atomic_int points_left;
 static atomic_bool home_stopped;
 
 static void end_tasks_in_an_outage(void)
 {
-	if (points_left-- == 0) {
-		forbid_descriptors();
-		gate_open(&gate);
-		linger();
-	}
+	forbid_descriptors();
+	gate_open(&gate);
+	linger();
 }
 
 static void watch_this_home(struct ringpool *pool UNUSED)
@@ -115,14 +130,12 @@ static void note_stop(enum ringpool_crew crew, uint32_t number, void *arg UNUSED
 	}
 }
 
-/* Returns false if home 2 has retired before it came to that point. */
-static bool callbacks_come_despite_an_outage_at(int point)
+static void call_back_in_an_outage(void)
 {
 	struct ringpool_options options = retiring_options(RINGPOOL_MS(1));
 	struct probe tasks[2] = {0};
 
 	options.on_worker_stop = note_stop;
-	points_left = point;
 	home_stopped = false;
 	gate_init(&gate);
 
@@ -136,23 +149,17 @@ static bool callbacks_come_despite_an_outage_at(int point)
 	in_callback(pool, 2, watch_this_home);
 	AWAIT(home_stopped);
 
-	const bool reached = points_left < 0;
+	const bool outage = gate.open;
 
-	if (!reached)
-		gate_open(&gate);
+	gate_open(&gate);
 	for (int i = 0; i < LENGTH(tasks); i++)
 		require_probe(&tasks[i], RINGPOOL_RAN, GATE_PASSED);
-	if (reached)
+	if (outage)
 		allow_descriptors();
 	pool_finish(pool);
-	return reached;
 }
 
 TEST(a_home_never_retires_on_mail_that_no_later_worker_could_take)
 {
-	int point = 0;
-
-	while (callbacks_come_despite_an_outage_at(point))
-		point++;
-	require(point > 0);
+	at_every_point(call_back_in_an_outage);
 }
