@@ -25,6 +25,7 @@ static struct head begin_head(struct exchange *exchange, enum http_status status
 			       (exchange->pipelined || !ringpool_is_shutdown(server.pool));
 	return (struct head){
 		.status = status,
+		.type = "text/plain",
 		.keep_alive = exchange->keep_alive,
 		.http_1_0 = exchange->request.http_1_0,
 		.now = time(NULL),
@@ -40,8 +41,6 @@ static void send_text(struct exchange *exchange, struct head head, const char *t
 		snprintf(line, sizeof(line), "%d %s\n", head.status, http_status_str(head.status));
 		text = line;
 	}
-	if (!head.type)
-		head.type = "text/plain";
 	head.length = strlen(text);
 	output_text(&exchange->output, &head, exchange->request.head_only ? NULL : text);
 }
@@ -99,19 +98,20 @@ static void send_regular_file(struct exchange *exchange, int fd, const struct st
 	struct head head = begin_head(exchange, part_select(&part, &exchange->request, file));
 
 	head.part = &part;
-	head.type = target_type(&exchange->target);
-	head.length = part.length;
 	if (head.status == HTTP_STATUS_RANGE_NOT_SATISFIABLE) {
-		head.type = NULL;
 		send_text(exchange, head, NULL);
-	} else if (head.status == HTTP_STATUS_NOT_MODIFIED || exchange->request.head_only ||
-		   !part.length) {
-		output_text(&exchange->output, &head, NULL);
-	} else {
-		output_file(&exchange->output, &head, fd);
+		close(fd);
 		return;
 	}
-	close(fd);
+	head.type = target_type(&exchange->target);
+	head.length = part.length;
+	if (head.status == HTTP_STATUS_NOT_MODIFIED || exchange->request.head_only ||
+	    !part.length) {
+		output_text(&exchange->output, &head, NULL);
+		close(fd);
+	} else {
+		output_file(&exchange->output, &head, fd);
+	}
 }
 
 static void on_open(struct ringpool_job *job, int64_t result)

@@ -11,14 +11,9 @@ struct channel {
 	LIST_HEAD(, subscription) subscriptions;
 };
 
-static int compare(const void *a, const void *b)
-{
-	return strcmp(a, b);
-}
-
 static struct channel *find_or_add(struct home *home, const char *name)
 {
-	struct channel **const found = tfind(name, &home->channels, compare);
+	struct channel **const found = tfind(name, &home->channels, compare_names);
 
 	if (found)
 		return *found;
@@ -28,7 +23,7 @@ static struct channel *find_or_add(struct home *home, const char *name)
 	if (!channel)
 		return NULL;
 	snprintf(channel->name, sizeof(channel->name), "%s", name);
-	if (tsearch(channel, &home->channels, compare))
+	if (tsearch(channel, &home->channels, compare_names))
 		return channel;
 	free(channel);
 	return NULL;
@@ -63,7 +58,7 @@ void channel_leave_all(struct client *client)
 
 		LIST_REMOVE(last, link);
 		if (LIST_EMPTY(&last->channel->subscriptions)) {
-			tdelete(last->channel, &this_home()->channels, compare);
+			tdelete(last->channel, &this_home()->channels, compare_names);
 			free(last->channel);
 		}
 	}
@@ -72,7 +67,7 @@ void channel_leave_all(struct client *client)
 /* A client that is dropped here leaves in a later callback, so the list holds still. */
 int channel_publish(struct home *home, struct request *request)
 {
-	struct channel **const found = tfind(request->name, &home->channels, compare);
+	struct channel **const found = tfind(request->name, &home->channels, compare_names);
 	struct subscription *each = found ? LIST_FIRST(&(*found)->subscriptions) : NULL;
 	int reached = 0;
 

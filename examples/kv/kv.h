@@ -10,6 +10,7 @@
 #include "server.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/queue.h>
 
 #define MAX_LINE 1024            /* bytes, without the line's end */
@@ -23,6 +24,12 @@ struct home {
 	void *keys, *channels; /* tsearch() trees */
 	unsigned key_count;
 };
+
+/* For both trees, whose entries begin with their names. */
+static inline int compare_names(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
 
 struct request;
 

@@ -6,15 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int compare(const void *a, const void *b)
-{
-	return strcmp(a, b);
-}
-
 /* Copies the value, which may be replaced while the answer travels. */
 int store_get(struct home *home, struct request *request)
 {
-	char **const entry = tfind(request->name, &home->keys, compare);
+	char **const entry = tfind(request->name, &home->keys, compare_names);
 
 	if (entry)
 		snprintf(request->value, sizeof(request->value), "%s", strchr(*entry, '\0') + 1);
@@ -23,7 +18,7 @@ int store_get(struct home *home, struct request *request)
 
 int store_set(struct home *home, struct request *request)
 {
-	char **const old = tfind(request->name, &home->keys, compare);
+	char **const old = tfind(request->name, &home->keys, compare_names);
 	char *entry;
 
 	if (!old && home->key_count == MAX_KEYS)
@@ -33,7 +28,7 @@ int store_set(struct home *home, struct request *request)
 	if (old) {
 		free(*old);
 		*old = entry;
-	} else if (tsearch(entry, &home->keys, compare)) {
+	} else if (tsearch(entry, &home->keys, compare_names)) {
 		home->key_count++;
 	} else {
 		free(entry);
@@ -44,14 +39,14 @@ int store_set(struct home *home, struct request *request)
 
 int store_delete(struct home *home, struct request *request)
 {
-	char **const found = tfind(request->name, &home->keys, compare);
+	char **const found = tfind(request->name, &home->keys, compare_names);
 
 	if (!found)
 		return 0;
 
 	char *const entry = *found;
 
-	tdelete(entry, &home->keys, compare);
+	tdelete(entry, &home->keys, compare_names);
 	free(entry);
 	home->key_count--;
 	return 1;

@@ -32,7 +32,7 @@ FILE *text_open(struct text *text)
 
 int text_close(struct text *text, FILE *out)
 {
-	if (fclose(out) == 0 && !text->failed && text->len < INT_MAX)
+	if (fclose(out) == 0 && !text->failed)
 		return 0;
 	free(text->bytes);
 	text->bytes = NULL;

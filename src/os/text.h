@@ -7,8 +7,8 @@
 #include <stdio.h>
 
 struct text {
-	char *bytes; /* with a NUL after them */
-	size_t len, room;
+	char *bytes;      /* with a NUL after them */
+	size_t len, room; /* `len` fits an int */
 	bool failed;
 };
 

@@ -14,18 +14,24 @@ static inline uint64_t stopwatch_read(void)
 	return now;
 }
 
+/* A task is the user's code, and may have run for any time since the reading. */
+static inline bool stopwatch_is_stale(void)
+{
+	return self.task || !self.now;
+}
+
 /* When a job is submitted: 0 without histograms. In a callback, up to a scheduler tick early. */
 static inline uint64_t stopwatch_start(const struct commons *commons)
 {
 	if (!commons_times_jobs(commons))
 		return 0;
-	return self.task || !self.now ? clock_now() : max_u64(self.now, clock_coarse());
+	return stopwatch_is_stale() ? clock_now() : max_u64(self.now, clock_coarse());
 }
 
 /* Each counts the time since `since`. The first returns when the run began. */
 static inline uint64_t stopwatch_end_wait(const struct tally *tally, uint64_t since)
 {
-	const uint64_t now = max_u64(since, self.task || !self.now ? stopwatch_read() : self.now);
+	const uint64_t now = max_u64(since, stopwatch_is_stale() ? stopwatch_read() : self.now);
 
 	tally_time(tally, SPAN_WAIT, now - since);
 	return now;

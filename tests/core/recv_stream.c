@@ -258,7 +258,7 @@ TEST_EACH(a_timeout_can_be_set_or_shortened, variant, 4)
 {
 	const bool paused = variant & 1;
 
-	stream.job.timeout_ns = variant & 2 ? RINGPOOL_MS(3600000) : 0;
+	stream.job.timeout_ns = variant & 2 ? AN_HOUR : 0;
 
 	struct ringpool *pool = start(socket_pair(), check_item);
 	const uint64_t began = now_ns();
