@@ -96,6 +96,7 @@ static void claim(struct clerk *clerk)
 	clerk->next_round = goes_on ? 0 : deadline_after(claim.again_ns);
 	clerk->more = claim.more;
 	clerk->backlog = claim.backlog;
+	store_relaxed(&spill->newest, claim.newest);
 	clerk->suspect |= claim.suspect;
 	list_for_each (link, &claim.records)
 		take_claimed(clerk, record_of(link));

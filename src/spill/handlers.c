@@ -75,6 +75,11 @@ static int64_t call_handler(void *arg)
 	const struct ringpool_spill *const outer = handling;
 	const struct ringpool_spill_job job = record_view(&entry->record);
 
+	/* A close cancels one job at a time, and one that it has yet to reach must not overtake. */
+	entry->gave_way = entry->spill->closing;
+	if (entry->gave_way)
+		return -ECANCELED;
+
 	handling = entry->spill;
 	const int result = entry->handler->fn(&job, entry->handler->arg);
 
@@ -90,7 +95,7 @@ static void set_fate(struct entry *entry)
 	struct record *const record = &entry->record;
 
 	if (job->outcome != RINGPOOL_RAN || entry->gave_way) {
-		record->fate = entry->claimed ? FATE_READY : FATE_FIRST;
+		record->fate = entry->claimed ? FATE_READY : FATE_IN_TURN;
 		record->attempts--;
 		return;
 	}
@@ -123,7 +128,7 @@ static void on_handled(struct ringpool_job *job, int64_t result)
 	spill->stats.set_aside += record->fate == FATE_ASIDE;
 	list_append(entry->claimed ? &spill->finished : &spill->rescued, &record->link);
 	spill->pending_bytes += entry->claimed ? 0 : record_cost(record);
-	if (record->fate == FATE_READY || record->fate == FATE_FIRST ||
+	if (record->fate == FATE_READY || record->fate == FATE_IN_TURN ||
 	    spill->pending_bytes >= spill->options.max_pending_bytes)
 		spill->bypass = false;
 	spill_notify(spill);
@@ -145,6 +150,7 @@ bool entry_run_directly(struct entry *entry)
 
 	entry->handler = spill_find_handler(spill, entry->record.handler);
 	entry->record.attempts = 1;
+	entry->record.after = load_relaxed(&spill->newest);
 	if (entry->handler && entry_run(entry) == 0) {
 		atomic_fetch_add_explicit(&spill->direct, 1, memory_order_relaxed);
 		return true;

@@ -85,7 +85,7 @@ static void spill_init(struct ringpool_spill *spill, struct ringpool *pool,
 	/* Each spill counts up from a random point, so ids need no agreement between processes. */
 	(void)!getrandom(&id, sizeof(id), 0);
 	*spill = (struct ringpool_spill){
-		.pool = pool, .options = *options, .pid = getpid(), .next_id = (id >> 2) + 1};
+		.pool = pool, .options = *options, .pid = getpid(), .id_base = id >> 2};
 	pthread_mutex_init(&spill->lock, NULL);
 	pthread_mutex_init(&spill->store_lock, NULL);
 	pthread_condattr_init(&monotonic);

@@ -20,11 +20,11 @@
 
 #define KEY_SIZE 224
 #define NUMBER_SIZE 48
-#define WORDS_PER_RECORD 7
+#define WORDS_PER_RECORD 8
 #define OTHER_WORDS 20
 
-static const char *const key_suffixes[] = {"meta",    "leases", "claims",
-					   "delayed", "aside",  "parked"};
+static const char *const key_suffixes[] = {"meta",  "leases", "claims",  "delayed",
+					   "aside", "parked", "returned"};
 
 struct redis_store {
 	struct store store;
@@ -151,6 +151,7 @@ static int redis_append(struct store *base, const struct list *records, uint64_t
 		add_number(&command, "%" PRIu64, record->id);
 		add_text(&command, record->handler);
 		add_bytes(&command, record->payload, record->size);
+		add_number(&command, "%" PRIu64, record->after);
 	}
 	return (int)ask_for_number(store, &command);
 }
@@ -218,7 +219,7 @@ static int redis_claim(struct store *base, struct claim *claim)
 
 	if (!reply)
 		return err;
-	err = reply->elements == 6 ? read_jobs(reply->element[0], &claim->records)
+	err = reply->elements == 7 ? read_jobs(reply->element[0], &claim->records)
 				   : store_fail(-EPROTO, "Redis: the reply makes no sense");
 	if (!err) {
 		const long long due_ms = reply->element[4]->integer;
@@ -228,6 +229,7 @@ static int redis_claim(struct store *base, struct claim *claim)
 		claim->suspect = reply->element[1]->integer;
 		claim->more = reply->element[2]->integer;
 		claim->backlog = (uint64_t)reply->element[3]->integer;
+		claim->newest = (uint64_t)reply->element[6]->integer;
 		claim->again_ns = due_ms < 0 || !claim->max
 					  ? POLL
 					  : min_u64((uint64_t)due_ms * MILLISECOND, POLL);

@@ -1,9 +1,9 @@
 -- Every step of the Redis store, as one atomic call. ARGV is the step, the caller's name, and the
 -- step's own arguments. This file becomes a C string, so it has no double quote or backslash.
-local stream, meta, leases, claims, delayed, aside, parked = unpack(KEYS)
+local stream, meta, leases, claims, delayed, aside, parked, returned = unpack(KEYS)
 local step, me = ARGV[1], ARGV[2]
 local FORMAT, GROUP, LEASE_MS, BATCH = 1, 'ringpool', 4000, 256
-local READY, RETRY, ASIDE, DONE, FIRST = '0', '1', '2', '3', '4'
+local READY, RETRY, ASIDE, DONE, IN_TURN = '0', '1', '2', '3', '4'
 local call = redis.call
 
 local time = call('TIME')
@@ -33,9 +33,16 @@ if step ~= 'append' and step ~= 'list' then
 end
 
 -- A job is {id, handler, attempts, error, payload}. In the stream, deliveries add to its attempts.
-local function enqueue(job, ...)
+-- A stream grows only at its end, so a job that belongs `after` an earlier place gets a half. It
+-- uses up a place all the same, which keeps the next spill's direct jobs behind it.
+local function enqueue(job, after)
+	local newest = call('HINCRBY', meta, 'newest', 1)
 	return call('XADD', stream, '*', 'id', job[1], 'handler', job[2], 'attempts', job[3],
-		'error', job[4], 'payload', job[5], ...)
+		'error', job[4], 'payload', job[5], 'place', after and after + 0.5 or newest)
+end
+
+local function place_of(entry)
+	return entry[2][11] == 'place' and tonumber(entry[2][12]) or 0
 end
 
 -- An entry that something else has added gets no handler, and so is set aside.
@@ -66,8 +73,8 @@ local function held_by(consumer, count, id)
 	return call('XPENDING', stream, GROUP, id or '-', id or '+', count, consumer)
 end
 
--- The consumers 'suspects', 'first' and 'returned' are nobody. Their jobs go out in that order,
--- and before those that the group has yet to reach.
+-- The consumers 'suspects' and 'returned' are nobody. Their jobs go out in that order, and before
+-- those that the group has yet to reach.
 local function hand_to(consumer, id, deliveries, ...)
 	call('XCLAIM', stream, GROUP, consumer, 0, id, 'RETRYCOUNT', deliveries, 'FORCE', 'JUSTID', ...)
 end
@@ -76,8 +83,22 @@ local function entry_at(id)
 	return call('XRANGE', stream, id, id)[1]
 end
 
+-- Jobs that share a place were direct jobs of one spill, so their ids give their order.
 local function hand_back(id, deliveries)
-	hand_to(entry_at(id)[2][11] == 'first' and 'first' or 'returned', id, deliveries)
+	local entry = entry_at(id)
+	local job_id = job_of(entry)[1]
+	hand_to('returned', id, deliveries)
+	call('ZADD', returned, place_of(entry), string.rep('0', 19 - #job_id) .. job_id .. ' ' .. id)
+end
+
+-- The set only gives the order. A process that was taken for dead may have finished a job in it,
+-- and a step that failed half way may have left one out.
+local function next_returned()
+	local member = call('ZPOPMIN', returned)[1]
+	if not member then return held_by('returned', 1)[1] end
+	local held = held_by('returned', 1, string.match(member, '%S+$'))[1]
+	if held then return held end
+	return next_returned()
 end
 
 local function forget(consumer)
@@ -100,16 +121,16 @@ end
 
 local steps = {}
 
--- limit, then for each job: fate, delay, attempts, error, id, handler, payload
+-- limit, then for each job: fate, delay, attempts, error, id, handler, payload, after
 function steps.append()
 	local room, count = tonumber(ARGV[3]) - backlog(), 0
-	for i = 4, #ARGV, 7 do
+	for i = 4, #ARGV, 8 do
 		if count >= room then break end
 		local job = {ARGV[i + 4], ARGV[i + 5], tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3]), ARGV[i + 6]}
 		if ARGV[i] == READY then
 			enqueue(job)
-		elseif ARGV[i] == FIRST then
-			hand_to('first', enqueue(job, 'first', 1), 0)
+		elseif ARGV[i] == IN_TURN then
+			hand_back(enqueue(job, ARGV[i + 7]), 0)
 		else
 			park(job, ARGV[i], ARGV[i + 1])
 		end
@@ -174,11 +195,10 @@ local function group_position()
 	end
 end
 
--- Returns the entry and its deliveries. XREADGROUP would hand out a 'first' entry a second time.
+-- Returns the entry and its deliveries. XREADGROUP would hand out one with a half place twice.
 local position
 local function take_next(suspect)
-	local held = suspect and held_by('suspects', 1)[1] or held_by('first', 1)[1] or
-		held_by('returned', 1)[1]
+	local held = suspect and held_by('suspects', 1)[1] or next_returned()
 	if held then
 		return call('XCLAIM', stream, GROUP, me, 0, held[1])[1], held[4] + 1
 	end
@@ -187,7 +207,7 @@ local function take_next(suspect)
 		entry = call('XRANGE', stream, '(' .. (position or group_position()), '+', 'COUNT', 1)[1]
 		if not entry then return end
 		position = entry[1]
-	until entry[2][11] ~= 'first'
+	until place_of(entry) % 1 == 0
 	hand_to(me, position, 1, 'LASTID', position)
 	return entry, 1
 end
@@ -215,9 +235,10 @@ function steps.claim()
 
 	local soonest = call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
 	local more = call('XLEN', stream) > call('XPENDING', stream, GROUP)[1] or
-		held_by('suspects', 1)[1] or held_by('first', 1)[1] or held_by('returned', 1)[1]
+		held_by('suspects', 1)[1] or held_by('returned', 1)[1]
 	return {jobs, suspect and ids[1] and 1 or 0, more and 1 or 0, backlog(),
-		soonest and math.max(soonest - now, 0) or -1, now}
+		soonest and math.max(soonest - now, 0) or -1, now,
+		tonumber(call('HGET', meta, 'newest')) or 0}
 end
 
 -- how many to skip

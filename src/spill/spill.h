@@ -29,7 +29,7 @@ struct entry {
 	struct entry *next_spare;
 	uint32_t capacity; /* of `payload` */
 	bool claimed;      /* from the store */
-	bool gave_way;     /* its handler stopped when it was asked to */
+	bool gave_way;     /* to a stop: its handler did not begin, or left off when asked to */
 	alignas(max_align_t) char payload[];
 };
 
@@ -49,14 +49,18 @@ struct ringpool_spill {
 	struct ringpool_group *running; /* the entries that are in the pool */
 	struct ringpool_spill_options options;
 	pid_t pid;
+	uint64_t id_base;
 	pthread_t clerk;
 
 	/* written under the lock */
 	struct handler *handlers; /* sorted; fixed once `started` */
 	size_t handler_count;
 	_Atomic bool bypass; /* no stored job is due, so a new one may go straight to the pool */
+	_Atomic bool closing;
 
-	alignas(CACHE_LINE) _Atomic uint64_t next_id;
+	_Atomic uint64_t newest; /* from the last claim; the clerk writes it before `bypass` */
+
+	alignas(CACHE_LINE) _Atomic uint64_t turns;
 	_Atomic uint64_t direct;
 	alignas(CACHE_LINE) _Atomic uint64_t succeeded;
 	struct spares spares;
@@ -69,7 +73,7 @@ struct ringpool_spill {
 	struct list rescued;    /* direct jobs that failed or never started */
 	uint64_t pending_bytes; /* in those two, until the clerk is done with them */
 	struct list finished;   /* claimed jobs, to be settled */
-	bool started, closing;
+	bool started;
 	bool drained;     /* closing, and nothing is left in the pool */
 	uint64_t give_up; /* once drained, on a store that fails */
 	bool awaits_room; /* `room` is live */

@@ -65,7 +65,7 @@ struct sqlite_store {
 	struct sqlite_file file;
 	sqlite3_stmt *statements[STATEMENTS];
 	uint64_t backlog;
-	int64_t last_seq;
+	int64_t seq_base; /* the highest when the file was opened */
 };
 
 #define NUMBERS(...) \
@@ -142,11 +142,11 @@ static sqlite3_stmt *bind_fate(const struct sqlite_store *store, enum statement 
 			    NUMBERS(state, due_ms, record->attempts, record->error, (int64_t)key));
 }
 
-static int insert_job(struct sqlite_store *store, const struct record *record)
+static int insert_job(const struct sqlite_store *store, const struct record *record)
 {
-	/* A spill's ids rise, so below zero they keep its unstarted jobs in their order. */
-	const int64_t seq =
-		record->fate == FATE_FIRST ? INT64_MIN + (int64_t)record->id : ++store->last_seq;
+	/* A direct job leaves a gap, which it fills if it comes here after all.
+	 */
+	const int64_t seq = store->seq_base + (int64_t)record->turn;
 	sqlite3_stmt *const job = bind_fate(store, INSERT, record, (uint64_t)seq);
 	sqlite3_stmt *const payload = bind_numbers(store, INSERT_PAYLOAD, NUMBERS(seq));
 
@@ -381,7 +381,7 @@ int sqlite_store_open(struct store **out, const char *where)
 	if (!err)
 		err = step(store, store->statements[COUNT], &backlog);
 	if (!err)
-		err = step(store, store->statements[LAST_SEQ], &store->last_seq);
+		err = step(store, store->statements[LAST_SEQ], &store->seq_base);
 	store->backlog = (uint64_t)backlog;
 	if (err)
 		sqlite_close(&store->store);

@@ -13,7 +13,7 @@ enum fate {
 	FATE_RETRY, /* due after `delay_ns` */
 	FATE_ASIDE,
 	FATE_DONE,
-	FATE_FIRST, /* due before all others, which it was ahead of when it left the pool */
+	FATE_IN_TURN, /* a direct job that never started: due where it would have been stored */
 };
 
 /* A job on its way into or out of a store, which keeps `id`, `handler`, the payload, `attempts` and
@@ -26,6 +26,11 @@ struct record {
 	enum fate fate;
 	uint64_t delay_ns;
 	uint64_t receipt[2]; /* the store's own, from claim to settle */
+
+	/* Unstarted jobs leave the pool in any order, so a new job knows its place beforehand. */
+	uint64_t turn;  /* among this spill's submits, from 1; `id` rises with it */
+	uint64_t after; /* if it is direct, the last claim's `newest` at that time */
+
 	char handler[RINGPOOL_SPILL_MAX_NAME + 1];
 	size_t size;
 	char *payload;
@@ -55,6 +60,7 @@ struct claim {
 	bool suspect;        /* the one record is */
 	bool more;           /* other jobs or suspects may be due now */
 	uint64_t backlog;    /* all but those set aside: also the delayed, and anyone's claimed */
+	uint64_t newest;     /* the end of the store's order, if `turn` is not enough for it */
 	uint64_t again_ns;   /* when to claim again although nothing happens here, or UINT64_MAX */
 };
 

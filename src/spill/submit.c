@@ -30,7 +30,8 @@ static int make_entry(struct ringpool_spill *spill, const char *handler, const v
 
 	if (!record)
 		return store_fail(-ENOMEM, "out of memory");
-	record->id = atomic_fetch_add_explicit(&spill->next_id, 1, memory_order_relaxed);
+	record->turn = atomic_fetch_add_explicit(&spill->turns, 1, memory_order_relaxed) + 1;
+	record->id = spill->id_base + record->turn;
 	*entry = entry_of(record);
 	(*entry)->spill = spill;
 	return 0;

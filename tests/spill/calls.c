@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 static struct ringpool_spill *spill;
-static struct gate gate;
 static atomic_int answers;
 
 static void require_no_waiting(void)

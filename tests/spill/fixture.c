@@ -10,6 +10,7 @@
 char store[128];
 int redis_port;
 atomic_int noted;
+struct gate gate;
 
 static pid_t redis_pid;
 static int numbers[8192];
@@ -117,6 +118,19 @@ struct ringpool_spill *spill_started(struct ringpool *pool, struct ringpool_spil
 	struct ringpool_spill *const spill = spill_open(pool, options);
 
 	require_eq(ringpool_spill_start(spill), 0);
+	return spill;
+}
+
+struct ringpool_spill *held_spill(struct ringpool *pool, enum ringpool_spill_mode mode,
+				  ringpool_spill_handler_fn *holder)
+{
+	struct ringpool_spill *const spill = spill_open(pool, spill_options(mode));
+
+	gate_init(&gate);
+	require_eq(ringpool_spill_register(spill, "hold", holder, spill), 0);
+	require_eq(ringpool_spill_start(spill), 0);
+	require(submit_number(spill, "hold", 0) >= 0);
+	AWAIT(gate.arrived == 1);
 	return spill;
 }
 

@@ -40,6 +40,11 @@ struct ringpool_spill *spill_open(struct ringpool *pool, struct ringpool_spill_o
 struct ringpool_spill *spill_started(struct ringpool *pool, struct ringpool_spill_options options);
 struct ringpool_spill_stats spill_stats(struct ringpool_spill *spill);
 
+/* Starts a spill whose job 0, run by `holder`, has reached `gate` on the pool's only worker. */
+struct ringpool_spill *held_spill(struct ringpool *pool, enum ringpool_spill_mode mode,
+				  ringpool_spill_handler_fn *holder);
+extern struct gate gate;
+
 /* Waits until the spill is empty, and closes it. */
 void spill_finish(struct ringpool_spill *spill);
 

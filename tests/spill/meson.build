@@ -1,4 +1,4 @@
-spill_suites = ['calls', 'failures', 'modes', 'redis', 'redis_url', 'sqlite']
+spill_suites = ['calls', 'failures', 'modes', 'redis', 'redis_url', 'sqlite', 'stops']
 
 spill_test_sources = files('fixture.c')
 foreach name : spill_suites

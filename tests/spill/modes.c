@@ -1,26 +1,10 @@
 /* Which jobs are stored, and in what order they start. */
 #include "fixture.h"
 
-static struct gate gate;
-
 static int wait_at_gate(const struct ringpool_spill_job *job, void *arg)
 {
 	gate_pass(&gate);
 	return note(job, arg);
-}
-
-/* Its pool's only worker is then held by job 0. */
-static struct ringpool_spill *held_spill(struct ringpool *pool, enum ringpool_spill_mode mode,
-					 ringpool_spill_handler_fn *holder)
-{
-	struct ringpool_spill *const spill = spill_open(pool, spill_options(mode));
-
-	gate_init(&gate);
-	require_eq(ringpool_spill_register(spill, "hold", holder, spill), 0);
-	require_eq(ringpool_spill_start(spill), 0);
-	require(submit_number(spill, "hold", 0) >= 0);
-	AWAIT(gate.arrived == 1);
-	return spill;
 }
 
 TEST_STORES(overflow_stores_only_what_does_not_fit)
@@ -85,43 +69,6 @@ TEST_STORES(always_stores_every_job_of_every_thread)
 	pool_finish(pool);
 }
 
-static int submit_when_stopped(const struct ringpool_spill_job *job, void *spill)
-{
-	gate.arrived++;
-	AWAIT(ringpool_stop_requested());
-	require_eq(submit_number(spill, "note", 8), RINGPOOL_SPILL_STORED);
-	return note(job, NULL);
-}
-
-static void stop_and_resume(enum ringpool_spill_mode mode, void (*stop)(struct ringpool *))
-{
-	struct ringpool *pool = narrow_pool(3);
-	struct ringpool_spill *const spill = held_spill(pool, mode, submit_when_stopped);
-
-	for (int i = 1; i < 8; i++)
-		require(submit_number(spill, "note", i) >= 0);
-	if (stop)
-		stop(pool);
-	require_eq(ringpool_spill_close(spill, 0), 0);
-	pool_finish(pool);
-	require_noted_in_order(1);
-
-	pool = narrow_pool(8);
-	spill_finish(spill_started(pool, spill_options(mode)));
-	require_noted_in_order(9);
-	pool_finish(pool);
-	noted = 0;
-}
-
-TEST_STORES(jobs_that_have_not_started_keep_their_order_through_any_kind_of_stop)
-{
-	for (int mode = RINGPOOL_SPILL_OVERFLOW; mode <= RINGPOOL_SPILL_ALWAYS; mode++) {
-		stop_and_resume(mode, NULL);
-		stop_and_resume(mode, ringpool_shutdown);
-		stop_and_resume(mode, ringpool_shutdown_now);
-	}
-}
-
 TEST_STORES(a_steady_flow_leaves_the_store_once_the_backlog_has_gone)
 {
 	struct ringpool *const pool = narrow_pool(4096);
@@ -133,30 +80,6 @@ TEST_STORES(a_steady_flow_leaves_the_store_once_the_backlog_has_gone)
 		require_eq(submit_number(spill, "note", i), RINGPOOL_SPILL_DIRECT);
 	spill_finish(spill);
 	require_noted_in_order(1000);
-	pool_finish(pool);
-}
-
-static int give_way_once(const struct ringpool_spill_job *job, void *arg UNUSED)
-{
-	require_eq(job->attempt, 1);
-	if (gate.arrived++)
-		return note(job, NULL);
-	AWAIT(ringpool_stop_requested());
-	return -ECANCELED;
-}
-
-TEST_STORES(a_handler_that_stops_when_asked_loses_no_attempt)
-{
-	struct ringpool *const pool = narrow_pool(0);
-	struct ringpool_spill *spill = held_spill(pool, RINGPOOL_SPILL_OVERFLOW, give_way_once);
-
-	require_eq(submit_number(spill, "note", 1), RINGPOOL_SPILL_STORED);
-	require_eq(ringpool_spill_close(spill, 0), 0);
-	spill = spill_open(pool, spill_options(RINGPOOL_SPILL_OVERFLOW));
-	require_eq(ringpool_spill_register(spill, "hold", give_way_once, NULL), 0);
-	require_eq(ringpool_spill_start(spill), 0);
-	spill_finish(spill);
-	require_noted_in_order(2);
 	pool_finish(pool);
 }
 

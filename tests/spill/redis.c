@@ -37,6 +37,35 @@ static void write_format_1(void)
 	}
 }
 
+/* The same for what a close leaves: a claimed job, a direct one, and one never claimed. */
+static void write_format_1_after_a_close(void)
+{
+	static const char entry[] =
+		"XADD jobs %d-0 id %d handler note attempts 0 error 0 payload %b place %s";
+
+	redis_do("HSET {jobs}:meta format 1 newest 3");
+	redis_do("XGROUP CREATE jobs ringpool 0 MKSTREAM");
+	redis_do(entry, 1, 70, &(int){0}, sizeof(int), "1");
+	redis_do(entry, 2, 72, &(int){2}, sizeof(int), "2");
+	redis_do(entry, 3, 71, &(int){1}, sizeof(int), "1.5");
+	redis_do("XCLAIM jobs ringpool returned 0 1-0 3-0 RETRYCOUNT 0 FORCE JUSTID LASTID 1-0");
+	redis_do("ZADD {jobs}:returned 1 %s 1.5 %s", "0000000000000000070 1-0",
+		 "0000000000000000071 3-0");
+}
+
+TEST(a_store_in_format_1_keeps_the_order_of_a_close)
+{
+	use_redis();
+	write_format_1_after_a_close();
+
+	struct ringpool *const pool = narrow_pool(8);
+
+	spill_finish(spill_started(pool, spill_options(RINGPOOL_SPILL_ALWAYS)));
+	require_noted_in_order(3);
+	require_eq(redis_do("DBSIZE"), 2);
+	pool_finish(pool);
+}
+
 TEST(a_store_in_format_1_opens_whole)
 {
 	use_redis();
@@ -201,10 +230,10 @@ TEST(a_stray_entry_and_a_repeated_one_hold_nothing_up)
 	pool_finish(pool);
 }
 
-static int hold(const struct ringpool_spill_job *job, void *gate)
+static int hold(const struct ringpool_spill_job *job, void *arg)
 {
-	gate_pass(gate);
-	return note(job, NULL);
+	gate_pass(&gate);
+	return note(job, arg);
 }
 
 static int die(const struct ringpool_spill_job *job UNUSED, void *arg UNUSED)
@@ -226,7 +255,6 @@ static void claim_and_die(void)
 TEST(an_outage_longer_than_a_lease_takes_no_job_from_the_living)
 {
 	struct ringpool_spill *spills[3];
-	struct gate gate;
 
 	use_redis();
 
@@ -235,7 +263,7 @@ TEST(an_outage_longer_than_a_lease_takes_no_job_from_the_living)
 	gate_init(&gate);
 	for (int i = 0; i < LENGTH(spills); i++) {
 		spills[i] = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
-		require_eq(ringpool_spill_register(spills[i], "hold", hold, &gate), 0);
+		require_eq(ringpool_spill_register(spills[i], "hold", hold, NULL), 0);
 	}
 	for (int i = 0; i < LENGTH(spills); i++) {
 		require_eq(ringpool_spill_start(spills[i]), 0);
@@ -257,7 +285,6 @@ TEST(an_outage_longer_than_a_lease_takes_no_job_from_the_living)
 TEST(the_jobs_of_the_dead_are_taken_over_and_those_of_the_living_are_not)
 {
 	struct ringpool_spill *spills[2];
-	struct gate gate;
 
 	use_redis();
 	require(dies_in_child(claim_and_die));
@@ -268,7 +295,7 @@ TEST(the_jobs_of_the_dead_are_taken_over_and_those_of_the_living_are_not)
 	for (int i = 0; i < 2; i++) {
 		spills[i] = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
 		require_eq(ringpool_spill_register(spills[i], "work", note, NULL), 0);
-		require_eq(ringpool_spill_register(spills[i], "hold", hold, &gate), 0);
+		require_eq(ringpool_spill_register(spills[i], "hold", hold, NULL), 0);
 	}
 	require_eq(submit_number(spills[0], "hold", 1), RINGPOOL_SPILL_STORED);
 	for (int i = 0; i < 2; i++)
