@@ -185,24 +185,33 @@ static int check_outside_handlers(const struct ringpool_spill *spill)
 		       : err;
 }
 
+static bool takes_no_more(const struct ringpool_spill *spill)
+{
+	return spill->halted || spill->closing;
+}
+
 /* The lock, which it lets go of meanwhile. A direct job that fails is handed to the clerk before it
- * leaves the group, and a stored one may submit a direct one; so both must be empty at once. */
+ * leaves the group, and a stored one may submit a direct one; so both must be empty at once.
+ * A task that waits for the group runs its jobs, so it goes back there after each round. */
 static int await_empty(struct ringpool_spill *spill, uint64_t deadline)
 {
 	const struct timespec until = to_timespec(min_u64(deadline, INT64_MAX));
 	int err = 0;
 
 	while (!err && (!spill->empty || ringpool_group_wait(spill->running, 0))) {
+		const uint64_t rounds = spill->rounds;
+
 		pthread_mutex_unlock(&spill->lock);
 		err = ringpool_group_wait(spill->running,
 					  deadline == NEVER ? RINGPOOL_FOREVER
 							    : sub_or_zero(deadline, clock_now()));
 		pthread_mutex_lock(&spill->lock);
-		while (!err && !spill->empty)
-			err = spill->halted || spill->closing
-				      ? -ESHUTDOWN
-				      : -pthread_cond_timedwait(&spill->has_round, &spill->lock,
-								&until);
+		while (!err && !spill->empty && !takes_no_more(spill) && spill->rounds == rounds)
+			err = -pthread_cond_timedwait(&spill->has_round, &spill->lock, &until);
+		if (!err && !spill->empty)
+			err = takes_no_more(spill)        ? -ESHUTDOWN
+			      : deadline_passed(deadline) ? -ETIMEDOUT
+							  : 0;
 	}
 	return err;
 }

@@ -118,6 +118,26 @@ static void use_the_parents_spill(void)
 	require_eq(ringpool_spill_close(spill, 0), -ECHILD);
 }
 
+static void submit_and_wait(struct ringpool *pool)
+{
+	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_ALWAYS);
+
+	options.max_running = 2;
+	spill = spill_started(pool, options);
+	store_numbers(spill, 0, 20);
+	require_eq(ringpool_spill_wait_empty(spill, RINGPOOL_FOREVER), 0);
+	require_noted_in_order(20);
+	spill_finish(spill);
+}
+
+TEST_STORES(a_task_that_waits_on_the_only_worker_runs_the_backlog_itself)
+{
+	struct ringpool *const pool = narrow_pool(8);
+
+	in_task(pool, submit_and_wait);
+	pool_finish(pool);
+}
+
 TEST(mistakes_are_refused_in_words)
 {
 	struct ringpool *const pool = pool_default();
