@@ -14,6 +14,11 @@ static void settle(struct clerk *clerk)
 
 	if (list_is_empty(&clerk->finished))
 		return;
+
+	struct record *const first = record_of(clerk->finished.next);
+
+	if (clerk->suspect && first->fate == FATE_READY) /* a suspect is the only one claimed */
+		first->fate = FATE_SUSPECT;
 	pthread_mutex_lock(&spill->store_lock);
 	const int err = spill->store->ops->settle(spill->store, &clerk->finished);
 

@@ -3,7 +3,7 @@
 local stream, meta, leases, claims, delayed, aside, parked, returned = unpack(KEYS)
 local step, me = ARGV[1], ARGV[2]
 local FORMAT, GROUP, LEASE_MS, BATCH = 1, 'ringpool', 4000, 256
-local READY, RETRY, ASIDE, DONE, IN_TURN = '0', '1', '2', '3', '4'
+local READY, RETRY, ASIDE, DONE, IN_TURN, SUSPECT = '0', '1', '2', '3', '4', '5'
 local call = redis.call
 
 local time = call('TIME')
@@ -148,6 +148,8 @@ function steps.settle()
 		local job = entry and job_of(entry)
 		if job and fate == READY then
 			hand_back(id, ARGV[i + 2] - job[3])
+		elseif job and fate == SUSPECT then
+			hand_to('suspects', id, ARGV[i + 2] - job[3])
 		elseif job or fate == DONE then
 			if job then
 				job[3], job[4] = tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3])

@@ -132,9 +132,11 @@ static int64_t now_ms(void)
 static sqlite3_stmt *bind_fate(const struct sqlite_store *store, enum statement which,
 			       const struct record *record, uint64_t key)
 {
-	const enum state state = record->fate == FATE_RETRY   ? DELAYED
-				 : record->fate == FATE_ASIDE ? ASIDE
-							      : READY;
+	static const enum state states[] = {
+		[FATE_READY] = READY,   [FATE_RETRY] = DELAYED,   [FATE_ASIDE] = ASIDE,
+		[FATE_IN_TURN] = READY, [FATE_SUSPECT] = SUSPECT,
+	};
+	const enum state state = states[record->fate];
 	const int64_t due_ms =
 		state == DELAYED ? now_ms() + 2 + (int64_t)(record->delay_ns / MILLISECOND) : 0;
 

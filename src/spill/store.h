@@ -14,6 +14,7 @@ enum fate {
 	FATE_ASIDE,
 	FATE_DONE,
 	FATE_IN_TURN, /* a direct job that never started: due where it would have been stored */
+	FATE_SUSPECT, /* a suspect that never started */
 };
 
 /* A job on its way into or out of a store, which keeps `id`, `handler`, the payload, `attempts` and

@@ -1,6 +1,8 @@
 /* What a close or a shutdown does with the jobs that are in the pool. */
 #include "fixture.h"
 
+#include <signal.h>
+
 static int submit_when_stopped(const struct ringpool_spill_job *job, void *spill)
 {
 	gate.arrived++;
@@ -115,6 +117,7 @@ static atomic_int allowed;
 
 static int note_when_allowed(const struct ringpool_spill_job *job, void *arg)
 {
+	gate.arrived++;
 	AWAIT(noted < allowed || ringpool_stop_requested());
 	return noted < allowed ? note(job, arg) : -ECANCELED;
 }
@@ -141,6 +144,33 @@ TEST_STORES(a_direct_job_stays_behind_the_stored_ones_that_share_the_pool)
 		require_eq(submit_number(spill, "paced", i), RINGPOOL_SPILL_DIRECT);
 		require_eq(ringpool_spill_close(spill, 0), 0);
 	}
+	allowed = 4;
+	spill_finish(paced_spill(pool));
+	require_noted_in_order(4);
+	pool_finish(pool);
+}
+
+static void die_with_four_claimed(void)
+{
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill *const spill = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+
+	require_eq(ringpool_spill_register(spill, "paced", note_when_allowed, NULL), 0);
+	for (int i = 0; i < 4; i++)
+		require_eq(submit_number(spill, "paced", i), RINGPOOL_SPILL_STORED);
+	require_eq(ringpool_spill_start(spill), 0);
+	(void)raise(SIGKILL);
+}
+
+TEST_STORES(a_suspect_that_gives_way_is_still_the_first_of_them)
+{
+	require(dies_in_child(die_with_four_claimed));
+
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill *const spill = paced_spill(pool);
+
+	AWAIT(gate.arrived == 1);
+	require_eq(ringpool_spill_close(spill, 0), 0);
 	allowed = 4;
 	spill_finish(paced_spill(pool));
 	require_noted_in_order(4);
