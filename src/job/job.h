@@ -9,11 +9,11 @@
 
 #include <ringpool/job.h>
 
+#include "driver/op.h"
 #include "os/futex.h"
 #include "os/list.h"
 #include "os/tools.h"
 #include "os/wheel.h"
-#include "ring/op.h"
 
 struct crew;
 struct item;

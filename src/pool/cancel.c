@@ -1,8 +1,8 @@
 /* Cancelling a job from any thread, wherever the job is. */
 #include "crew/admission.h"
+#include "crew/complete.h"
 #include "crew/take.h"
 #include "job/group.h"
-#include "worker/complete.h"
 
 /* Returns 0 or -errno. What it takes out of a queue goes to `unqueued`, for drop_all(). */
 static int job_cancel(struct job *job, struct list *unqueued)

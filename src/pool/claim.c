@@ -1,8 +1,8 @@
 #include "pool/claim.h"
 
+#include "crew/complete.h"
 #include "job/group.h"
 #include "job/inbox.h"
-#include "worker/complete.h"
 
 #define KNOWN_FLAGS \
 	(RINGPOOL_WAITALL | RINGPOOL_TRY | RINGPOOL_CANCEL_ON_SHUTDOWN | RINGPOOL_OFFLOAD)

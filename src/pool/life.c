@@ -1,4 +1,5 @@
 /* A pool's life: create, shut down, destroy. */
+#include "crew/self.h"
 #include "os/cpus.h"
 #include "os/thread.h"
 #include "pool/error.h"
@@ -6,7 +7,6 @@
 #include "pool/pool.h"
 #include "pool/supervisor.h"
 #include "pool/trace.h"
-#include "worker/self.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,10 +2,10 @@
  * the door again. */
 #include "pool/policy.h"
 
+#include "crew/complete.h"
 #include "crew/homes.h"
 #include "pool/reporter.h"
-#include "worker/complete.h"
-#include "worker/task.h"
+#include "tasks/task.h"
 
 /* Discarded jobs that may await their callbacks, so that overload cannot take all memory. */
 #define MAX_DISCARDS 65536

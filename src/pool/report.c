@@ -2,10 +2,10 @@
 
 #include <ringpool/stats.h>
 
+#include "crew/self.h"
 #include "os/file.h"
 #include "os/text.h"
 #include "pool/trace.h"
-#include "worker/self.h"
 
 #include <execinfo.h>
 #include <inttypes.h>

@@ -3,11 +3,11 @@
 #include "pool/submit.h"
 
 #include "crew/admission.h"
+#include "crew/complete.h"
 #include "crew/homes.h"
+#include "io/flight.h"
 #include "pool/claim.h"
 #include "pool/policy.h"
-#include "worker/complete.h"
-#include "worker/flight.h"
 
 /* Called with the crew's lock, which it lets go of. */
 static int admit_or_apply_policy(struct ringpool *pool, struct crew *crew, struct job *job,

@@ -1,8 +1,8 @@
 /* Many jobs under one lock. */
 #include "crew/admission.h"
+#include "crew/self.h"
 #include "pool/claim.h"
 #include "pool/submit.h"
-#include "worker/self.h"
 
 /* How many jobs ringpool_submit_many() admits before it lets others have the lock. */
 #define MANY_PER_LOCK 256

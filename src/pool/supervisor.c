@@ -1,15 +1,15 @@
 #include "pool/supervisor.h"
 
 #include "crew/admission.h"
+#include "crew/callback.h"
+#include "crew/complete.h"
 #include "crew/homes.h"
 #include "crew/roster.h"
 #include "os/thread.h"
 #include "pool/pool.h"
 #include "pool/reporter.h"
 #include "pool/sampler.h"
-#include "worker/callback.h"
-#include "worker/complete.h"
-#include "worker/worker.h"
+#include "pool/worker.h"
 
 struct supervisor {
 	struct ringpool *pool;

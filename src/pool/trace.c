@@ -1,6 +1,6 @@
 #include "pool/trace.h"
 
-#include "worker/self.h"
+#include "crew/self.h"
 
 #include <execinfo.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include "crew/take.h"
 #include "job/group.h"
 #include "pool/submit.h"
-#include "worker/task.h"
+#include "tasks/task.h"
 
 /* How often a task looks again at a group's task that is still being submitted. */
 #define LOOK_AGAIN MILLISECOND

@@ -13,19 +13,19 @@ class Mutant(NamedTuple):
 MUTANTS = [
     Mutant(
         "no-recheck-before-sleep",
-        "src/ring/ring.c",
+        "src/driver/ring.c",
         "if (unless && atomic_load(unless))",
         "if (unless && false)",
     ),
     Mutant(
         "bell-not-rearmed",
-        "src/ring/ring.c",
+        "src/driver/ring.c",
         "ring->bell_armed = completion->more;",
         "ring->bell_armed = true;",
     ),
     Mutant(
         "stream-not-rearmed",
-        "src/worker/stream.c",
+        "src/io/stream.c",
         "if (!completion->more)\n",
         "if (!completion->more && result <= 0)\n",
     ),
@@ -55,31 +55,31 @@ MUTANTS = [
     ),
     Mutant(
         "zero-copy-buffer-released-early",
-        "src/worker/request.c",
+        "src/io/request.c",
         "job->is.lingers = completion->more;",
         "if (completion->notice)\n\t\treturn;",
     ),
     Mutant(
         "ends-while-pinned",
-        "src/worker/complete.c",
+        "src/crew/complete.c",
         "job_mark(job, JOB_ENDED);",
         "atomic_fetch_or(&job->state, JOB_ENDED);",
     ),
     Mutant(
         "nudge-outlives-its-job",
-        "src/worker/complete.c",
+        "src/crew/complete.c",
         "if (unlikely(job->is.nudged))",
         "if (false)",
     ),
     Mutant(
         "timer-outlives-its-job",
-        "src/worker/request.c",
+        "src/io/request.c",
         "\twheel_set(&flight->timers, &job->timer, NEVER);\n",
         "",
     ),
     Mutant(
         "cancel-beats-a-result",
-        "src/worker/request.c",
+        "src/io/request.c",
         "if (likely(retry == RETRY_NEVER))",
         "if (likely(retry == RETRY_NEVER && (!job->is.stop || op_is(&job->op, OP_MOVES))))",
     ),
@@ -118,7 +118,7 @@ MUTANTS = [
     ),
     Mutant(
         "bell-leaks-when-the-ring-fails",
-        "src/ring/ring.c",
+        "src/driver/ring.c",
         "\t\tif (err)\n\t\t\tbell_close(bell);\n",
         "",
     ),

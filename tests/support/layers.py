@@ -34,8 +34,8 @@ def complaints() -> Iterator[str]:
         if internal and layer not in LAYERS:
             yield f"{where}: its folder is not in the table"
             continue
-        if layer != "ring" and any(name.startswith("liburing") for name in includes(path)):
-            yield f"{where}: only src/ring may include liburing"
+        if layer != "driver" and any(name.startswith("liburing") for name in includes(path)):
+            yield f"{where}: only src/driver may include liburing"
         graph[path] = [found for name in includes(path) if (found := resolve(path, name))]
         allowed = may_include(layer) if internal else []
         for found in graph[path]:

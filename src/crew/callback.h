@@ -1,7 +1,7 @@
 /* Around every callback on an IO worker. */
 #pragma once
 
-#include "worker/self.h"
+#include "crew/self.h"
 
 void callback_watch(struct seat *home) SYMBOL(callback_watch);
 

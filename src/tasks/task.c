@@ -1,8 +1,8 @@
-#include "worker/task.h"
+#include "tasks/task.h"
 
 #include "crew/admission.h"
+#include "crew/complete.h"
 #include "crew/take.h"
-#include "worker/complete.h"
 
 #include <sys/resource.h>
 

@@ -3,8 +3,8 @@
  */
 #pragma once
 
+#include "driver/op.h"
 #include "os/bell.h"
-#include "ring/op.h"
 
 /* The most kernel threads that one ring's blocking operations get: on files, and on the rest. */
 #define RING_FILE_THREADS 16

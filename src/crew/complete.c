@@ -1,11 +1,11 @@
-#include "worker/complete.h"
+#include "crew/complete.h"
 
 #include "crew/admission.h"
+#include "crew/callback.h"
 #include "crew/homes.h"
 #include "crew/take.h"
 #include "job/group.h"
 #include "job/inbox.h"
-#include "worker/callback.h"
 
 #define ABANDON_BATCH 256
 

@@ -5,9 +5,9 @@
  * inside another call, and a ring that takes no requests for a while loses nothing. */
 #pragma once
 
-#include "ring/buffers.h"
-#include "worker/fd_index.h"
-#include "worker/self.h"
+#include "crew/self.h"
+#include "driver/buffers.h"
+#include "io/fd_index.h"
 
 struct flight {
 	struct seat *seat;

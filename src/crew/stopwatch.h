@@ -4,7 +4,7 @@
  * has slept or run the user's code: one job's end also serves as the next one's start. */
 #pragma once
 
-#include "worker/self.h"
+#include "crew/self.h"
 
 static inline uint64_t stopwatch_read(void)
 {

@@ -1,8 +1,8 @@
 /* A pause leaves the request armed, since most are over before the next item comes. If one does
  * come, it is held back and the request is cancelled, and the kernel's own buffers fill up. */
-#include "worker/stream.h"
+#include "io/stream.h"
 
-#include "worker/callback.h"
+#include "crew/callback.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* A worker's turn on its ring. What each event means for a job is in request.c and stream.c. */
-#include "worker/flight.h"
+#include "io/flight.h"
 
-#include "worker/request.h"
+#include "io/request.h"
 
 /* Submitting in the middle of a batch of completions keeps a device busy, and a disk most of all.
  */

@@ -1,4 +1,4 @@
-#include "ring/buffers.h"
+#include "driver/buffers.h"
 
 #include <ringpool/stream.h>
 

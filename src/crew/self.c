@@ -1,4 +1,4 @@
-#include "worker/self.h"
+#include "crew/self.h"
 
 _Thread_local struct self self;
 

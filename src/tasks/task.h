@@ -1,7 +1,7 @@
 /* Running one task, on a worker or on whoever else has come to own it. */
 #pragma once
 
-#include "worker/self.h"
+#include "crew/self.h"
 
 /* On any thread, also inside another task. A cell must have given its place back, or have none. */
 void task_run_here(struct crew *crew, const struct work *work) SYMBOL(task_run_here);

@@ -1,4 +1,4 @@
-#include "worker/callback.h"
+#include "crew/callback.h"
 
 void callback_watch(struct seat *home)
 {

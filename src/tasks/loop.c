@@ -1,7 +1,7 @@
 /* A task worker's loop. */
+#include "tasks/loop.h"
 #include "crew/take.h"
-#include "worker/task.h"
-#include "worker/worker.h"
+#include "tasks/task.h"
 
 /* Waking a worker on another core takes tens of microseconds, so one worker watches the queue for
  * about that long before it parks; but only if its last wait was short, or a trickle of tasks would

@@ -1,8 +1,10 @@
-#include "worker/worker.h"
+#include "pool/worker.h"
 
 #include "crew/roster.h"
+#include "homes/loop.h"
 #include "os/thread.h"
-#include "worker/task.h"
+#include "tasks/loop.h"
+#include "tasks/task.h"
 
 #include <signal.h>
 

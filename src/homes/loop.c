@@ -1,8 +1,8 @@
 /* An IO worker's loop. */
+#include "homes/loop.h"
+#include "crew/complete.h"
 #include "crew/roster.h"
 #include "crew/take.h"
-#include "worker/complete.h"
-#include "worker/worker.h"
 
 /* When tasks end in a flood, waking for each few callbacks costs the task workers more than the
  * tasks do. After a batch this large, the mail waits a moment. Completions do not. */

@@ -4,7 +4,7 @@
  * run out only within one batch of completions, however long a stream or a user holds on to one. */
 #pragma once
 
-#include "ring/ring.h"
+#include "driver/ring.h"
 
 #define BUFFER_GROUP 0
 

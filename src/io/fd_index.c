@@ -1,4 +1,4 @@
-#include "worker/fd_index.h"
+#include "io/fd_index.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
-#include "ring/ring.h"
+#include "driver/ring.h"
 
 #include <ringpool/version.h>
 
+#include "driver/buffers.h"
 #include "os/clock.h"
-#include "ring/buffers.h"
 
 #include <liburing.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* What is particular to a stream: its items, and when it may have a request out. */
 #pragma once
 
-#include "worker/flight.h"
+#include "io/flight.h"
 
 /* Delivers the items that were held back, if it may. False if the stream must wait for now. */
 bool stream_advance(struct flight *flight, struct job *job) SYMBOL(stream_advance);

@@ -1,7 +1,7 @@
-#include "ring/op.h"
+#include "driver/op.h"
 
+#include "driver/buffers.h"
 #include "os/tools.h"
-#include "ring/buffers.h"
 
 #include <liburing.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* The one way for a job to complete, whatever ended it and on whichever thread. */
 #pragma once
 
-#include "worker/stopwatch.h"
+#include "crew/stopwatch.h"
 
 /* The outcome of a job that should not go on, or 0. */
 static inline enum ringpool_outcome job_stop_reason(const struct job *job)

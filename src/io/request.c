@@ -1,8 +1,8 @@
-#include "worker/request.h"
+#include "io/request.h"
 
 #include "crew/admission.h"
-#include "worker/complete.h"
-#include "worker/stream.h"
+#include "crew/complete.h"
+#include "io/stream.h"
 
 /* A cancel misses a request on its way from a kernel thread to a poll, so it is repeated. */
 #define CANCEL_AGAIN (100 * MILLISECOND)

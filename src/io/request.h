@@ -1,7 +1,7 @@
 /* One IO job on a ring, from its first request to its last completion. */
 #pragma once
 
-#include "worker/flight.h"
+#include "io/flight.h"
 
 /* Takes the job's next step. False if the ring takes no request now, and it must be asked again. */
 bool request_advance(struct flight *flight, struct job *job) SYMBOL(request_advance);
