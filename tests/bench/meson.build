@@ -17,11 +17,21 @@ harness = static_library(
 optional = {'required': false, 'include_type': 'system'}
 has_cpp = add_languages('cpp', required: false, native: false)
 
+# As users do, the contestants link the shared library, and pay for its calls and thread-locals.
+shared_ringpool = declare_dependency(link_with: libringpool, include_directories: public_include)
+shared_spill = sqlite
+if sqlite.found()
+  shared_spill = declare_dependency(
+    link_with: libringpool_spill,
+    dependencies: [shared_ringpool, sqlite],
+  )
+endif
+
 # name: [sources, dependency]
 contestants = {
   'ringpool': [
     ['contestants/ringpool/io.c', 'contestants/ringpool/pool.c', 'contestants/ringpool/tasks.c'],
-    ringpool_dep,
+    shared_ringpool,
   ],
   'pthread': ['contestants/pthread.c', threads],
   'bare': ['contestants/bare.c', liburing],
@@ -33,12 +43,12 @@ contestants = {
       'contestants/http/ringpool.c',
       'contestants/http/threads.c',
     ],
-    declare_dependency(dependencies: [ringpool_dep, liburing], include_directories: 'contestants'),
+    declare_dependency(
+      dependencies: [shared_ringpool, liburing],
+      include_directories: 'contestants',
+    ),
   ],
-  'spill': [
-    'contestants/spill.c',
-    sqlite.found() ? declare_dependency(dependencies: [ringpool_spill_dep, sqlite]) : sqlite,
-  ],
+  'spill': ['contestants/spill.c', shared_spill],
   'libuv': ['contestants/libuv.c', dependency('libuv', kwargs: optional)],
   'glib': ['contestants/glib.c', dependency('glib-2.0', kwargs: optional)],
   'tbb': ['contestants/tbb.cpp', dependency(has_cpp ? 'tbb' : '', kwargs: optional)],
