@@ -22,7 +22,7 @@ import report
 from model import Row
 from race import race
 from rows import all_rows
-from stage import FULL, QUICK, TINY, Failure, Stage
+from stage import FULL, QUICK, TINY, Failure, Stage, UnbuiltStage
 
 EXAMPLES = """examples:
   tests/bench/run --quick 'empty-*' chain
@@ -46,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
         prog="tests/bench/run",
         description=__doc__,
         epilog=EXAMPLES,
+        allow_abbrev=False,  # the script that starts this looks for some options by name
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -61,9 +62,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--dir", type=Path, help="keep the data files here; default: in the build, removed after")
     add("--json", action="store_true", help="print JSON; the tables go to standard error")
     add("--svg", type=Path, metavar="FILE", help="where the chart goes; default: in the build")
-    add("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    add("--build", type=Path, help=argparse.SUPPRESS)
     parser.set_defaults(size=FULL, set=[], wrap=[])
-    return parser.parse_intermixed_args()
+    arguments = parser.parse_intermixed_args()
+    if not (arguments.build or arguments.list):
+        parser.error("nothing is built; start this with tests/bench/run")
+    return arguments
 
 
 def select(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
@@ -114,19 +118,24 @@ def run(stage: Stage, rows: Sequence[Row], arguments: argparse.Namespace) -> boo
     return not failures
 
 
+def list_rows(arguments: argparse.Namespace) -> None:
+    rows = select(all_rows(UnbuiltStage(arguments.size)), arguments)
+    lines = [[row.name, row.title, " ".join(c.name for c in row.contestants)] for row in rows]
+    print(report.table(lines, "<<<"))
+
+
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.list:
+        list_rows(arguments)
+        return 0
     size = replace(arguments.size, rounds=arguments.rounds or arguments.size.rounds)
     with TemporaryDirectory(prefix="data.", dir=arguments.build) as temporary:
         directory = (arguments.dir or Path(temporary)).absolute()
         directory.mkdir(parents=True, exist_ok=True)
         stage = Stage(arguments.build, directory, size, arguments.verbose, arguments.wrap)
         rows = select(all_rows(stage), arguments)
-        if not arguments.list:
-            return 0 if run(stage, rows, arguments) else 1
-    lines = [[row.name, row.title, " ".join(c.name for c in row.contestants)] for row in rows]
-    print(report.table(lines, "<<<"))
-    return 0
+        return 0 if run(stage, rows, arguments) else 1
 
 
 if __name__ == "__main__":

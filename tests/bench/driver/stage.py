@@ -118,3 +118,13 @@ class Stage:
             path.write_bytes(generator.randbytes(generator.randint(1, 8192)))
         check(["sync", "--file-system", root])
         return root
+
+
+class UnbuiltStage(Stage):
+    """Enough of a stage to name the rows, before any program exists."""
+
+    def __init__(self, size: Size) -> None:
+        super().__init__(Path(), Path(), size, verbose=False, wrapper=())
+
+    def probe(self) -> dict[str, float]:
+        return {"spin_ns": 1, "line_ns": 0}
