@@ -44,7 +44,7 @@ def draw(results: Sequence[Result], caption: str) -> str:
         (result.row.name, verdict)
         for result in results
         for verdict in result.verdicts
-        if verdict.target.subject == "ringpool"
+        if verdict.target.subject == "ringpool" and not verdict.set_apart
     ]
     bottom = TOP + STEP * len(bars)
     parts = [

@@ -8,8 +8,6 @@ from pathlib import Path
 from model import Contestant, Sample, Settings
 from stage import BLOCK, Command, Failure, Stage, check
 
-CPUS = len(os.sched_getaffinity(0))
-
 
 def program(
     name: str,

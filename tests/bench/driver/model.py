@@ -1,6 +1,7 @@
 """What a benchmark is made of: rows, their contestants and targets, and the figures of a run."""
 
 import itertools
+import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -91,6 +92,7 @@ class Row:
     unit: str = "jobs"
     tuned_for: Metric = THROUGHPUT
     once: bool = False  # for a slow row whose figure does not vary: no warm-up, and one round
+    steal_limit: float = math.inf  # a round with this share of its CPU time stolen is set apart
 
 
 @dataclass(frozen=True)
@@ -106,19 +108,24 @@ class Spread:
 
 @dataclass(frozen=True)
 class Verdict:
+    """A target over some rounds. Those `set_apart` had too much stolen, and are not judged."""
+
     target: Target
     peer: str
     figure: Spread
     ratio: Spread
     met: bool | None
+    rounds: int
+    set_apart: bool
 
 
 @dataclass(frozen=True)
 class Result:
-    """A row's outcome. Each contestant has one sample a round, and `line_ns` one figure."""
+    """A row's outcome. Each contestant's samples, `line_ns` and `stolen` have an entry a round."""
 
     row: Row
     settings: Mapping[str, Settings]
     samples: Mapping[str, Sequence[Sample]]
     line_ns: Sequence[float]
+    stolen: Sequence[float]
     verdicts: Sequence[Verdict]

@@ -2,8 +2,10 @@
 
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
+from machine import ALLOWED_CPUS, Ticks
 from model import Contestant, Result, Row, Sample, Settings, Spread, Target, Verdict
 from stage import TINY, Stage
 
@@ -30,39 +32,51 @@ def tune(stage: Stage, row: Row, contestant: Contestant, overrides: Settings) ->
     return min(zip(candidates, trials), key=lambda pair: row.tuned_for.badness(pair[1]))[0]
 
 
-def judge(target: Target, samples: Mapping[str, Sequence[Sample]], in_earnest: bool) -> Verdict:
+def judge(
+    target: Target, samples: Mapping[str, Sequence[Sample]], in_earnest: bool, set_apart: bool
+) -> Verdict:
     metric = target.metric
     peer = min(target.peers, key=lambda name: metric.badness(samples[name]))
     pairs = list(zip(metric.values(samples[target.subject]), metric.values(samples[peer])))
     ratio = Spread.of([ours / theirs for ours, theirs in pairs])
     excess = Spread.of([ours - theirs for ours, theirs in pairs])
     figure = ratio if target.kind == "ratio" else excess
-    if target.bound is None or not in_earnest:
+    if target.bound is None or set_apart or not in_earnest:
         met = None
     elif metric.higher_is_better:
         met = figure.median >= target.bound
     else:
         met = figure.median <= target.bound
-    return Verdict(target, peer, figure, ratio, met)
+    return Verdict(target, peer, figure, ratio, met, len(pairs), set_apart)
+
+
+def verdicts_of(
+    row: Row, samples: Mapping[str, Sequence[Sample]], stolen: Sequence[float], in_earnest: bool
+) -> Iterator[Verdict]:
+    """Judges the rounds under the row's steal limit, and then reports the others."""
+    for set_apart in (False, True):
+        chosen = [(share >= row.steal_limit) == set_apart for share in stolen]
+        part = {name: list(compress(each, chosen)) for name, each in samples.items()}
+        for target in row.targets:
+            if any(chosen) and {target.subject, *target.peers} <= samples.keys():
+                yield judge(target, part, in_earnest, set_apart)
 
 
 def race(stage: Stage, row: Row, overrides: Settings) -> Result:
     settings = {each.name: tune(stage, row, each, overrides) for each in row.contestants}
     samples: dict[str, list[Sample]] = {name: [] for name in settings}
-    line_ns = []
+    line_ns, stolen = [], []
     order = list(row.contestants)
     rounds = 1 if row.once else stage.size.rounds
     for number in range(1, rounds + 1):
         line_ns.append(stage.probe()["line_ns"])
+        started = Ticks.read(ALLOWED_CPUS)
         for each in order:
             show_progress(stage, f"{row.name}: round {number} of {rounds}, {each.name}")
             samples[each.name].append(each.run(stage, settings[each.name]))
+        stolen.append(Ticks.read(ALLOWED_CPUS).share_stolen_since(started))
         order.reverse()  # so that drift favours nobody
     show_progress(stage, "")
 
-    verdicts = [
-        judge(target, samples, in_earnest=stage.size.name != TINY.name)
-        for target in row.targets
-        if {target.subject, *target.peers} <= samples.keys()
-    ]
-    return Result(row, settings, samples, line_ns, verdicts)
+    verdicts = list(verdicts_of(row, samples, stolen, in_earnest=stage.size.name != TINY.name))
+    return Result(row, settings, samples, line_ns, stolen, verdicts)

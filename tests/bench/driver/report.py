@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from contestants import CPUS
+from machine import CPUS
 from model import CPU, P50, P99, PEAK, THROUGHPUT, Result, Spread, Target, Verdict
 from stage import MIB, Size
 
@@ -62,6 +62,17 @@ def table(lines: Sequence[Sequence[str]], alignment: str) -> str:
     )
 
 
+def stolen_text(shares: Sequence[float]) -> str:
+    return f"{min(shares):.1%} to {max(shares):.1%}"
+
+
+def outcome_text(result: Result, verdict: Verdict) -> str:
+    if verdict.set_apart:
+        rounds = f"{verdict.rounds} of {len(result.stolen)} rounds"
+        return f"not judged: {rounds}, with {result.row.steal_limit:.0%} or more stolen"
+    return {True: "met", False: "SHORT", None: ""}[verdict.met]
+
+
 def row_text(result: Result) -> str:
     lines = [["", f"{result.row.unit}/s", "CPU each", "p50", "p99", "peak MiB", "tuned to"]]
     for contestant in result.row.contestants:
@@ -76,26 +87,30 @@ def row_text(result: Result) -> str:
             ]
         )
     line = Spread.of(result.line_ns)
-    note = f" [a cache line crosses in {line.low:.0f} to {line.high:.0f} ns]" if line.high else ""
+    crossing = f"; a cache line crosses in {line.low:.0f} to {line.high:.0f} ns"
+    note = f" [{stolen_text(result.stolen)} stolen{crossing if line.high else ''}]"
     return f"{result.row.name}: {result.row.title}{note}\n{table(lines, '<>>>>><')}\n"
 
 
 def summary_text(results: Sequence[Result]) -> str:
-    lines = [["row", "ringpool's", "median", "range", "target", ""]]
+    lines = [["row", "ringpool's", "median", "range", "stolen", "target", ""]]
     for result in results:
         for verdict in result.verdicts:
             target, figure = verdict.target, verdict.figure
+            limit = result.row.steal_limit
+            stolen = [share for share in result.stolen if (share >= limit) == verdict.set_apart]
             lines.append(
                 [
                     result.row.name,
                     comparison_text(verdict),
                     figure_text(target, figure.median),
                     f"{figure_text(target, figure.low)} to {figure_text(target, figure.high)}",
+                    stolen_text(stolen),
                     bound_text(target),
-                    {True: "met", False: "SHORT", None: ""}[verdict.met],
+                    outcome_text(result, verdict),
                 ]
             )
-    return table(lines, "<<><<<") if len(lines) > 1 else ""
+    return table(lines, "<<><<<<") if len(lines) > 1 else ""
 
 
 def row_json(result: Result) -> dict[str, object]:
@@ -104,6 +119,7 @@ def row_json(result: Result) -> dict[str, object]:
         "title": result.row.title,
         "unit": result.row.unit,
         "line_ns": result.line_ns,
+        "stolen": result.stolen,
         "contestants": {
             name: {
                 "settings": result.settings[name],
@@ -121,6 +137,8 @@ def row_json(result: Result) -> dict[str, object]:
                 **asdict(verdict.figure),
                 "bound": verdict.target.bound,
                 "met": verdict.met,
+                "rounds": verdict.rounds,
+                "set_apart": verdict.set_apart,
             }
             for verdict in result.verdicts
         ],

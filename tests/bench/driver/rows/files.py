@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from contestants import CPUS, copier, fio, program
+from contestants import copier, fio, program
+from machine import CPUS
 from model import CPU, P99, THROUGHPUT, Contestant, Row, Settings, Target
 from stage import Stage
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from contestants import CPUS, program
+from contestants import program
+from machine import CPUS
 from model import CPU, P50, P99, THROUGHPUT, TIME, Contestant, Row, Settings, Target
 from stage import Stage
 
 PEERS = ("pthread", "libuv", "glib", "tbb")
 SHAPES = ((1, 1), (1, 2), (2, 2), (4, 4))  # producers, workers
 QUEUES = (1024, 65536)  # one that stays in the cache, and one that is seldom full
+STEAL_LIMIT = 0.05
 
 
 def executors(settings: Settings, queue: Sequence[int], **more: Sequence[int]) -> list[Contestant]:
@@ -30,6 +32,7 @@ def empty_rows(stage: Stage) -> Iterator[Row]:
             f"Empty tasks, producers/workers {producers}/{workers}",
             executors(shape | {"count": stage.size.scale(2_000_000)}, QUEUES),
             [Target(THROUGHPUT, PEERS, 3), *baseline],
+            steal_limit=STEAL_LIMIT,
         )
 
 
