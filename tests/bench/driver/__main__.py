@@ -21,11 +21,13 @@ import chart
 import report
 from model import Row
 from race import race
+from revision import against
 from rows import all_rows
 from stage import FULL, QUICK, TINY, Failure, Stage, UnbuiltStage
 
 EXAMPLES = """examples:
   tests/bench/run --quick 'empty-*' chain
+  tests/bench/run --against HEAD~1 --rounds 9 callback
   tests/bench/run empty-1x2 --only ringpool --rounds 1 --set queue=1024 --wrap 'perf record -g'
 """
 
@@ -55,6 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", dest="size", action="store_const", const=QUICK, help="a quarter of the work")
     add("--tiny", dest="size", action="store_const", const=TINY, help="only check that all runs")
     add("--rounds", type=positive, metavar="N", help="how many times each contestant runs")
+    add("--against", metavar="REV", help="also race the library as it is at this git revision")
     add("--only", metavar="NAME,...", help="run only these contestants")
     add("--set", type=setting, action="append", metavar="NAME=N", help="fix count, queue, ...")
     add("--wrap", type=shlex.split, metavar="COMMAND", help="run contestants under this")
@@ -135,6 +138,8 @@ def main() -> int:
         directory.mkdir(parents=True, exist_ok=True)
         stage = Stage(arguments.build, directory, size, arguments.verbose, arguments.wrap)
         rows = select(all_rows(stage), arguments)
+        if arguments.against:
+            rows = against(stage, rows, arguments.against)
         return 0 if run(stage, rows, arguments) else 1
 
 

@@ -137,7 +137,7 @@ def serve(stage: Stage, command: Command, port: int | None = None) -> Iterator[S
     """Runs a server that has been given a `port`, or picks one and says which."""
     most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
-    with child(stage, command, SERVER_CPU, stage.wrapper) as process:
+    with child(stage, [*stage.environment, *command], SERVER_CPU, stage.wrapper) as process:
         pid = next_line(process).strip()
         port = await_port(process, port) if port else announced_port(process)
         if not (pid.isdigit() and port):

@@ -8,7 +8,8 @@ import signal
 import subprocess
 import sys
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -76,12 +77,23 @@ class Stage:
     size: Size
     verbose: bool
     wrapper: Sequence[str]
+    environment: Sequence[str] = ()  # a command that sets a contestant's variables, and runs it
 
     def program(self, name: str) -> Path:
         return self.build / "tests" / "bench" / f"bench-{name}"
 
+    @contextmanager
+    def libraries_from(self, folders: Sequence[Path]) -> Iterator[None]:
+        """Within the block, contestants take shared libraries from these folders first."""
+        self.environment = ["env", f"LD_LIBRARY_PATH={os.pathsep.join(map(str, folders))}"]
+        try:
+            yield
+        finally:
+            self.environment = ()
+
     def figures(self, command: Command) -> dict[str, Any]:
         """Runs a contestant's program, and returns the JSON on its last line."""
+        command = [*self.environment, *command]
         if self.verbose:
             print(shlex.join(map(str, command)), file=sys.stderr)
         return dict(json.loads(check([*self.wrapper, *command]).splitlines()[-1]))
