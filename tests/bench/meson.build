@@ -1,9 +1,11 @@
 # The programs that driver/ runs. A peer that is not installed is left out, so that the race against
-# the pthread pool needs no other package.
+# the pthread pool needs no other package. The script `run` builds the peers in Rust and Go.
 
 harness_include = include_directories('harness')
 harness = static_library(
   'harness',
+  'harness/busy.c',
+  'harness/forks.c',
   'harness/harness.c',
   'harness/main.c',
   'harness/meter.c',
@@ -30,7 +32,16 @@ endif
 # name: [sources, dependency]
 contestants = {
   'ringpool': [
-    ['contestants/ringpool/io.c', 'contestants/ringpool/pool.c', 'contestants/ringpool/tasks.c'],
+    [
+      'contestants/ringpool/backlogs.c',
+      'contestants/ringpool/forks.c',
+      'contestants/ringpool/growth.c',
+      'contestants/ringpool/homes.c',
+      'contestants/ringpool/io.c',
+      'contestants/ringpool/pool.c',
+      'contestants/ringpool/stall.c',
+      'contestants/ringpool/tasks.c',
+    ],
     shared_ringpool,
   ],
   'pthread': ['contestants/pthread.c', threads],
@@ -71,4 +82,5 @@ executable(
   link_with: harness,
   dependencies: [threads, cc.find_library('m')],
 )
+executable('bench-busy', 'harness/beside_busy.c', link_with: harness, dependencies: threads)
 executable('bench-time', 'harness/time.c', link_with: harness, dependencies: threads)

@@ -3,6 +3,7 @@
  * the workers to steal. As in every other pool, only the workers run tasks.
  */
 extern "C" {
+#include "forks.h"
 #include "harness.h"
 #include "tasks.h"
 }
@@ -45,7 +46,41 @@ static void run_execute()
 	group = nullptr;
 }
 
+static int64_t sum(struct span own)
+{
+	if (own.first == own.last)
+		return span_finish(own);
+
+	const struct span rest = span_split(&own);
+	tbb::task_group child;
+	int64_t rest_sum = 0;
+
+	child.run([rest, &rest_sum] { rest_sum = sum(rest); });
+	const int64_t own_sum = sum(own);
+	child.wait();
+	return own_sum + rest_sum;
+}
+
+static int64_t run_root(struct span all)
+{
+	return arena->execute([all] { return sum(all); });
+}
+
+/* Here the calling thread is one of the workers, as is usual with oneTBB. */
+static void run_fork_join()
+{
+	const unsigned workers = tasks_workers();
+	const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, workers);
+	tbb::task_arena own_arena(static_cast<int>(workers));
+
+	own_arena.initialize();
+	arena = &own_arena;
+	forks_measure(run_root);
+	arena = nullptr;
+}
+
 const struct workload workloads[] = {
 	{"execute", run_execute},
+	{"fork-join", run_fork_join},
 	{nullptr, nullptr},
 };

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-#define MAX_THREADS 1024
+#define MAX_THREADS 4096
 #define MAX_SAMPLES 8192
 
 struct APART tally {
@@ -157,8 +157,8 @@ void meter_report(void)
 
 	qsort(samples, timed, sizeof(*samples), compare_samples);
 	printf("{\"jobs\": %" PRIu64 ", \"elapsed_ns\": %" PRIu64 ", \"cpu_ns\": %" PRIu64
-	       ", \"p50_ns\": %" PRIu64 ", \"p99_ns\": %" PRIu64 ", \"peak_bytes\": %" PRIu64
-	       ", \"idle_bytes\": %" PRIu64 "}\n",
-	       ended, elapsed_ns, cpu_ns, samples[timed / 2], samples[timed * 99 / 100], peak,
-	       idle_bytes);
+	       ", \"p50_ns\": %" PRIu64 ", \"p99_ns\": %" PRIu64 ", \"max_ns\": %" PRIu64
+	       ", \"peak_bytes\": %" PRIu64 ", \"idle_bytes\": %" PRIu64 "}\n",
+	       ended, elapsed_ns, cpu_ns, samples[timed / 2], samples[timed * 99 / 100],
+	       samples[timed - 1], peak, idle_bytes);
 }

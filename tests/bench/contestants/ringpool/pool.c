@@ -3,13 +3,11 @@
 
 #include "harness.h"
 
-#include <pthread.h>
 #include <semaphore.h>
 
 struct ringpool *pool;
 
-static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
-static sem_t arrivals;
+static sem_t gate, arrivals;
 
 struct ringpool_options task_options(unsigned workers, unsigned queue)
 {
@@ -41,14 +39,15 @@ static void wait_at_gate(void *arg)
 {
 	(void)arg;
 	sem_post(&arrivals);
-	pthread_rwlock_rdlock(&gate);
-	pthread_rwlock_unlock(&gate);
+	while (sem_wait(&gate) < 0)
+		;
+	sem_post(&gate); /* for the next worker */
 }
 
 void block_workers(unsigned workers)
 {
 	sem_init(&arrivals, 0, 0);
-	pthread_rwlock_wrlock(&gate);
+	sem_init(&gate, 0, 0);
 	for (unsigned i = 0; i < workers; i++)
 		must(ringpool_execute(pool, wait_at_gate, NULL), "ringpool_execute");
 	while (workers > 0)
@@ -57,17 +56,16 @@ void block_workers(unsigned workers)
 
 void release_workers(void)
 {
-	pthread_rwlock_unlock(&gate);
+	sem_post(&gate);
 }
 
 const struct workload workloads[] = {
-	{"execute", run_execute},
-	{"callback", run_callback},
-	{"round-trip", run_round_trip},
-	{"backlog", run_backlog},
-	{"chain", run_chain},
-	{"reads", run_reads},
-	{"read-latency", run_read_latency},
-	{"timers", run_timers},
-	{0},
+	{"execute", run_execute},       {"callback", run_callback},
+	{"round-trip", run_round_trip}, {"backlog", run_backlog},
+	{"fork-join", run_fork_join},   {"timeouts", run_timeouts},
+	{"group", run_group},           {"room", run_room},
+	{"growth", run_growth},         {"homes", run_homes},
+	{"stall", run_stall},           {"chain", run_chain},
+	{"reads", run_reads},           {"read-latency", run_read_latency},
+	{"timers", run_timers},         {0},
 };

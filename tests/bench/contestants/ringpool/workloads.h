@@ -14,6 +14,8 @@ void stop_pool(void);
 
 /* Returns once each of the pool's `workers` is stuck in a task. */
 void block_workers(unsigned workers);
+
+/* Any thread. */
 void release_workers(void);
 
 /* tasks.c */
@@ -21,6 +23,17 @@ void run_execute(void);
 void run_callback(void);
 void run_round_trip(void);
 void run_backlog(void);
+
+/* backlogs.c */
+void run_timeouts(void);
+void run_group(void);
+void run_room(void);
+
+/* Each in a file of its own. */
+void run_fork_join(void);
+void run_growth(void);
+void run_homes(void);
+void run_stall(void);
 
 /* io.c */
 void run_chain(void);
