@@ -9,6 +9,8 @@ library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python
 example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev)
 test_packages=("${example_packages[@]}" check socat valgrind scdoc systemtap-sdt-dev)
 bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
+# The benchmark's peers in Rust and Go, which CI leaves out.
+bench_language_packages=(cargo rustc librust-tokio-dev librust-rayon-dev golang-go)
 # What nginx and Redis link with. They are themselves only unpacked.
 test_packages+=(libatomic1 libjemalloc2 liblzf1 libssl-dev libsystemd0)
 bench_packages+=(libcrypt1 libpcre2-8-0 libssl-dev zlib1g)
