@@ -14,6 +14,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,8 +55,9 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help="a name, its start, or a pattern; default: all")
     add("--list", action="store_true", help="show the rows and their contestants")
-    add("--quick", dest="size", action="store_const", const=QUICK, help="a quarter of the work")
-    add("--tiny", dest="size", action="store_const", const=TINY, help="only check that all runs")
+    size = partial(parser.add_mutually_exclusive_group().add_argument, action="store_const")
+    size("--quick", dest="size", const=QUICK, help="a quarter of the work")
+    size("--tiny", dest="size", const=TINY, help="only check that all runs, without Rust and Go")
     add("--rounds", type=positive, metavar="N", help="how many times each contestant runs")
     add("--against", metavar="REV", help="also race the library as it is at this git revision")
     add("--only", metavar="NAME,...", help="run only these contestants")
@@ -103,7 +105,8 @@ def run(stage: Stage, rows: Sequence[Row], arguments: argparse.Namespace) -> boo
     results, failures = [], {}
     for number, row in enumerate(rows, 1):
         try:
-            results.append(race(stage, row, dict(arguments.set)))
+            with stage.on(row.host):
+                results.append(race(stage, row, dict(arguments.set)))
             print(f"[{number}/{len(rows)}] {report.row_text(results[-1])}", file=out, flush=True)
         except Failure as failure:
             failures[row.name] = str(failure)

@@ -7,8 +7,8 @@ from html import escape
 from model import Result, Verdict
 from report import comparison_text, figure_text
 
-WIDTH, TOP, STEP = 900, 76, 22
-EVEN_X, DOUBLING = 590, 60  # where a ratio of 1 lies, and the length of a factor of 2
+WIDTH, TOP, STEP = 930, 76, 22
+EVEN_X, DOUBLING = 620, 60  # where a ratio of 1 lies, and the length of a factor of 2
 DOUBLINGS = range(-3, 5)
 COLOURS = {True: "#2a7fb8", False: "#d9822b", None: "#9aa3ab"}
 
@@ -31,7 +31,7 @@ def draw_verdict(name: str, verdict: Verdict, y: float) -> Iterator[str]:
         return EVEN_X + DOUBLING * min(max(lead, DOUBLINGS[0]), DOUBLINGS[-1])
 
     yield text(12, y + 4, name, 'font-weight="bold"')
-    yield text(145, y + 4, comparison_text(verdict))
+    yield text(175, y + 4, comparison_text(verdict))
     yield line(EVEN_X, y, x_of(ratio.median), y, COLOURS[verdict.met], 14)
     yield line(x_of(ratio.low), y, x_of(ratio.high), y, "#222")
     if target.bound is not None and target.kind == "ratio":

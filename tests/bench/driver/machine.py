@@ -24,7 +24,7 @@ class Ticks:
         names = {f"cpu{cpu}" for cpu in cpus}
         lines = [line.split() for line in Path("/proc/stat").read_text().splitlines()]
         times = [list(map(int, line[1 : STEAL_COLUMN + 1])) for line in lines if line[0] in names]
-        return Ticks(sum(map(sum, times)), sum(each[-1] for each in times))
+        return Ticks(sum(sum(each) for each in times), sum(each[-1] for each in times))
 
     def share_stolen_since(self, earlier: "Ticks") -> float:
         return (self.stolen - earlier.stolen) / max(self.total - earlier.total, 1)

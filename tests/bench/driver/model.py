@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stage import Stage
+from stage import Host, Stage
 
 Settings = Mapping[str, int]
 
@@ -23,6 +23,7 @@ class Sample:
     idle_bytes: int = 0
     p50_ns: float | None = None
     p99_ns: float | None = None
+    max_ns: float | None = None  # of the jobs that were timed
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class Row:
     tuned_for: Metric = THROUGHPUT
     once: bool = False  # for a slow row whose figure does not vary: no warm-up, and one round
     steal_limit: float = math.inf  # a round with this share of its CPU time stolen is set apart
+    host: Host = Host()
+    durations: Sequence[Metric] = ()  # to show beside those that every row has
 
 
 @dataclass(frozen=True)

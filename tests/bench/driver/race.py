@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 
-from machine import ALLOWED_CPUS, Ticks
+from machine import Ticks
 from model import Contestant, Result, Row, Sample, Settings, Spread, Target, Verdict
 from stage import TINY, Stage
 
@@ -70,11 +70,11 @@ def race(stage: Stage, row: Row, overrides: Settings) -> Result:
     rounds = 1 if row.once else stage.size.rounds
     for number in range(1, rounds + 1):
         line_ns.append(stage.probe()["line_ns"])
-        started = Ticks.read(ALLOWED_CPUS)
+        started = Ticks.read(row.host.cpus)
         for each in order:
             show_progress(stage, f"{row.name}: round {number} of {rounds}, {each.name}")
             samples[each.name].append(each.run(stage, settings[each.name]))
-        stolen.append(Ticks.read(ALLOWED_CPUS).share_stolen_since(started))
+        stolen.append(Ticks.read(row.host.cpus).share_stolen_since(started))
         order.reverse()  # so that drift favours nobody
     show_progress(stage, "")
 

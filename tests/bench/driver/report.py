@@ -37,7 +37,9 @@ def duration(ns: float | None) -> str:
 
 
 def figure_text(target: Target, value: float) -> str:
-    return f"{value:.2f}×" if target.kind == "ratio" else f"{value:+.0f} ns"
+    if target.kind == "ratio":
+        return f"{value:.2f}×"
+    return f"{'-' if value < 0 else '+'}{duration(round(abs(value)))}"
 
 
 def bound_text(target: Target) -> str:
@@ -74,14 +76,16 @@ def outcome_text(result: Result, verdict: Verdict) -> str:
 
 
 def row_text(result: Result) -> str:
-    lines = [["", f"{result.row.unit}/s", "CPU each", "p50", "p99", "peak MiB", "tuned to"]]
+    more = result.row.durations
+    times = ["CPU each", "p50", "p99", *(metric.name for metric in more)]
+    lines = [["", f"{result.row.unit}/s", *times, "peak MiB", "tuned to"]]
     for contestant in result.row.contestants:
         samples, settings = result.samples[contestant.name], result.settings[contestant.name]
         lines.append(
             [
                 f"  {contestant.name}",
                 scaled(THROUGHPUT.median(samples), ("", "k", "M", "G")),
-                *(duration(metric.median(samples)) for metric in (CPU, P50, P99)),
+                *(duration(metric.median(samples)) for metric in (CPU, P50, P99, *more)),
                 f"{Spread.of(PEAK.values(samples)).median / MIB:.1f}",
                 " ".join(f"{name}={settings[name]}" for name in contestant.choices),
             ]
@@ -89,7 +93,8 @@ def row_text(result: Result) -> str:
     line = Spread.of(result.line_ns)
     crossing = f"; a cache line crosses in {line.low:.0f} to {line.high:.0f} ns"
     note = f" [{stolen_text(result.stolen)} stolen{crossing if line.high else ''}]"
-    return f"{result.row.name}: {result.row.title}{note}\n{table(lines, '<>>>>><')}\n"
+    alignment = f"<>{'>' * len(times)}><"
+    return f"{result.row.name}: {result.row.title}{note}\n{table(lines, alignment)}\n"
 
 
 def summary_text(results: Sequence[Result]) -> str:
@@ -114,6 +119,7 @@ def summary_text(results: Sequence[Result]) -> str:
 
 
 def row_json(result: Result) -> dict[str, object]:
+    metrics = (THROUGHPUT, CPU, P50, P99, PEAK, *result.row.durations)
     return {
         "name": result.row.name,
         "title": result.row.title,
@@ -123,7 +129,7 @@ def row_json(result: Result) -> dict[str, object]:
         "contestants": {
             name: {
                 "settings": result.settings[name],
-                "medians": {m.name: m.median(samples) for m in (THROUGHPUT, CPU, P50, P99, PEAK)},
+                "medians": {m.name: m.median(samples) for m in metrics},
                 "samples": [asdict(sample) for sample in samples],
             }
             for name, samples in result.samples.items()

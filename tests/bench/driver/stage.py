@@ -15,6 +15,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from machine import ALLOWED_CPUS
+
 BLOCK = 4096
 MIB = 1 << 20
 HANG_SECONDS = 120
@@ -50,6 +52,14 @@ QUICK = Size("quick", divisor=4, rounds=3, trials=1)
 TINY = Size("tiny", divisor=200, rounds=1, trials=1)
 
 
+@dataclass(frozen=True)
+class Host:
+    """The CPUs that a contestant may use, and whether two busy processes share them."""
+
+    cpus: Sequence[int] = ALLOWED_CPUS
+    busy: bool = False
+
+
 def check(command: Command) -> str:
     """Returns a command's output. What it has to say goes straight to standard error."""
     text = shlex.join(map(str, command))
@@ -78,9 +88,26 @@ class Stage:
     verbose: bool
     wrapper: Sequence[str]
     environment: Sequence[str] = ()  # a command that sets a contestant's variables, and runs it
+    host: Host = Host()
 
     def program(self, name: str) -> Path:
         return self.build / "tests" / "bench" / f"bench-{name}"
+
+    def available(self, *peers: str) -> list[str]:
+        """Those of the peers in Rust and Go that take part. A tiny run does not build them."""
+        return [peer for peer in peers if self.size.name != TINY.name and self.is_built(peer)]
+
+    def is_built(self, name: str) -> bool:
+        return self.program(name).exists()
+
+    @contextmanager
+    def on(self, host: Host) -> Iterator[None]:
+        """Within the block, contestants' programs run on this host."""
+        self.host = host
+        try:
+            yield
+        finally:
+            self.host = Host()
 
     @contextmanager
     def libraries_from(self, folders: Sequence[Path]) -> Iterator[None]:
@@ -94,6 +121,10 @@ class Stage:
     def figures(self, command: Command) -> dict[str, Any]:
         """Runs a contestant's program, and returns the JSON on its last line."""
         command = [*self.environment, *command]
+        if self.host.busy:
+            command = [self.program("busy"), *command]
+        if self.host.cpus != ALLOWED_CPUS:
+            command = ["taskset", "--cpu-list", ",".join(map(str, self.host.cpus)), *command]
         if self.verbose:
             print(shlex.join(map(str, command)), file=sys.stderr)
         return dict(json.loads(check([*self.wrapper, *command]).splitlines()[-1]))
@@ -137,6 +168,9 @@ class UnbuiltStage(Stage):
 
     def __init__(self, size: Size) -> None:
         super().__init__(Path(), Path(), size, verbose=False, wrapper=())
+
+    def is_built(self, name: str) -> bool:
+        return True
 
     def probe(self) -> dict[str, float]:
         return {"spin_ns": 1, "line_ns": 0}

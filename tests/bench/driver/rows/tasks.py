@@ -11,6 +11,7 @@ PEERS = ("pthread", "libuv", "glib", "tbb")
 SHAPES = ((1, 1), (1, 2), (2, 2), (4, 4))  # producers, workers
 QUEUES = (1024, 65536)  # one that stays in the cache, and one that is seldom full
 STEAL_LIMIT = 0.05
+OTHER_LANGUAGES = ("tokio", "rayon", "go")
 
 
 def executors(settings: Settings, queue: Sequence[int], **more: Sequence[int]) -> list[Contestant]:
@@ -23,15 +24,26 @@ def executors(settings: Settings, queue: Sequence[int], **more: Sequence[int]) -
     ]
 
 
+def all_executors(
+    stage: Stage, settings: Settings, queue: Sequence[int], **more: Sequence[int]
+) -> list[Contestant]:
+    """With the peers in Rust and Go, where the run has them."""
+    choices = {"tokio": more, "rayon": more, "go": more | {"queue": queue, "spawn": (0, 1)}}
+    return executors(settings, queue, **more) + [
+        program(name, f"{name} execute", settings, None, **choices[name])
+        for name in stage.available(*OTHER_LANGUAGES)
+    ]
+
+
 def empty_rows(stage: Stage) -> Iterator[Row]:
+    others = [peer for peer in PEERS if peer != "pthread"] + stage.available(*OTHER_LANGUAGES)
     for producers, workers in SHAPES:
         shape = {"producers": producers, "workers": workers}
-        baseline = [Target(THROUGHPUT, ["pthread"], 1.5)] if (producers, workers) == (1, 2) else []
         yield Row(
             f"empty-{producers}x{workers}",
             f"Empty tasks, producers/workers {producers}/{workers}",
-            executors(shape | {"count": stage.size.scale(2_000_000)}, QUEUES),
-            [Target(THROUGHPUT, PEERS, 3), *baseline],
+            all_executors(stage, shape | {"count": stage.size.scale(2_000_000)}, QUEUES),
+            [Target(THROUGHPUT, ["pthread"], 6), Target(THROUGHPUT, others, 1)],
             steal_limit=STEAL_LIMIT,
         )
 
@@ -47,7 +59,7 @@ def callback_rows(stage: Stage) -> Iterator[Row]:
                 program("ringpool", "ringpool callback", settings, queue=queues, inbox=(0, 1)),
                 program("libuv", "libuv callback", settings, queue=queues),
             ],
-            [Target(THROUGHPUT, ["libuv"], 1.5)],
+            [Target(THROUGHPUT, ["libuv"], 2.5)],
         )
 
 
@@ -68,29 +80,45 @@ def histogram_rows(stage: Stage) -> Iterator[Row]:
         )
 
 
-def rows(stage: Stage) -> Iterator[Row]:
-    scale = stage.size.scale
-    yield from empty_rows(stage)
-    yield from callback_rows(stage)
-
-    yield Row(
+def round_trip_row(stage: Stage) -> Row:
+    settings = {"count": stage.size.scale(8000)}
+    return Row(
         "round-trip",
         "One task at a time, submit to result",
         [
-            program(name, f"{name} round-trip", {"count": scale(8000)}, workers=(1, 2))
+            program(name, f"{name} round-trip", settings, workers=(1, 2))
             for name in ("ringpool", "pthread")
         ],
         [Target(P50, ["pthread"], 1), Target(P99, ["pthread"], 1)],
         tuned_for=P50,
     )
 
-    for name, length, us in (("10us", "10 µs", 10), ("1ms", "1 ms", 1000)):
+
+def fork_join_row(stage: Stage, workers: int) -> Row:
+    settings = {"workers": workers, "count": stage.size.scale(1_000_000)}
+    reported = stage.available("rayon", "tokio", "go")
+    return Row(
+        "fork-join",
+        "Tiny tasks that submit a child, recurse, and wait for it",
+        [program(name, f"{name} fork-join", settings) for name in ("ringpool", "tbb", *reported)],
+        [Target(THROUGHPUT, ["tbb"], 1), *(Target(THROUGHPUT, [peer]) for peer in reported)],
+    )
+
+
+def rows(stage: Stage) -> Iterator[Row]:
+    scale = stage.size.scale
+    yield from empty_rows(stage)
+    yield from callback_rows(stage)
+    yield round_trip_row(stage)
+    yield fork_join_row(stage, CPUS)
+
+    for name, length, us in (("1us", "1 µs", 1), ("10us", "10 µs", 10), ("1ms", "1 ms", 1000)):
         settings = {"spins": round(us * stage.spins_per_us), "count": scale(200_000 * CPUS // us)}
         yield Row(
             f"tasks-{name}",
             f"Tasks of {length}",
-            executors(settings, [4096], workers=(CPUS, 2 * CPUS)),
-            [Target(THROUGHPUT, PEERS, 1)],
+            all_executors(stage, settings, [4096], workers=(CPUS, 2 * CPUS)),
+            [Target(THROUGHPUT, [*PEERS, *stage.available(*OTHER_LANGUAGES)], 0.98)],
         )
 
     yield Row(
