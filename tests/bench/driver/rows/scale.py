@@ -50,5 +50,5 @@ def rows(stage: Stage) -> Iterator[Row]:
     tasks = {"workers": 2, "queue": 4096, "count": scale(2_000_000)}
     yield sixteenfold("scale-submitters", "{} submitters of tasks", "execute", tasks, producers=4)
     for name, what, any_home in (("any", "any of {} homes", 1), ("turn", "{} homes in turn", 0)):
-        nops = {"any": any_home, "queue": 4096, "count": scale(400_000)}
+        nops = {"any": any_home, "queue": 4096, "count": scale(100_000)}
         yield sixteenfold(f"scale-homes-{name}", f"Nops to {what}", "homes", nops, homes=16)
