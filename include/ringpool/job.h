@@ -16,10 +16,13 @@
 
 #include <ringpool/base.h>
 
-/** For ringpool_submit_to(): the least loaded home. */
+/** For ringpool_submit_to(): the least loaded home. Of more than 16, a sample is compared. */
 #define RINGPOOL_ANY_HOME UINT32_MAX
 
-/** How deep tasks may run inside waiting or submitting tasks; less if `stack_size` runs out. */
+/**
+ * How deep tasks may run inside waiting or submitting tasks. Each gets at least a quarter of its
+ * thread's stack, and at least 32 KiB. Where less is left, that too is too deep.
+ */
 #define RINGPOOL_MAX_NESTING 128
 
 /** How a job ended. */
@@ -65,8 +68,13 @@ typedef int64_t ringpool_task_fn(void *arg);
 /**
  * Prepares a task: `fn(arg)` on a task worker, where it may block.
  *
- * Signals are blocked there, and a child process inherits that mask. A task that calls
- * pthread_exit() completes as ran, with -EOWNERDEAD.
+ * Signals are blocked there, and a child process inherits that mask unless it is given another with
+ * posix_spawnattr_setsigmask(3). A task that calls pthread_exit() completes as ran, with
+ * -EOWNERDEAD. A C++ exception that leaves a task ends in std::terminate(), whichever thread runs
+ * it.
+ *
+ * Tasks from one thread start in order, but for one that its waiter runs. With `max_workers` 1, so
+ * do those of all threads.
  */
 RINGPOOL_API void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn *fn, void *arg);
 
@@ -116,8 +124,7 @@ RINGPOOL_API int ringpool_submit_to(struct ringpool *pool, uint32_t home, struct
 				    ringpool_done_fn *done);
 
 /**
- * Submits `count` jobs in order, up to the first that is refused. Neighbours for one crew share one
- * lock and one wake-up.
+ * Submits `count` jobs in order, up to the first that is refused.
  *
  * Returns how many were accepted. If the first was refused, returns as ringpool_submit().
  */
@@ -152,6 +159,9 @@ RINGPOOL_API int ringpool_execute(struct ringpool *pool, void (*fn)(void *), voi
  * - -ETIMEDOUT: it is still live.
  * - -EDEADLK: the call would wait in a callback, for the calling task, or too deeply nested.
  * - -EINVAL: the job has a callback, or was never accepted.
+ *
+ * After the first two the job is still live. Before a task lets go of the job's memory, it calls
+ * ringpool_cancel() and waits again: that wait is never too deep.
  */
 RINGPOOL_API int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns);
 

@@ -73,6 +73,8 @@ struct ringpool_crew_options {
 /** For a pool's `flags`. */
 enum ringpool_pool_flags {
 	RINGPOOL_HISTOGRAMS = 1 << 16, /* time every job, for ringpool_get_histograms() */
+	RINGPOOL_PROFILING =
+		1 << 17, /* workers take SIGPROF and SIGVTALRM, for a profiler's timer */
 };
 
 /**
@@ -101,7 +103,7 @@ struct ringpool_options {
 	void (*on_slow_callback)(uint32_t home, const char *label, uint64_t held_ns, void *arg);
 	void *hook_arg;
 
-	uint64_t stack_size;         /* of each worker, at least 64 KiB; 0: the system's default */
+	uint64_t stack_size;         /* for tasks and callbacks; from 64 KiB, or 0: the system's */
 	uint64_t report_interval_ns; /* default 10 s */
 	uint64_t slow_callback_ns;   /* at least 1 ms; default 100 ms */
 	uint32_t flags, reserved0;

@@ -1,13 +1,9 @@
 #include "crew/complete.h"
 
-#include "crew/admission.h"
 #include "crew/callback.h"
-#include "crew/homes.h"
-#include "crew/take.h"
-#include "job/group.h"
+#include "crew/post.h"
 #include "job/inbox.h"
-
-#define ABANDON_BATCH 256
+#include "os/stack.h"
 
 static const int64_t result_of[] = {
 	[RINGPOOL_CANCELLED] = -ECANCELED,
@@ -15,94 +11,121 @@ static const int64_t result_of[] = {
 	[RINGPOOL_DISCARDED] = -ENOBUFS,
 };
 
-static inline void record_outcome(struct job *job, struct tally *tally,
-				  enum ringpool_outcome outcome, int64_t result)
+static ALWAYS_INLINE void record_outcome(struct job *job, struct counters *counters,
+					 enum ringpool_outcome outcome, int64_t result)
 {
-	job_mark(job, JOB_ENDED);
-	happens_after(job);
-	if (unlikely(job->is.nudged))
-		mailbox_forget_nudge(&job_home(job)->mailbox, job);
 	job->pub.outcome = outcome;
 	job->pub.result = outcome == RINGPOOL_RAN ? result : result_of[outcome];
 	if (!job->is.started)
-		tally_add(tally, COUNT_SKIPPED, 1);
+		counters_add(counters, COUNT_SKIPPED, 1);
 	else if (unlikely(job->since))
-		stopwatch_end_run(tally, job->since);
-	CREW_PROBE(complete, job->crew, job, outcome, job->pub.result);
-	tally_add(tally, (enum count)outcome, 1);
-	if (unlikely(job->is.awaited))
-		latch_open(job->on_end);
+		stopwatch_end_run(counters, job->since);
+	CREW_PROBE(complete, job_crew(job), job, outcome, job->pub.result);
+	counters_add(counters, (enum count)outcome, 1);
 }
 
-/* A task's place may go back on any tally, so it goes on the caller's own. A home's is its load. */
-static inline void give_back_place(const struct job *job, struct tally *tally)
+static ALWAYS_INLINE void give_back(const struct job *job)
 {
-	struct crew *const crew = job->crew;
-
-	if (job_is_task(job) && job->place == &crew->shared.places)
-		crew_give_back(crew, &tally->places);
-	else if (job->place)
-		crew_give_back(crew, job->place);
+	if (job->is.holds == HOLDS_PLACE_AT_HOME)
+		atomic_fetch_sub(&job_home(job)->load, 1);
+	if (unlikely(job->is.holds == HOLDS_DISCARD))
+		atomic_fetch_sub(&job_crew(job)->discards, 1);
+	else if (job->is.holds != HOLDS_NOTHING)
+		places_return(job_crew(job));
 }
 
 /* Whoever sees a job complete must find it finished too, and whoever finds the pool idle must see
  * all its jobs complete. So the count comes first, and an idle pool waits out the publishing. */
-static void begin_publishing(struct crew *crew, struct tally *tally)
+static inline void begin_publishing(struct crew *crew, struct counters *counters)
 {
-	tally_add(tally, COUNT_PUBLISHING, 1);
-	tally_add(tally, COUNT_FINISHED, 1);
+	counters_add(counters, COUNT_PUBLISHING, 1);
+	counters_add(counters, COUNT_FINISHED, 1);
 	race_point();
 	/* The pool's own workers give this hint when they run out of work. */
-	if (!self.seat || self.seat->crew->commons != crew->commons)
-		commons_hint_idle(crew->commons);
+	if (!self_works_for(crew->pool))
+		pool_hint_idle(crew->pool);
 }
 
-static void end_publishing(struct crew *crew, struct tally *tally)
+static inline void end_publishing(struct crew *crew, struct counters *counters)
 {
-	happens_before(crew->commons);
-	tally_add(tally, COUNT_PUBLISHING, -1);
+	happens_before(crew->pool);
+	counters_add(counters, COUNT_PUBLISHING, -1);
 }
 
-static void hand_over(struct job *job, struct tally *tally)
+static void send_home(struct job *job)
 {
-	struct crew *const crew = job->crew;
+	struct ringpool *const pool = job_crew(job)->pool;
+
+	pool_enter(pool, HOLD_MEMORY);
+	if (job_home(job))
+		home_post(job_home(job), job);
+	else
+		home_post_anywhere(pool->io, job, self.seat ? self.seat->number - 1 : 0);
+	pool_leave(pool, HOLD_MEMORY);
+}
+
+static ALWAYS_INLINE void hand_over(struct job *job, struct counters *counters)
+{
+	struct crew *const crew = job_crew(job);
 
 	if (job->done && !job->pub.inbox) {
-		if (job_home(job))
-			mailbox_post(&job_home(job)->mailbox, job);
-		else
-			post_to_any_home(crew->commons->io, job,
-					 self.seat ? self.seat->number - 1 : 0);
+		send_home(job);
 		return;
 	}
-	give_back_place(job, tally);
-	begin_publishing(crew, tally);
+	give_back(job);
+	begin_publishing(crew, counters);
 	if (job->done)
 		inbox_post(job->pub.inbox, job);
 	else if (job->pub.group)
-		group_leave(job->pub.group, job);
+		group_count_out(job->pub.group, job);
 	else
 		job_let_go(job);
-	end_publishing(crew, tally);
+	end_publishing(crew, counters);
+}
+
+ALWAYS_INLINE void job_complete(struct job *job, enum ringpool_outcome outcome, int64_t result)
+{
+	struct counters *const counters = self_counters(job_crew(job));
+
+	record_outcome(job, counters, outcome, result);
+	hand_over(job, counters);
+}
+
+static void leave_to_supervisor(struct job *job, enum ringpool_outcome outcome, int64_t result)
+{
+	struct ringpool *const pool = job_crew(job)->pool;
+
+	job->is.outcome = (uint8_t)outcome;
+	job->pub.result = result;
+	pool_enter(pool, HOLD_MEMORY);
+	mailbox_post(&pool->supervisor, job);
+	pool_leave(pool, HOLD_MEMORY);
+}
+
+/* A thread of the host's has nobody to hold up, and waits for as long as it takes. */
+static bool detach_with_patience(struct job *job)
+{
+	for (unsigned round = 0; thread_is_hosts() || round < BRIEF_SPINS / 2; back_off(&round))
+		if (job_detach(job))
+			return true;
+	return false;
 }
 
 void job_end(struct job *job, enum ringpool_outcome outcome, int64_t result)
 {
-	struct tally *const tally = self_tally(job->crew);
-
-	record_outcome(job, tally, outcome, result);
-	hand_over(job, tally);
+	if (likely(job_detach(job)) || detach_with_patience(job))
+		job_complete(job, outcome, result);
+	else
+		leave_to_supervisor(job, outcome, result);
 }
 
-/* Returns the job's group, for the caller to leave. */
+/* Returns the job's group, for the caller to count it out of. */
 static inline struct ringpool_group *invoke_callback(struct job *job)
 {
 	struct ringpool_group *const group = job->pub.group;
 	ringpool_done_fn *const done = job->done;
 	const int64_t result = job->pub.result;
 
-	if (group)
-		group_begin_callback(group, job);
 	job_let_go(job);
 	done(&job->pub, result);
 	return group;
@@ -110,15 +133,15 @@ static inline struct ringpool_group *invoke_callback(struct job *job)
 
 void job_call_back(struct job *job)
 {
-	struct crew *const crew = job->crew;
+	struct crew *const crew = job_crew(job);
 	struct seat *const home = self_seat();
-	struct tally *const tally = self_tally(crew);
+	struct counters *const counters = self_counters(crew);
 
 	if (job_is_owed(job))
 		atomic_fetch_sub(&job_home(job)->owed, 1);
-	give_back_place(job, tally);
+	give_back(job);
 
-	self.free_pass = !job_is_task(job);
+	self.free_pass = job_runs_on_ring(job);
 	callback_begin(home, job->pub.label);
 	struct ringpool_group *const group = invoke_callback(job);
 
@@ -126,100 +149,94 @@ void job_call_back(struct job *job)
 	self.free_pass = false;
 
 	if (group) {
-		begin_publishing(crew, tally);
-		group_end_callback(group);
-		end_publishing(crew, tally);
+		begin_publishing(crew, counters);
+		group_count_out(group, NULL);
+		end_publishing(crew, counters);
 	} else {
-		happens_before(crew->commons);
-		tally_add(tally, COUNT_FINISHED, 1);
+		happens_before(crew->pool);
+		counters_add(counters, COUNT_FINISHED, 1);
 	}
 }
 
-void job_end_at_home(struct job *job, enum ringpool_outcome outcome, int64_t result)
+void job_complete_at_home(struct job *job, enum ringpool_outcome outcome, int64_t result)
 {
-	struct tally *const tally = self_tally(job->crew);
+	struct counters *const counters = self_counters(job_crew(job));
 
-	record_outcome(job, tally, outcome, result);
+	record_outcome(job, counters, outcome, result);
+	if (unlikely(job->on_end))
+		latch_raise(job->on_end, LATCH_OPEN);
 	if (likely(job->done && !job->pub.inbox))
 		job_call_back(job);
 	else
-		hand_over(job, tally);
+		hand_over(job, counters);
 }
 
 /* A sequence completes in order and may hold a close, so it goes through a worker all the same. */
 void job_drop(struct job *job, enum ringpool_outcome outcome)
 {
-	if (!job->next && !job_must_run(job)) {
-		job_end(job, outcome, 0);
+	if (!job->next && !kind_of(job)->must_run) {
+		/* The homes need the lock of a group's IO, so the host's threads keep away from it.
+		 */
+		if (job->pub.group && job_runs_on_ring(job) && thread_is_hosts())
+			leave_to_supervisor(job, outcome, 0);
+		else
+			job_end(job, outcome, 0);
 		return;
 	}
 
-	struct seat *const home = first_home(job->crew);
+	struct ringpool *const pool = job_crew(job)->pool;
 
 	for (struct job *member = job; member; member = member->next) {
 		const bool in_time =
 			outcome == RINGPOOL_EXPIRED && !deadline_passed(member->deadline);
 
-		if (!job_must_run(member))
-			member->is.stop = in_time ? RINGPOOL_CANCELLED : outcome;
+		if (!kind_of(member)->must_run)
+			member->is.outcome = in_time ? RINGPOOL_CANCELLED : outcome;
 	}
-	mailbox_post(&home->mailbox, job);
+	pool_enter(pool, HOLD_MEMORY);
+	home_post(first_home(pool->io), job);
+	pool_leave(pool, HOLD_MEMORY);
 }
 
 void cell_finish(struct crew *crew)
 {
-	struct tally *const tally = self_tally(crew);
+	struct counters *const counters = self_counters(crew);
 
-	begin_publishing(crew, tally);
-	end_publishing(crew, tally);
+	begin_publishing(crew, counters);
+	end_publishing(crew, counters);
 }
 
-bool abandon_cells(struct crew *tasks)
-{
-	void (*const on_abandon)(void (*)(void *), void *) = tasks->commons->options.on_abandon;
-	struct cell cell;
-	bool cancelled;
+struct drain {
+	struct ringpool_inbox *inbox;
+	int count, max;
+};
 
-	for (unsigned i = 0; i < ABANDON_BATCH; i++) {
-		if (!crew_take_abandoned(tasks, &cell, &cancelled))
-			return false;
-		if (cancelled) {
-			CREW_PROBE(complete, tasks, NULL, RINGPOOL_CANCELLED, -ECANCELED);
-			tally_add(&tasks->shared, COUNT_SKIPPED, 1);
-			tally_add(&tasks->shared, COUNT_CANCELLED, 1);
-		}
-		crew_give_back(tasks, cancelled ? &tasks->shared.places : &tasks->discards);
-		if (on_abandon) {
-			callback_begin(self.seat, NULL);
-			on_abandon(cell.fn, cell.arg);
-			callback_end(self.seat);
-		}
-		cell_finish(tasks);
+static void call_back_from_inbox(void *arg)
+{
+	struct drain *const drain = arg;
+
+	for (struct job *job; drain->count < drain->max && (job = inbox_pop(drain->inbox));
+	     drain->count++) {
+		struct ringpool_group *const group = invoke_callback(job);
+
+		if (group)
+			group_count_out(group, NULL);
 	}
-	return true;
 }
 
 int ringpool_inbox_drain(struct ringpool_inbox *inbox, unsigned max)
 {
+	struct drain drain = {.inbox = inbox, .max = (int)min_u64(max, INT_MAX)};
+
 	if (!inbox)
 		return -EINVAL;
 	if (self.must_not_wait)
 		return -EDEADLK;
-
 	if (!inbox_begin_drain(inbox))
 		return -EBUSY;
-
-	int count = 0;
-
 	self.must_not_wait = self.draining = true;
-	for (struct job *job; count < (int)min_u64(max, INT_MAX) && (job = inbox_pop(inbox));
-	     count++) {
-		struct ringpool_group *const group = invoke_callback(job);
-
-		if (group)
-			group_end_callback(group);
-	}
+	call_without_exceptions(call_back_from_inbox, &drain);
 	self.must_not_wait = self.draining = false;
 	inbox_end_drain(inbox);
-	return count;
+	return drain.count;
 }

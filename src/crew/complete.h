@@ -2,11 +2,13 @@
 #pragma once
 
 #include "crew/stopwatch.h"
+#include "job/group.h"
 
 /* The outcome of a job that should not go on, or 0. */
 static inline enum ringpool_outcome job_stop_reason(const struct job *job)
 {
-	if (job_is_cancelled(job) || phase_dooms(commons_phase(job->crew->commons), job))
+	if (job_is_cancelled(job) || group_cancels(job) ||
+	    phase_dooms(pool_phase(job_crew(job)->pool), job))
 		return RINGPOOL_CANCELLED;
 	return deadline_passed(job->deadline) ? RINGPOOL_EXPIRED : 0;
 }
@@ -14,28 +16,40 @@ static inline enum ringpool_outcome job_stop_reason(const struct job *job)
 /* A task with a home keeps that home's worker from retiring, unless its callback goes elsewhere. */
 static inline bool job_is_owed(const struct job *job)
 {
-	return job_is_task(job) && job_home(job) && job->done && !job->pub.inbox && !job->is.roams;
+	return job_home(job) && !job_runs_on_ring(job) && job->done && !job->pub.inbox &&
+	       !job->is.roams;
 }
 
-static inline void job_start(struct job *job)
+static ALWAYS_INLINE void job_start(struct job *job)
 {
-	struct tally *const tally = self_tally(job->crew);
+	struct counters *const counters = self_counters(job_crew(job));
 
-	CREW_PROBE(start, job->crew, job);
+	CREW_PROBE(start, job_crew(job), job);
 	job->is.started = true;
-	tally_add(tally, COUNT_STARTED, 1);
+	counters_add(counters, COUNT_STARTED, 1);
 	if (unlikely(job->since))
-		job->since = stopwatch_end_wait(tally, job->since);
+		job->since = stopwatch_end_wait(counters, job->since);
 }
 
-/* The caller owns the job and holds no lock. `result` matters only if the job ran. The callback
- * runs later, at the job's home. A thread that is not a worker may find the pool gone afterwards.
- */
-void job_end(struct job *job, enum ringpool_outcome outcome, int64_t result) SYMBOL(job_end);
+/* The first step of a job's end, after which nobody else can reach it. False while another thread
+ * has it pinned, or one of the host's has its group's lock. It can be repeated until it is true. */
+static inline bool job_detach(struct job *job)
+{
+	return job_mark_ended(job) && (!job->pub.group || group_unlink(job->pub.group, job));
+}
+
+/* The second step. `result` matters only if the job ran. The callback runs later, at its home. */
+void job_complete(struct job *job, enum ringpool_outcome outcome, int64_t result)
+	SYMBOL(job_complete);
 
 /* The same, from the loop of the worker that has the job in flight, which calls back at once. */
-void job_end_at_home(struct job *job, enum ringpool_outcome outcome, int64_t result)
-	SYMBOL(job_end_at_home);
+void job_complete_at_home(struct job *job, enum ringpool_outcome outcome, int64_t result)
+	SYMBOL(job_complete_at_home);
+
+/* Both steps, for the job's owner, who holds no lock. A pool's thread that cannot take the first
+ * leaves the job to the supervisor. Unless the caller is a worker, the pool may be gone afterwards.
+ */
+void job_end(struct job *job, enum ringpool_outcome outcome, int64_t result) SYMBOL(job_end);
 
 /* Ends a job that never left the queue, and its sequence. */
 void job_drop(struct job *job, enum ringpool_outcome outcome) SYMBOL(job_drop);
@@ -51,6 +65,3 @@ void job_call_back(struct job *job) SYMBOL(job_call_back);
 
 /* The last count of a task from ringpool_execute(). As after job_end(), the pool may be gone. */
 void cell_finish(struct crew *crew) SYMBOL(cell_finish);
-
-/* Gives some of the cells that will never run to on_abandon. False if there are no more. */
-bool abandon_cells(struct crew *tasks) SYMBOL(abandon_cells);

@@ -2,26 +2,29 @@
 
 #include <stdlib.h>
 
-void crew_init(struct crew *crew, struct commons *commons, enum ringpool_crew id)
+/* Far above any count, and far enough below an overflow. */
+#define UNBOUNDED_PLACES (INT64_MAX / 2)
+
+void crew_init(struct crew *crew, struct ringpool *pool, const struct crew_type *type)
 {
-	crew->commons = commons;
-	crew->phase = commons->phase;
-	crew->id = id;
-	crew->strike = NO_STRIKE;
-	crew->alarm = NEVER;
-	crew->shared.shared = true;
-	crew->shared.histograms = crew->histograms;
-	crew->queue.writer.stamped = crew->queue.reader.stamped = commons_times_jobs(commons);
-	queue_init(&crew->queue);
-	list_init(&crew->blocked);
-	list_init(&crew->room_jobs);
-	list_init(&crew->sleepers);
+	crew->pool = pool;
+	crew->type = type;
+	crew->id = type->id;
+	atomic_init(&crew->alarm.set, NEVER);
+	atomic_init(&crew->alarm.wanted, NEVER);
+	places_init(&crew->places);
+	list_init(&crew->line.blocked);
+	list_init(&crew->rooms.jobs);
+	crew->rooms.next_at = NEVER;
+	for (unsigned number = 0; number < STRIPES; number++) {
+		crew_stripe(crew, number)->counters.shared = true;
+		crew_stripe(crew, number)->counters.histograms = crew->histograms;
+	}
 }
 
 static struct seat *seat_create(struct crew *crew, uint32_t number)
 {
-	const size_t extra =
-		commons_times_jobs(crew->commons) ? SPANS * sizeof(struct histogram) : 0;
+	const size_t extra = pool_times_jobs(crew->pool) ? SPANS * sizeof(struct histogram) : 0;
 	const size_t size =
 		sizeof(struct seat) + (extra + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 	struct seat *const seat = aligned_alloc(CACHE_LINE, size);
@@ -31,16 +34,19 @@ static struct seat *seat_create(struct crew *crew, uint32_t number)
 	memset(seat, 0, size);
 	seat->crew = crew;
 	seat->number = number;
-	seat->patrolled = crew->commons->options.on_slow_callback;
-	seat->tally.histograms = extra ? seat->histograms : NULL;
-	mailbox_init(&seat->mailbox, &crew->commons->supervisor);
+	seat->patrolled = crew->pool->options.on_slow_callback;
+	seat->counters.histograms = extra ? seat->histograms : NULL;
+	mailbox_init(&seat->mailbox);
+	list_init(&seat->early_mail);
 	return seat;
 }
 
 static void destroy_seats(const struct seat_table *table, uint32_t from)
 {
-	for (uint32_t i = from; i < table->size; i++)
+	for (uint32_t i = from; i < table->size; i++) {
+		bell_close(&table->seats[i]->mailbox.bell);
 		free(table->seats[i]);
+	}
 }
 
 void crew_destroy(struct crew *crew)
@@ -55,18 +61,24 @@ void crew_destroy(struct crew *crew)
 		free(table);
 		table = older;
 	}
-	cells_destroy(&crew->abandoned_in, &crew->abandoned_out);
-	queue_destroy(&crew->queue);
 }
 
+/* The old limits and the new are in force in turn, one by one, so any mix of them must fit. */
 int crew_provide_seats(struct crew *crew, const struct ringpool_crew_options *options)
 {
 	struct seat_table *const older = load_relaxed(&crew->table);
 	const uint32_t had = older ? older->size : 0;
-	const uint32_t needed = options->max_workers + options->policy.extra_workers;
+	const uint32_t workers =
+		(uint32_t)max_u64(options->max_workers, older ? older->workers : 0);
+	const uint32_t extra =
+		(uint32_t)max_u64(options->policy.extra_workers, older ? older->extra : 0);
+	const uint32_t needed = workers + extra;
 
-	if (needed <= had)
+	if (older && needed <= had) {
+		older->workers = workers;
+		older->extra = extra;
 		return 0;
+	}
 
 	/* At least half as many again, so that the tables that are kept stay small in sum. */
 	const uint32_t size = (uint32_t)max_u64(needed, had + had / 2);
@@ -74,8 +86,8 @@ int crew_provide_seats(struct crew *crew, const struct ringpool_crew_options *op
 
 	if (!table)
 		return -ENOMEM;
-	table->older = older;
-	for (table->size = 0; table->size < size; table->size++) {
+	*table = (struct seat_table){.older = older, .workers = workers, .extra = extra};
+	for (; table->size < size; table->size++) {
 		const uint32_t i = table->size;
 
 		table->seats[i] = i < had ? older->seats[i] : seat_create(crew, i + 1);
@@ -89,39 +101,47 @@ int crew_provide_seats(struct crew *crew, const struct ringpool_crew_options *op
 	return 0;
 }
 
-void crew_update_limits(struct crew *crew)
+void crew_configure(struct crew *crew, const struct ringpool_crew_options *options)
 {
-	const struct ringpool_crew_options *const options = &crew->options;
-	const uint32_t limit = options->max_workers + crew->extra;
+	struct limits *const limits = &crew->limits;
 
-	crew->capacity = options->queue_limit == RINGPOOL_UNBOUNDED
-				 ? INT64_MAX
-				 : (int64_t)limit * options->max_inflight + options->queue_limit;
-	crew->watched = false; /* the next job that waits decides anew */
-	atomic_store(&crew->limit, limit);
-	atomic_store(&crew->max_inflight, options->max_inflight);
-	atomic_store(&crew->flags, options->flags);
-	atomic_store(&crew->surplus, crew->staffed > limit);
-	if (crew->id == RINGPOOL_IO_CREW && options->max_workers > load_relaxed(&crew->seats))
-		atomic_store(&crew->seats, options->max_workers);
+	if (crew->type->addressed)
+		atomic_raise(&crew->seats, options->max_workers);
+	atomic_store(&limits->core_workers, options->core_workers);
+	atomic_store(&limits->max_workers, options->max_workers);
+	atomic_store(&limits->max_inflight, options->max_inflight);
+	atomic_store(&limits->queue_limit, options->queue_limit);
+	atomic_store(&limits->growth, options->growth);
+	atomic_store(&limits->flags, options->flags);
+	atomic_store(&limits->idle_timeout_ns, options->idle_timeout_ns);
+	atomic_store(&limits->places,
+		     options->queue_limit == RINGPOOL_UNBOUNDED
+			     ? UNBOUNDED_PLACES
+			     : (int64_t)options->max_workers * options->max_inflight +
+				       options->queue_limit);
+	roster_cap_extra(crew, options->policy.extra_workers);
+	roster_settle_extra(crew);
+	places_resized(crew);
+	atomic_store(&crew->roster.watched, false);
+	atomic_fetch_add(&crew->generation, 1);
+	roster_ask(crew, ASK_SEATS);
+	crew_ring_workers(crew); /* to retire, or to take more */
 }
 
 uint64_t crew_count(const struct crew *crew, enum count count)
 {
-	uint64_t sum =
-		atomic_load(&crew->door.count[count]) + atomic_load(&crew->shared.count[count]);
+	uint64_t sum = 0;
 
+	stripe_set_for_each (number, &crew->pool->used_stripes)
+		sum += atomic_load(&crew_stripe(crew, number)->counters.count[count]);
 	crew_for_each_seat (seat, crew)
-		sum += atomic_load(&seat->tally.count[count]);
+		sum += atomic_load(&seat->counters.count[count]);
 	return sum;
 }
 
-int64_t crew_count_places(struct crew *crew)
+uint64_t crew_accepted(const struct crew *crew)
 {
-	crew->elsewhere = atomic_load(&crew->shared.places);
-	crew_for_each_seat (seat, crew)
-		crew->elsewhere += atomic_load(&seat->tally.places);
-	return crew_places_at_most(crew);
+	return crew_count(crew, COUNT_ACCEPTED) + crew_count(crew, COUNT_QUEUED_CELLS);
 }
 
 uint64_t crew_unended(const struct crew *crew)
@@ -130,11 +150,26 @@ uint64_t crew_unended(const struct crew *crew)
 
 	for (enum count outcome = COUNT_RAN; outcome <= COUNT_DISCARDED; outcome++)
 		ended += crew_count(crew, outcome);
-	return crew_count(crew, COUNT_ACCEPTED) - ended;
+	return crew_accepted(crew) - ended;
 }
 
 void crew_ring_workers(const struct crew *crew)
 {
 	crew_for_each_seat (seat, crew)
 		bell_ring(&seat->mailbox.bell);
+}
+
+/* It trusts only an alarm that the supervisor has set, not one that another submitter wants. */
+ALWAYS_INLINE void crew_set_alarm(struct crew *crew, uint64_t deadline)
+{
+	if (likely(deadline == NEVER) || deadline >= atomic_load(&crew->alarm.set))
+		return;
+
+	uint64_t wanted = atomic_load(&crew->alarm.wanted);
+
+	while (deadline < wanted &&
+	       !atomic_compare_exchange_weak(&crew->alarm.wanted, &wanted, deadline))
+		;
+	race_point();
+	pool_call_supervisor(crew->pool);
 }

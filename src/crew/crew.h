@@ -1,126 +1,146 @@
-/* A crew: a queue, the count of places that bounds it, and a roster of workers.
+/* A crew: a roster of workers, and the count of places that bounds their queue.
  *
- * "The crew's lock" is its queue's `lock`; "both locks" adds `take_lock`. */
+ * This folder is only what both crews share. How they differ is in a `struct crew_type` each, in
+ * tasks/ and homes/, which also have the queues. */
 #pragma once
 
-#include "crew/commons.h"
-#include "crew/queue.h"
+#include "crew/line.h"
+#include "crew/places.h"
+#include "crew/rooms.h"
+#include "crew/roster.h"
 #include "crew/seat.h"
+#include "crew/shared.h"
+#include "driver/ring.h"
+#include "job/queue.h"
 #include "os/probes.h"
 
-/* Every probe begins with the pool, which starts with its commons, and the crew. */
-#define CREW_PROBE(name, crew, ...) PROBE(name, (crew)->commons, (crew)->id, __VA_ARGS__)
+/* Every probe begins with the pool and the crew. */
+#define CREW_PROBE(name, crew, ...) PROBE(name, (crew)->pool, (crew)->id, __VA_ARGS__)
+
+struct crew_type {
+	enum ringpool_crew id;
+	const char *name; /* as in the options and the statistics */
+	const char *role; /* in its threads' names */
+	enum ring_size ring_size;
+	unsigned first_stripe, stripes;
+	uint32_t permanent_workers; /* even with RINGPOOL_CORE_TIMEOUT */
+	bool addressed;             /* jobs can name a seat, so it matters which ones are staffed */
+	bool multiplexes;           /* as in struct headcount; its workers must not wait */
+	bool defers_wakes;          /* its workers call line_wake_if_drained() */
+
+	/* A worker's loop, which returns after roster_leave(). */
+	void (*work)(struct flight *flight);
+
+	/* Accepts work that has a place. Returns 0, -ENOMEM, or -EBUSY if only its own submitter
+	 * can do that now. */
+	int (*enqueue)(struct crew *crew, const struct arrival *arrival);
+
+	bool (*has_queued)(const struct crew *crew);
+
+	/* If something is queued, sees to it that a worker comes. */
+	void (*summon)(struct crew *crew);
+
+	/* Takes out the oldest work, to make way for `arrival`. Returns 0, -ENOENT or -ENOMEM. */
+	int (*evict)(struct crew *crew, const struct arrival *arrival, struct work *oldest);
+
+	/* The lists that its queued jobs are in: the one after `queue`, or with NULL the first. */
+	struct job_queue *(*next_queue)(struct crew *crew, struct job_queue *queue);
+
+	/* At home 1: runs on_abandon for some work that has no job. False if there is no more. */
+	bool (*abandon)(struct crew *crew);
+};
+
+/* The options that are read all the time, each by itself. */
+struct limits {
+	_Atomic uint32_t core_workers, max_workers, max_inflight, queue_limit, growth, flags;
+	_Atomic uint64_t idle_timeout_ns;
+	_Atomic int64_t places; /* without extra workers */
+};
+
+/* When the supervisor looks at the deadlines of queued jobs. It stays set although its job has left
+ * the queue, so that a steady flow of jobs with timeouts does not ring the bell for each. */
+struct alarm {
+	_Atomic uint64_t set;    /* by the supervisor */
+	_Atomic uint64_t wanted; /* by submitters, since it last looked */
+};
 
 /* A table is replaced when it must grow, and kept for readers that still have it. */
 struct seat_table {
 	struct seat_table *older;
 	uint32_t size;
+	uint32_t workers, extra; /* the most that any options have allowed */
 	struct seat *seats[];
-};
-
-/* What the policy did, as in the statistics. */
-struct policy_counts {
-	_Atomic uint64_t refused, saturated, discarded_oldest, caller_ran;
-	_Atomic uint64_t blocked, block_timeouts, backoff_retries, extra_workers;
 };
 
 struct crew {
 	/* fixed */
-	struct commons *commons;
-	const _Atomic uint32_t *phase; /* the commons', one load nearer */
+	struct ringpool *pool;
+	const struct crew_type *type;
 	enum ringpool_crew id;
 
-	/* written under the lock, and seldom; read by anyone */
+	/* seldom written */
+	_Atomic uint32_t generation; /* counts changes of the options and the phase */
+	_Atomic uint32_t seats;      /* how many have been in use; for IO, the valid homes */
 	_Atomic(struct seat_table *) table;
-	_Atomic uint32_t seats;        /* how many have been in use; for IO, the valid homes */
-	_Atomic uint32_t limit;        /* max_workers + extra */
-	_Atomic uint32_t max_inflight; /* as in the options */
-	_Atomic uint32_t flags;        /* likewise */
-	_Atomic bool surplus;          /* more workers than the limit */
-	_Atomic bool room_wanted;      /* `blocked` or `room_jobs` has someone */
+	struct limits limits;
+	struct alarm alarm;
 
-	struct queue queue;
+	struct places places;
+	struct line line;
+	struct rooms rooms;
+	struct roster roster;
 
-	/* the lock: admission */
-	struct tally door; /* counts what is admitted under the lock */
-	int64_t elsewhere; /* the other tallies' places, when they were last summed */
-	int64_t capacity;
-	struct list blocked; /* submitters, oldest first */
-	struct list room_jobs;
-	struct {
-		uint64_t at, accepted; /* when the flow was last measured, and the count then */
-		uint64_t doze_ns;
-	} flow;             /* through a crew that keeps blocking its submitters */
-	uint64_t alarm;     /* when the supervisor will next look at the deadlines */
-	uint32_t next_home; /* breaks ties between equally loaded homes */
-
-	/* the lock: the roster */
-	uint32_t looking;           /* workers that will come to the queue without being asked */
-	struct list sleepers;       /* task workers, the most recent last */
-	uint32_t parked;            /* how many those are */
-	int strike;                 /* a bell that is claimed, for crew_unlock() to strike */
-	_Atomic uint32_t *answered; /* a blocked submitter's latch, for it to wake */
-	uint32_t staffed, working, extra;
-	bool watched;      /* the supervisor samples the workers */
-	bool unsettled;    /* the supervisor has seats to see to */
-	int start_error;   /* the last one */
-	uint64_t retry_at; /* if not 0, no worker starts before then */
-	uint32_t largest;
-	uint64_t started, start_failures;
-	struct ringpool_crew_options options;
-
-	/* the lock: discarded cells, on their way to on_abandon */
-	struct cell_writer abandoned_in;
-	struct cell_reader abandoned_out;
-
-	alignas(CACHE_LINE) struct tally shared; /* for threads that are not this crew's workers */
-	_Atomic int64_t discards;                /* that await their callbacks */
-	alignas(CACHE_LINE) struct policy_counts did;
-	struct histogram histograms[SPANS]; /* the shared tally's */
+	alignas(CACHE_LINE) _Atomic int64_t discards; /* that await their callbacks */
+	struct histogram histograms[SPANS];           /* the stripes' */
 };
 
-void crew_init(struct crew *crew, struct commons *commons, enum ringpool_crew id) SYMBOL(crew_init);
+/* The crew is zeroed. */
+void crew_init(struct crew *crew, struct ringpool *pool, const struct crew_type *type)
+	SYMBOL(crew_init);
 void crew_destroy(struct crew *crew) SYMBOL(crew_destroy);
 
-/* Makes the seats that these options need. One caller at a time. Returns 0 or -ENOMEM. */
+/* One caller at a time. The first makes the seats that the options need, and returns 0 or -ENOMEM.
+ * The second then puts the options into force. */
 int crew_provide_seats(struct crew *crew, const struct ringpool_crew_options *options)
 	SYMBOL(crew_provide_seats);
-
-/* The lock. Brings what is derived from `options`, `extra` and `staffed` up to date. */
-void crew_update_limits(struct crew *crew) SYMBOL(crew_update_limits);
+void crew_configure(struct crew *crew, const struct ringpool_crew_options *options)
+	SYMBOL(crew_configure);
 
 uint64_t crew_count(const struct crew *crew, enum count count) SYMBOL(crew_count);
+uint64_t crew_accepted(const struct crew *crew) SYMBOL(crew_accepted);
 
 /* Jobs that are queued or running. */
 uint64_t crew_unended(const struct crew *crew) SYMBOL(crew_unended);
 
 void crew_ring_workers(const struct crew *crew) SYMBOL(crew_ring_workers);
 
-/* As in the options and the statistics. */
-static inline const char *crew_name(enum ringpool_crew id)
+/* After the push of a job with that deadline. Pairs with clear-then-gather in the supervisor. */
+void crew_set_alarm(struct crew *crew, uint64_t deadline) SYMBOL(crew_set_alarm);
+
+static inline struct crew_stripe *crew_stripe(const struct crew *crew, unsigned number)
 {
-	return id == RINGPOOL_IO_CREW ? "io" : "tasks";
+	return &crew->pool->stripes[number].crews[crew->id];
 }
 
-/* The lock. The places in use: see admission.h. */
-int64_t crew_count_places(struct crew *crew) SYMBOL(crew_count_places);
-
-static inline int64_t crew_places_at_most(const struct crew *crew)
+static inline void crew_summon(struct crew *crew)
 {
-	return load_relaxed(&crew->door.places) + crew->elsewhere;
+	crew->type->summon(crew);
 }
 
-/* Counts a job and its sequence, or with NULL a cell, as accepted, and makes it live. */
-static inline void crew_accept(const struct crew *crew, struct tally *tally, struct job *job)
+/* A worker does not wait for a queue's lock, and may have gone to sleep instead. So anyone who is
+ * not about to take work lets go like this. */
+static inline void crew_unlock_queue(struct crew *crew, struct job_queue *queue)
 {
-	do {
-		CREW_PROBE(accept, crew, job);
-		tally_add(tally, COUNT_ACCEPTED, 1);
-		if (job) {
-			job_accept(job);
-			job = job->next;
-		}
-	} while (job);
+	lock_release(&queue->lock);
+	crew_summon(crew);
+}
+
+/* When a worker that has been idle since then has reached its timeout. */
+static inline uint64_t crew_idle_deadline(const struct crew *crew, uint64_t since)
+{
+	const uint64_t timeout_ns = load_relaxed(&crew->limits.idle_timeout_ns);
+
+	return timeout_ns ? time_add(since, timeout_ns) : NEVER;
 }
 
 /* From 1 to `seats`. */
@@ -137,46 +157,3 @@ static inline struct seat *crew_seat_after(const struct crew *crew, uint32_t num
 #define crew_for_each_seat(each, crew)                                \
 	for (struct seat * (each) = crew_seat_after(crew, 0); (each); \
 	     (each) = crew_seat_after(crew, (each)->number))
-
-static inline void crew_lock(struct crew *crew)
-{
-	race_point();
-	lock_take(&crew->queue.lock);
-}
-
-/* After a submit the pool may be gone as soon as the lock is free. The wake-ups do not need it. */
-static inline void crew_unlock(struct crew *crew)
-{
-	const int claim = crew->strike;
-	_Atomic uint32_t *const answered = crew->answered;
-
-	if (likely(claim == NO_STRIKE && !answered)) {
-		lock_release(&crew->queue.lock);
-		return;
-	}
-	crew->strike = NO_STRIKE;
-	crew->answered = NULL;
-	lock_release(&crew->queue.lock);
-	bell_strike(claim);
-	if (answered)
-		futex_wake(answered);
-}
-
-static inline void crew_lock_both(struct crew *crew)
-{
-	lock_take(&crew->queue.take_lock);
-	crew_lock(crew);
-}
-
-static inline void crew_unlock_both(struct crew *crew)
-{
-	lock_release(&crew->queue.take_lock);
-	crew_unlock(crew);
-}
-
-/* The lock. Has a claimed bell struck once the lock is free. */
-static inline void crew_strike_later(struct crew *crew, int claim)
-{
-	bell_strike(crew->strike);
-	crew->strike = claim;
-}

@@ -6,8 +6,9 @@
 #include "os/base.h"
 
 struct headcount {
-	const struct ringpool_crew_options *options;
-	enum ringpool_crew id;
+	uint32_t core_workers, max_workers, max_inflight, queue_limit,
+		growth;   /* as in the options */
+	bool multiplexes; /* a worker has many jobs at once, and may be busy although it has room */
 	uint32_t cpus;
 	uint32_t extra;    /* granted by the new-thread policy */
 	uint32_t staffed;  /* working or on their way */

@@ -1,4 +1,4 @@
-/* A tally's share of a crew's histograms. A bucket is a time's exponent and its first three bits.
+/* One share of a crew's histograms. A bucket is a time's exponent and its first three bits.
  */
 #pragma once
 

@@ -1,220 +1,179 @@
 #include "crew/roster.h"
 
+#include "crew/crew.h"
+
 #define RETRY_PAUSE (20 * MILLISECOND)
+#define GRANT_UNDER_WAY (UINT64_C(1) << 32)
 
-void crew_start_looking(struct seat *seat)
+ALWAYS_INLINE uint32_t roster_limit(const struct crew *crew)
 {
-	atomic_store(&seat->looking, true);
-	seat->crew->looking++;
+	return atomic_load(&crew->limits.max_workers) + roster_extra(&crew->roster);
 }
 
-void crew_stop_looking(struct seat *seat)
+uint32_t roster_core(const struct crew *crew)
 {
-	if (load_relaxed(&seat->looking)) {
-		store_relaxed(&seat->looking, false);
-		seat->crew->looking--;
-	}
-	if (seat->parked) {
-		seat->parked = false;
-		seat->crew->parked--;
-		list_remove(&seat->sleeper);
-	}
+	return atomic_load(&crew->limits.flags) & RINGPOOL_CORE_TIMEOUT
+		       ? crew->type->permanent_workers
+		       : atomic_load(&crew->limits.core_workers);
 }
 
-/* The most recent sleeper: its cache is warm, and the others get to their idle timeout. */
-static bool wake_task_worker(struct crew *crew)
+struct headcount roster_headcount(const struct crew *crew)
 {
-	if (list_is_empty(&crew->sleepers))
-		return false;
-
-	struct seat *const seat = container_of(crew->sleepers.prev, struct seat, sleeper);
-
-	crew_stop_looking(seat);
-	crew_start_looking(seat);
-	crew_strike_later(crew, bell_claim(&seat->mailbox.bell));
-	return true;
-}
-
-/* The lowest home, for the same reasons. An IO worker sleeps between any two batches, too often to
- * take the lock for it. So push, then look at the bells. Pairs with announce-then-look in
- * ring_sleep(): a worker that is awake here will see the queue before it sleeps. */
-static bool wake_io_worker(struct crew *crew)
-{
-	crew_for_each_seat (home, crew) {
-		if (home->state != SEAT_WORKING || home_room(home) <= 0)
-			continue;
-		crew_start_looking(home);
-
-		const int claim = bell_claim_sleeper(&home->mailbox.bell);
-
-		if (claim != NO_STRIKE) {
-			crew_strike_later(crew, claim);
-			return true;
-		}
-		crew_stop_looking(home);
-	}
-	return false;
-}
-
-struct headcount crew_headcount(const struct crew *crew)
-{
+	const struct limits *const limits = &crew->limits;
+	const uint32_t working = atomic_load(&crew->roster.working);
 	struct headcount count = {
-		.options = &crew->options,
-		.id = crew->id,
-		.cpus = crew->commons->cpus,
-		.extra = crew->extra,
-		.staffed = crew->staffed,
-		.starting = crew->staffed - crew->working,
+		.core_workers = atomic_load(&limits->core_workers),
+		.max_workers = atomic_load(&limits->max_workers),
+		.max_inflight = atomic_load(&limits->max_inflight),
+		.queue_limit = atomic_load(&limits->queue_limit),
+		.growth = atomic_load(&limits->growth),
+		.multiplexes = crew->type->multiplexes,
+		.cpus = load_relaxed(&crew->pool->cpus),
+		.extra = roster_extra(&crew->roster),
+		.staffed = atomic_load(&crew->roster.staffed),
 	};
 
+	count.starting = (uint32_t)sub_or_zero(count.staffed, working);
 	/* A home above a lowered limit keeps its own jobs, but takes none from the queue. */
-	if (crew->id == RINGPOOL_IO_CREW)
-		for (struct seat *home = crew_seat_after(crew, load_relaxed(&crew->limit)); home;
-		     home = crew_seat_after(crew, home->number))
-			count.staffed -= seat_is_staffed(home);
+	if (crew->type->addressed)
+		for (struct seat *seat = crew_seat_after(crew, count.max_workers + count.extra);
+		     seat && count.staffed; seat = crew_seat_after(crew, seat->number))
+			count.staffed -= seat_is_staffed(seat);
 	return count;
 }
 
 /* A task that awaits its callback has a place and needs no worker; a nop may be the reverse. */
-uint64_t crew_demand(struct crew *crew)
+uint64_t roster_demand(const struct crew *crew)
 {
-	return min_u64((uint64_t)crew_count_places(crew), crew_unended(crew));
+	return min_u64((uint64_t)places_in_use(crew), crew_unended(crew));
 }
 
-static void grow(struct crew *crew)
+/* It rings even if someone has asked already, since that one may have lost its CPU. */
+void roster_ask(struct crew *crew, enum roster_request request)
 {
-	struct headcount count = crew_headcount(crew);
+	if (!(atomic_load(&crew->roster.asked) & request))
+		atomic_fetch_or(&crew->roster.asked, request);
+	race_point();
+	pool_call_supervisor(crew->pool);
+}
 
-	/* Counting reads every worker's cache line. Mostly, an upper bound settles the matter. */
-	enum advice advice = growth_advice(&count, (uint64_t)crew_places_at_most(crew));
+static bool is_news(const struct crew *crew, enum advice advice)
+{
+	return advice == ADVICE_HIRE ||
+	       (advice == ADVICE_WATCH && !atomic_load(&crew->roster.watched));
+}
 
-	if (advice == ADVICE_STAY || (advice == ADVICE_WATCH && crew->watched) || crew->retry_at)
+void roster_grow(struct crew *crew)
+{
+	const struct headcount count = roster_headcount(crew);
+
+	/* Counting reads every stripe. Mostly, an upper bound settles the matter. */
+	if (atomic_load(&crew->roster.retry_at) ||
+	    !is_news(crew, growth_advice(&count, (uint64_t)places_in_use_at_most(crew))))
 		return;
 
-	const uint64_t demand = crew_demand(crew);
+	const enum advice advice = growth_advice(&count, (uint64_t)places_in_use(crew));
 
-	while ((advice = growth_advice(&count, demand)) == ADVICE_HIRE && crew_hire(crew, NULL))
-		count = crew_headcount(crew);
-	if (advice == ADVICE_WATCH && !crew->watched) {
-		crew->watched = true;
-		crew_strike_later(crew, bell_claim(&crew->commons->supervisor));
+	if (is_news(crew, advice))
+		roster_ask(crew, advice == ADVICE_HIRE ? ASK_HIRE : ASK_WATCH);
+}
+
+bool roster_begin_grant(struct crew *crew, uint32_t most)
+{
+	uint64_t extra = atomic_load(&crew->roster.extra);
+
+	while ((uint32_t)extra < most)
+		if (atomic_compare_exchange_weak(&crew->roster.extra, &extra,
+						 extra + GRANT_UNDER_WAY + 1))
+			return true;
+	return false;
+}
+
+void roster_end_grant(struct crew *crew)
+{
+	atomic_fetch_sub(&crew->roster.extra, GRANT_UNDER_WAY);
+	places_resized(crew);
+	roster_ask(crew, ASK_HIRE);
+	roster_settle_extra(crew);
+}
+
+static bool last_grant_is_filled(const struct crew *crew, uint32_t extra)
+{
+	const uint32_t limit = atomic_load(&crew->limits.max_workers) + extra;
+
+	if (!crew->type->addressed)
+		return atomic_load(&crew->roster.staffed) >= limit;
+	return limit <= atomic_load(&crew->seats) && seat_is_staffed(crew_seat(crew, limit));
+}
+
+void roster_settle_extra(struct crew *crew)
+{
+	uint64_t extra = atomic_load(&crew->roster.extra);
+
+	while (unlikely(extra) && extra < GRANT_UNDER_WAY && !crew->type->has_queued(crew) &&
+	       !last_grant_is_filled(crew, (uint32_t)extra)) {
+		if (atomic_compare_exchange_strong(&crew->roster.extra, &extra, extra - 1)) {
+			places_resized(crew);
+			extra--;
+		}
 	}
 }
 
-void crew_find_worker(struct crew *crew)
+void roster_cap_extra(struct crew *crew, uint32_t most)
 {
-	if (!(crew->id == RINGPOOL_TASK_CREW ? wake_task_worker(crew) : wake_io_worker(crew)))
-		grow(crew);
+	uint64_t extra = atomic_load(&crew->roster.extra);
+
+	while ((uint32_t)extra > most &&
+	       !atomic_compare_exchange_weak(&crew->roster.extra, &extra,
+					     extra - (uint32_t)extra + most))
+		;
 }
 
-uint32_t crew_core(const struct crew *crew)
+void roster_begin_work(struct seat *seat)
 {
-	if (crew->options.flags & RINGPOOL_CORE_TIMEOUT)
-		return crew->id == RINGPOOL_IO_CREW; /* callbacks always have somewhere to go */
-	return crew->options.core_workers;
+	struct roster *const roster = &seat->crew->roster;
+
+	atomic_store(&seat->tid, gettid());
+	atomic_store(&seat->state, SEAT_WORKING);
+	atomic_fetch_add(&roster->started, 1);
+	atomic_raise(&roster->largest, atomic_fetch_add(&roster->working, 1) + 1);
+	pool_call_supervisor(seat->crew->pool); /* create may be waiting for it */
 }
 
-static void call_supervisor(struct crew *crew)
+void roster_fail(struct seat *seat, int err)
 {
-	crew->unsettled = true;
-	crew_strike_later(crew, bell_claim(&crew->commons->supervisor));
+	struct roster *const roster = &seat->crew->roster;
+
+	atomic_store(&roster->start_error, err);
+	atomic_store(&roster->retry_at, deadline_after(RETRY_PAUSE));
+	atomic_store(&seat->state, SEAT_LEAVING);
+	atomic_fetch_sub(&roster->staffed, 1);
+	atomic_fetch_add(&roster->start_failures, 1);
+	pool_call_supervisor(seat->crew->pool); /* to set its timer for the retry */
 }
 
-static struct seat *first_vacancy(const struct crew *crew)
+/* Leave, then look at the queue. Pairs with push-then-look in a submit. */
+bool roster_leave(struct seat *seat, uint32_t keep)
 {
-	const uint32_t limit = load_relaxed(&crew->limit);
+	struct crew *const crew = seat->crew;
+	uint32_t staffed = atomic_load(&crew->roster.staffed);
 
-	if (crew->id == RINGPOOL_TASK_CREW && crew->staffed >= limit)
-		return NULL;
-	for (uint32_t number = 1; number <= limit; number++)
-		if (crew_seat(crew, number)->state == SEAT_VACANT)
-			return crew_seat(crew, number);
-	return NULL;
-}
-
-bool crew_hire(struct crew *crew, struct seat *seat)
-{
-	if (crew->retry_at || commons_phase(crew->commons) >= PHASE_CLOSING)
-		return false;
-	if (!seat)
-		seat = first_vacancy(crew);
-	if (!seat || seat->state != SEAT_VACANT)
-		return false;
-	if (seat->number > load_relaxed(&crew->seats))
-		atomic_store(&crew->seats, seat->number);
-	seat->state = SEAT_HIRED;
-	crew->staffed++;
-	call_supervisor(crew);
+	do {
+		if (staffed <= keep)
+			return false;
+	} while (!atomic_compare_exchange_weak(&crew->roster.staffed, &staffed, staffed - 1));
+	atomic_store(&seat->state, SEAT_LEAVING);
+	atomic_store(&crew->roster.watched, false); /* the next job that waits decides anew */
+	roster_settle_extra(crew);
+	atomic_fetch_sub(&crew->roster.working, 1);
+	crew_summon(crew);
 	return true;
 }
 
-void crew_restaff(struct crew *crew)
-{
-	/* The IO crew's core is its first homes, and the task crew's any of its workers. */
-	for (uint32_t number = 1; number <= crew_core(crew); number++)
-		if (crew->id == RINGPOOL_IO_CREW || crew->staffed < crew_core(crew))
-			crew_hire(crew, crew_seat(crew, number));
-	if (queue_gather(&crew->queue))
-		crew_summon(crew);
-}
-
-void crew_settle_extra(struct crew *crew)
-{
-	const uint32_t max = crew->options.max_workers;
-	const uint32_t had = crew->extra;
-
-	if (crew->id == RINGPOOL_TASK_CREW)
-		crew->extra = (uint32_t)min_u64(had, sub_or_zero(crew->staffed, max));
-	else
-		while (crew->extra && !seat_is_staffed(crew_seat(crew, max + crew->extra)))
-			crew->extra--;
-	if (crew->extra != had)
-		crew_update_limits(crew);
-}
-
-void crew_seat_working(struct seat *seat)
+void roster_gone(struct seat *seat)
 {
 	struct crew *const crew = seat->crew;
 
-	seat->state = SEAT_WORKING;
-	crew->working++;
-	crew->started++;
-	crew->largest = (uint32_t)max_u64(crew->largest, crew->working);
-	call_supervisor(crew); /* create may be waiting for it */
-}
-
-static void unstaff(struct seat *seat)
-{
-	seat->state = SEAT_LEAVING;
-	seat->crew->staffed--;
-	crew_update_limits(seat->crew);
-}
-
-void crew_seat_failed(struct seat *seat, int err)
-{
-	struct crew *const crew = seat->crew;
-
-	crew->start_failures++;
-	crew->start_error = err;
-	crew->retry_at = deadline_after(RETRY_PAUSE);
-	unstaff(seat);
-}
-
-void crew_seat_leaving(struct seat *seat)
-{
-	struct crew *const crew = seat->crew;
-
-	crew_stop_looking(seat);
-	crew->working--;
-	unstaff(seat);
-	if (queue_gather(&crew->queue))
-		crew_summon(crew);
-	else
-		crew_settle_extra(crew);
-}
-
-void crew_seat_gone(struct seat *seat)
-{
-	seat->state = SEAT_GONE;
-	call_supervisor(seat->crew);
+	intake_push(&crew->roster.gone, &seat->gone);
+	pool_call_supervisor(crew->pool);
 }

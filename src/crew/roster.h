@@ -1,59 +1,70 @@
-/* Who works in a crew: waking, hiring and leaving. All of it needs the crew's lock.
- *
- * The rule: while a job is queued and a worker sleeps with room for it, some worker is looking. A
- * submit keeps it by waking one; a worker that stops looking keeps it by waking the next. */
+/* Who works in a crew. Nothing here takes a lock: workers count themselves in and out, anyone may
+ * ask for another, and only the supervisor hires (pool/staffing.h). */
 #pragma once
 
-#include "crew/crew.h"
 #include "crew/growth.h"
+#include "os/intake.h"
 
-/* How many more jobs a home's worker should take from the queue. Needs no lock. */
-static inline int64_t home_room(const struct seat *home)
+struct crew;
+struct seat;
+
+enum roster_request {
+	ASK_HIRE = 1 << 0,  /* the demand calls for another worker */
+	ASK_WATCH = 1 << 1, /* it may, depending on what the workers are doing */
+	ASK_SEATS = 1 << 2, /* a vacant home has mail, or the options have changed */
+};
+
+struct roster {
+	alignas(CACHE_LINE) _Atomic uint32_t staffed; /* starting or working */
+	_Atomic uint32_t working;
+	_Atomic uint64_t
+		extra; /* workers that new-thread has granted, below the grants under way */
+	_Atomic uint32_t asked;    /* enum roster_request */
+	_Atomic bool watched;      /* the supervisor samples the workers */
+	_Atomic uint64_t retry_at; /* if not 0, a start has failed, and none is tried before then */
+	struct intake gone;        /* seats for the supervisor to vacate */
+
+	_Atomic int start_error; /* the last one */
+	_Atomic uint32_t largest;
+	_Atomic uint64_t started, start_failures;
+};
+
+static inline uint32_t roster_extra(const struct roster *roster)
 {
-	const struct crew *const crew = home->crew;
-
-	if (home->number > load_relaxed(&crew->limit))
-		return 0;
-	return (int64_t)load_relaxed(&crew->max_inflight) - atomic_load(&home->tally.places);
+	return (uint32_t)atomic_load(&roster->extra);
 }
 
-void crew_find_worker(struct crew *crew) SYMBOL(crew_find_worker);
+/* How many workers the crew may have now. */
+uint32_t roster_limit(const struct crew *crew) SYMBOL(roster_limit);
 
-/* The queue is not empty: sees to it that a worker comes. */
-static inline void crew_summon(struct crew *crew)
-{
-	if (crew->looking)
-		return;
-	/* A task crew without sleepers has nothing to do if it is full, or if the supervisor is at
-	 * it. */
-	if (crew->id == RINGPOOL_IO_CREW || crew->parked ||
-	    (crew->staffed < load_relaxed(&crew->limit) && !crew->watched))
-		crew_find_worker(crew);
-}
+/* How many stay although they are idle. */
+uint32_t roster_core(const struct crew *crew) SYMBOL(roster_core);
 
-void crew_start_looking(struct seat *seat) SYMBOL(crew_start_looking);
-void crew_stop_looking(struct seat *seat) SYMBOL(crew_stop_looking);
-
-struct headcount crew_headcount(const struct crew *crew) SYMBOL(crew_headcount);
+struct headcount roster_headcount(const struct crew *crew) SYMBOL(roster_headcount);
 
 /* Jobs that want a worker or have one. */
-uint64_t crew_demand(struct crew *crew) SYMBOL(crew_demand);
+uint64_t roster_demand(const struct crew *crew) SYMBOL(roster_demand);
 
-/* How many workers stay although they are idle. */
-uint32_t crew_core(const struct crew *crew) SYMBOL(crew_core);
+void roster_ask(struct crew *crew, enum roster_request request) SYMBOL(roster_ask);
 
-/* Asks the supervisor for a worker, in the first vacant seat if `seat` is NULL. False if none can
- * start now. */
-bool crew_hire(struct crew *crew, struct seat *seat) SYMBOL(crew_hire);
+/* A job is queued and no worker is idle: asks for another, if the growth mode wants one. */
+void roster_grow(struct crew *crew) SYMBOL(roster_grow);
 
-/* Both locks. Hires what the core and the queue need, after the options or the roster changed. */
-void crew_restaff(struct crew *crew) SYMBOL(crew_restaff);
+/* Raises the limits by one worker, unless `most` are granted already. The caller then queues its
+ * job, and calls roster_end_grant(). */
+bool roster_begin_grant(struct crew *crew, uint32_t most) SYMBOL(roster_begin_grant);
+void roster_end_grant(struct crew *crew) SYMBOL(roster_end_grant);
 
-/* The queue is empty: takes back what new-thread granted and no worker fills. */
-void crew_settle_extra(struct crew *crew) SYMBOL(crew_settle_extra);
+/* If the queue is empty, takes back the grants that no worker fills. */
+void roster_settle_extra(struct crew *crew) SYMBOL(roster_settle_extra);
 
-/* The steps of a seat, after it is hired. */
-void crew_seat_working(struct seat *seat) SYMBOL(crew_seat_working);
-void crew_seat_failed(struct seat *seat, int err) SYMBOL(crew_seat_failed);
-void crew_seat_leaving(struct seat *seat) SYMBOL(crew_seat_leaving); /* both locks */
-void crew_seat_gone(struct seat *seat) SYMBOL(crew_seat_gone);
+/* Takes back those above `most`, whatever they are doing. */
+void roster_cap_extra(struct crew *crew, uint32_t most) SYMBOL(roster_cap_extra);
+
+/* A worker's steps, once it is hired: it works or fails to start, it leaves, and it is gone. */
+void roster_begin_work(struct seat *seat) SYMBOL(roster_begin_work);
+void roster_fail(struct seat *seat, int err) SYMBOL(roster_fail);
+
+/* False, and the worker stays, unless the crew has more than `keep`. */
+bool roster_leave(struct seat *seat, uint32_t keep) SYMBOL(roster_leave);
+void roster_gone(struct seat *seat) SYMBOL(roster_gone);

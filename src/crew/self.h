@@ -3,8 +3,6 @@
 
 #include "crew/crew.h"
 
-struct flight;
-
 /* A task that is running. Those that run inside one another form a stack. */
 struct frame {
 	const struct frame *outer;
@@ -15,18 +13,21 @@ struct frame {
 };
 
 struct self {
-	struct seat *seat;     /* if it is a worker */
+	struct ringpool *pool; /* if it is a worker or a supervisor */
+	struct seat *seat;     /* if it is a worker, and at work */
 	struct flight *flight; /* likewise */
 	const struct frame *task;
-	uintptr_t stack_floor; /* a task that starts below it may run no others; 0 if unknown */
-	bool must_not_wait;    /* in a callback, or a hook on a pool's thread */
-	bool draining;         /* an inbox */
-	bool free_pass;        /* in an IO job's callback, which has yet to submit IO to its home */
-	uint64_t now;          /* for histograms: a reading of the clock that is still good, or 0 */
-	void *buffer;          /* the item being delivered, until it is kept */
+	uint64_t counted_by; /* the identity of a pool that knows its stripe */
+	uint8_t stripe;      /* its number and 1, or 0 until it needs one */
+	bool must_not_wait;  /* in a callback, or a hook on a pool's thread */
+	bool draining;       /* an inbox */
+	bool free_pass;      /* in an IO job's callback, which has yet to submit IO to its home */
+	uint64_t now;        /* for histograms: a reading of the clock that is still good, or 0 */
+	void *buffer;        /* the item being delivered, until it is kept */
+	struct credit credit[2]; /* by crew */
 };
 
-extern _Thread_local struct self self SYMBOL(self) __attribute__((tls_model("initial-exec")));
+extern THREAD_LOCAL struct self self SYMBOL(self);
 
 /* For code that only workers run. */
 static inline struct seat *self_seat(void)
@@ -41,9 +42,34 @@ static inline struct seat *self_seat_in(const struct crew *crew)
 	return self.seat && self.seat->crew == crew ? self.seat : NULL;
 }
 
-static inline struct tally *self_tally(struct crew *crew)
+static inline bool self_works_for(const struct ringpool *pool)
 {
-	return self_seat_in(crew) ? &self.seat->tally : &crew->shared;
+	return self.pool == pool && self.seat;
+}
+
+void self_use_stripe(struct ringpool *pool) SYMBOL(self_use_stripe);
+
+/* Its stripe's number, which from now on the pool includes in its sums. */
+static ALWAYS_INLINE unsigned self_stripe(struct ringpool *pool)
+{
+	if (unlikely(self.counted_by != pool->identity))
+		self_use_stripe(pool);
+	return self.stripe - 1U;
+}
+
+static ALWAYS_INLINE struct crew_stripe *self_stripe_in(const struct crew *crew)
+{
+	return crew_stripe(crew, self_stripe(crew->pool));
+}
+
+static ALWAYS_INLINE struct counters *self_counters(const struct crew *crew)
+{
+	return self_seat_in(crew) ? &self.seat->counters : &self_stripe_in(crew)->counters;
+}
+
+static inline void self_count(const struct crew *crew, enum count count)
+{
+	counters_add(self_counters(crew), count, 1);
 }
 
 /* Whether the caller is running one of the crew's tasks, however deep down. */
@@ -56,20 +82,36 @@ static inline bool self_runs_task_of(const struct crew *crew)
 }
 
 /* Whether the caller is work that the pool has accepted: one of its tasks or callbacks. */
-static inline bool self_is_inside(const struct commons *commons)
+static inline bool self_is_inside(const struct ringpool *pool)
 {
-	return self_seat_in(commons->io) || (self_runs_task_of(commons->tasks) && !self.draining);
-}
-
-static inline bool self_may_nest(void)
-{
-	return !self.task || self.task->depth < RINGPOOL_MAX_NESTING;
+	return self_seat_in(pool->io) || (self_runs_task_of(pool->tasks) && !self.draining);
 }
 
 /* A worker has run out of work, so the pool may be idle. Its counts are plain stores; the addition
- * orders them before the look at the watchers. */
+ * orders them before the look for waiters. */
 static inline void self_hint_idle(void)
 {
-	atomic_fetch_add(&self.seat->tally.count[COUNT_FINISHED], 0);
-	commons_hint_idle(self.seat->crew->commons);
+	atomic_fetch_add(&self.seat->counters.count[COUNT_FINISHED], 0);
+	pool_hint_idle(self.pool);
+}
+
+/* What a call holds off while it is under way. Each is a count in its thread's stripe. */
+#define HOLD_MEMORY UINT64_C(1)              /* it may outlast the pool's last job */
+#define HOLD_TERMINATION (UINT64_C(1) << 32) /* it may accept a job that has no place */
+
+/* A pool outlasts its own workers, and they make calls only for a job that holds it open. */
+static inline void pool_enter(struct ringpool *pool, uint64_t hold)
+{
+	if (!self_works_for(pool))
+		atomic_fetch_add(&pool->stripes[self_stripe(pool)].calls, hold);
+}
+
+/* The pool may be gone when this returns. */
+static inline void pool_leave(struct ringpool *pool, uint64_t hold)
+{
+	if (self_works_for(pool))
+		return;
+	race_point();
+	happens_before(&pool->stripes);
+	atomic_fetch_sub(&pool->stripes[self.stripe - 1].calls, hold);
 }

@@ -21,23 +21,23 @@ static inline bool stopwatch_is_stale(void)
 }
 
 /* When a job is submitted: 0 without histograms. In a callback, up to a scheduler tick early. */
-static inline uint64_t stopwatch_start(const struct commons *commons)
+static inline uint64_t stopwatch_start(const struct ringpool *pool)
 {
-	if (!commons_times_jobs(commons))
+	if (!pool_times_jobs(pool))
 		return 0;
 	return stopwatch_is_stale() ? clock_now() : max_u64(self.now, clock_coarse());
 }
 
 /* Each counts the time since `since`. The first returns when the run began. */
-static inline uint64_t stopwatch_end_wait(const struct tally *tally, uint64_t since)
+static inline uint64_t stopwatch_end_wait(const struct counters *counters, uint64_t since)
 {
 	const uint64_t now = max_u64(since, stopwatch_is_stale() ? stopwatch_read() : self.now);
 
-	tally_time(tally, SPAN_WAIT, now - since);
+	counters_time(counters, SPAN_WAIT, now - since);
 	return now;
 }
 
-static inline void stopwatch_end_run(const struct tally *tally, uint64_t since)
+static inline void stopwatch_end_run(const struct counters *counters, uint64_t since)
 {
-	tally_time(tally, SPAN_RUN, stopwatch_read() - since);
+	counters_time(counters, SPAN_RUN, stopwatch_read() - since);
 }

@@ -18,8 +18,8 @@
 
 #define OWN_POSITION UINT64_MAX
 
-const struct op_row op_table[OP_KINDS] = {
-#define OP_ROW(kind, name, opcode, traits) [OP_##kind] = {name, IORING_OP_##opcode, traits},
+const struct op_row op_table[OP_NAMES] = {
+#define OP_ROW(name, text, opcode, traits) [OP_##name] = {text, IORING_OP_##opcode, traits},
 	OP_TABLE(OP_ROW)
 #undef OP_ROW
 };
@@ -82,11 +82,11 @@ static void fill_transfer(const struct op *op, bool plain, uint64_t done, struct
 {
 	if (op_is(op, OP_SEEKS) && op->off != OWN_POSITION && !plain)
 		sqe->off += done;
-	if (op->kind == OP_SEND_ZC && plain)
+	if (op->name == OP_SEND_ZC && plain)
 		sqe->opcode = IORING_OP_SEND;
 
 	if (!op_is(op, OP_VECTOR | OP_MESSAGE)) {
-		if (op->kind != OP_SPLICE || op->addr != OWN_POSITION)
+		if (op->name != OP_SPLICE || op->addr != OWN_POSITION)
 			sqe->addr += done;
 		sqe->len = (uint32_t)min_u64(op->len - done, MAX_TRANSFER);
 	} else if (done) {
@@ -96,19 +96,19 @@ static void fill_transfer(const struct op *op, bool plain, uint64_t done, struct
 
 static void fill_stream(const struct op *op, bool plain, struct io_uring_sqe *sqe)
 {
-	if (op->kind == OP_RECV_STREAM) {
+	if (op->name == OP_RECV_STREAM) {
 		sqe->flags = IOSQE_BUFFER_SELECT;
 		sqe->buf_group = BUFFER_GROUP;
 	}
 	if (!plain)
-		sqe->ioprio = op->kind == OP_RECV_STREAM ? IORING_RECV_MULTISHOT
+		sqe->ioprio = op->name == OP_RECV_STREAM ? IORING_RECV_MULTISHOT
 							 : IORING_ACCEPT_MULTISHOT;
 }
 
 /* The kernel runs these inline, however long they take. */
 static bool is_slow(const struct op *op)
 {
-	if (op->kind == OP_CLOSE) {
+	if (op->name == OP_CLOSE) {
 		struct linger linger;
 		socklen_t len = sizeof(linger);
 
@@ -123,7 +123,7 @@ static bool is_slow(const struct op *op)
 void op_to_sqe(const struct op *op, struct attempt attempt, uint64_t done, struct io_uring_sqe *sqe)
 {
 	*sqe = (struct io_uring_sqe){
-		.opcode = op_table[op->kind].opcode,
+		.opcode = op_table[op->name].opcode,
 		.fd = op->fd,
 		.addr = op->addr,
 		.off = op->off,
@@ -145,11 +145,11 @@ void op_to_sqe(const struct op *op, struct attempt attempt, uint64_t done, struc
 	}
 	if (op_is(op, OP_MOVES)) {
 		fill_transfer(op, attempt.plain, done, sqe);
-	} else if (op->kind == OP_POLL) {
+	} else if (op->name == OP_POLL) {
 		io_uring_prep_poll_add(sqe, op->fd, op->flags); /* knows the field's byte order */
-	} else if (op->kind == OP_FDATASYNC) {
+	} else if (op->name == OP_FDATASYNC) {
 		sqe->fsync_flags = IORING_FSYNC_DATASYNC;
-	} else if (op->kind == OP_SQE) {
+	} else if (op->name == OP_SQE) {
 		sqe->opcode = op->opcode;
 		sqe->flags = op->sqe_flags;
 		sqe->ioprio = op->ioprio;
@@ -165,7 +165,7 @@ void op_to_sqe(const struct op *op, struct attempt attempt, uint64_t done, struc
 bool op_from_sqe(struct op *op, const struct io_uring_sqe *sqe)
 {
 	*op = (struct op){
-		.kind = OP_SQE,
+		.name = OP_SQE,
 		.opcode = sqe->opcode,
 		.sqe_flags = sqe->flags,
 		.fd = sqe->fd,
@@ -185,7 +185,7 @@ bool op_from_sqe(struct op *op, const struct io_uring_sqe *sqe)
 /* A ring's poll also ends, unasked, on a socket whose peer has stopped sending. */
 int32_t op_poll_result(const struct op *op, int32_t events)
 {
-	const uint32_t asked = op->kind == OP_POLL ? op->flags : POLLIN | POLLOUT;
+	const uint32_t asked = op->name == OP_POLL ? op->flags : POLLIN | POLLOUT;
 
 	return events & (int32_t)(asked | POLLERR | POLLHUP | POLLNVAL);
 }
@@ -196,7 +196,7 @@ static enum retry after_poll(const struct op *op, struct attempt *attempt, int32
 		return RETRY_NEVER;
 	if (!op_poll_result(op, result))
 		return RETRY_LATER;
-	if (op->kind == OP_POLL)
+	if (op->name == OP_POLL)
 		return RETRY_NEVER;
 	attempt->step = attempt->step == STEP_POLL_SOURCE ? STEP_POLL : STEP_OPERATE;
 	attempt->rests = 0;
@@ -209,18 +209,18 @@ static bool found_no_thread(const struct op *op, int32_t result)
 {
 	struct itimerspec timer;
 
-	return result == -ECANCELED && op->kind != OP_SQE && timerfd_gettime(op->fd, &timer) != 0;
+	return result == -ECANCELED && op->name != OP_SQE && timerfd_gettime(op->fd, &timer) != 0;
 }
 
 enum retry op_retry(const struct op *op, struct attempt *attempt, uint64_t done, int32_t result)
 {
 	if (found_no_thread(op, result))
 		return RETRY_LATER;
-	if (attempt->step != STEP_OPERATE || op->kind == OP_POLL)
+	if (attempt->step != STEP_OPERATE || op->name == OP_POLL)
 		return after_poll(op, attempt, result);
 	/* A socket waits even with O_NONBLOCK, and some files do not. Make them all wait. */
 	if (result == -EAGAIN && op_is(op, OP_IN | OP_OUT)) {
-		attempt->step = op->kind == OP_SPLICE ? STEP_POLL_SOURCE : STEP_POLL;
+		attempt->step = op->name == OP_SPLICE ? STEP_POLL_SOURCE : STEP_POLL;
 		return op_is(op, OP_MSG_FLAGS) && (op->flags & MSG_DONTWAIT) ? RETRY_NEVER
 									     : RETRY_NOW;
 	}
@@ -228,7 +228,7 @@ enum retry op_retry(const struct op *op, struct attempt *attempt, uint64_t done,
 		return RETRY_NEVER;
 	/* Zero copy needs the protocol's support and lockable memory. A socket takes offset 0 only.
 	 */
-	attempt->plain = (op->kind == OP_SEND_ZC && (result == -EOPNOTSUPP || result == -ENOMEM)) ||
+	attempt->plain = (op->name == OP_SEND_ZC && (result == -EOPNOTSUPP || result == -ENOMEM)) ||
 			 (op_is(op, OP_SEEKS) && result == -ESPIPE && done);
 	return attempt->plain ? RETRY_NOW : RETRY_NEVER;
 }
@@ -240,13 +240,13 @@ static void mark_defined(const void *addr, size_t len)
 
 void op_mark_output(const struct op *op, uint64_t bytes)
 {
-	if (op->kind == OP_STATX) {
+	if (op->name == OP_STATX) {
 		mark_defined(pointer(op->off), sizeof(struct statx));
-	} else if (op->kind == OP_ACCEPT && op->addr) {
+	} else if (op->name == OP_ACCEPT && op->addr) {
 		mark_defined(pointer(op->addr), *(const socklen_t *)pointer(op->off));
-	} else if (op->kind == OP_READ || op->kind == OP_RECV) {
+	} else if (op->name == OP_READ || op->name == OP_RECV) {
 		mark_defined(pointer(op->addr), min_u64(bytes, op->len));
-	} else if (op->kind == OP_READV || op->kind == OP_RECVMSG) {
+	} else if (op->name == OP_READV || op->name == OP_RECVMSG) {
 		size_t count;
 
 		for (const struct iovec *iov = segments(op, &count); count--; iov++) {
@@ -254,7 +254,7 @@ void op_mark_output(const struct op *op, uint64_t bytes)
 			bytes = sub_or_zero(bytes, iov->iov_len);
 		}
 	}
-	if (op->kind == OP_RECVMSG) {
+	if (op->name == OP_RECVMSG) {
 		const struct msghdr *const msg = pointer(op->addr);
 
 		mark_defined(&msg->msg_flags, sizeof(msg->msg_flags));

@@ -17,19 +17,17 @@ enum op_trait {
 	OP_VECTOR = 1 << 6,    /* `addr` is an array of `len` iovecs */
 	OP_MESSAGE = 1 << 7,   /* `addr` is a msghdr */
 	OP_STREAM = 1 << 8,    /* it gives many results */
-	OP_SLIGHT = 1 << 9,    /* with a home it needs no place */
-	OP_PLACELESS = 1 << 10 /* it never does */
 };
 
 #define OP_INPUT (OP_ON_FD | OP_IN | OP_MOVES)
 #define OP_OUTPUT (OP_ON_FD | OP_OUT | OP_MOVES)
 
-/* kind, name, IORING_OP_, traits. The first three never reach the kernel. */
+/* name, in reports, IORING_OP_, traits. The first three never reach the kernel. */
 #define OP_TABLE(ROW)                                                             \
 	ROW(TASK, "task", NOP, 0)                                                 \
-	ROW(SLEEP, "sleep", NOP, OP_SLIGHT)                                       \
-	ROW(ROOM, "room", NOP, OP_PLACELESS)                                      \
-	ROW(NOP, "nop", NOP, OP_SLIGHT)                                           \
+	ROW(SLEEP, "sleep", NOP, 0)                                               \
+	ROW(ROOM, "room", NOP, 0)                                                 \
+	ROW(NOP, "nop", NOP, 0)                                                   \
 	ROW(READ, "read", READ, OP_INPUT | OP_SEEKS)                              \
 	ROW(WRITE, "write", WRITE, OP_OUTPUT | OP_SEEKS)                          \
 	ROW(READV, "readv", READV, OP_INPUT | OP_SEEKS | OP_VECTOR)               \
@@ -47,7 +45,7 @@ enum op_trait {
 	ROW(POLL, "poll", POLL_ADD, OP_ON_FD)                                     \
 	ROW(OPENAT, "openat", OPENAT, OP_ON_FD)                                   \
 	ROW(OPENAT2, "openat2", OPENAT2, OP_ON_FD)                                \
-	ROW(CLOSE, "close", CLOSE, OP_PLACELESS)                                  \
+	ROW(CLOSE, "close", CLOSE, 0)                                             \
 	ROW(STATX, "statx", STATX, OP_ON_FD)                                      \
 	ROW(FSYNC, "fsync", FSYNC, OP_ON_FD)                                      \
 	ROW(FDATASYNC, "fdatasync", FSYNC, OP_ON_FD)                              \
@@ -59,24 +57,24 @@ enum op_trait {
 	ROW(RECV_STREAM, "recv_stream", RECV, OP_ON_FD | OP_IN | OP_STREAM)       \
 	ROW(SQE, "sqe", NOP, OP_ON_FD)
 
-enum op_kind {
-#define OP_KIND(kind, ...) OP_##kind,
-	OP_TABLE(OP_KIND)
-#undef OP_KIND
-	OP_KINDS
+enum op_name {
+#define OP_NAME(name, ...) OP_##name,
+	OP_TABLE(OP_NAME)
+#undef OP_NAME
+	OP_NAMES
 };
 
 struct op_row {
-	const char *name;
+	const char *text;
 	uint8_t opcode;
 	uint16_t traits;
 };
 
-extern const struct op_row op_table[OP_KINDS] SYMBOL(op_table);
+extern const struct op_row op_table[OP_NAMES] SYMBOL(op_table);
 
 /* The arguments, each where the kernel's submission entry has it. They never change after prep. */
 struct op {
-	uint8_t kind;
+	uint8_t name;
 	uint8_t opcode, sqe_flags; /* OP_SQE */
 	int32_t fd;
 	uint64_t addr, off, len;
@@ -112,7 +110,7 @@ enum retry {
 
 static inline bool op_is(const struct op *op, unsigned traits)
 {
-	return op_table[op->kind].traits & traits;
+	return op_table[op->name].traits & traits;
 }
 
 /* Describes the next request, when `done` bytes have been moved. */

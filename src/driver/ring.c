@@ -243,19 +243,19 @@ void ring_wait(struct ring *ring, uint64_t deadline)
 	wait_for_completion(ring, deadline);
 }
 
-void ring_sleep(struct ring *ring, uint64_t deadline, const _Atomic bool *unless)
+void ring_sleep(struct ring *ring, uint64_t deadline, const struct sleep_condition *unless)
 {
-	if (!(ring->bell_armed || arm_bell(ring)) || !bell_doze(ring->bell)) {
+	if (!(ring->bell_armed || arm_bell(ring)) || !bell_begin_sleep(ring->bell)) {
 		ring_enter(ring);
 		return;
 	}
-	/* Announce, then look again. Pairs with push-then-look in wake_io_worker(): one of the two
+	/* Announce, then look again. Pairs with push-then-look in io_queue_notify(): one of the two
 	 * always sees the other, so no wake-up is lost. */
-	if (unless && atomic_load(unless))
+	if (unless && unless->holds(unless->arg))
 		ring_enter(ring);
 	else
 		wait_for_completion(ring, deadline);
-	bell_wake(ring->bell);
+	bell_end_sleep(ring->bell);
 }
 
 ALWAYS_INLINE bool ring_reap(struct ring *ring, struct completion *completion)

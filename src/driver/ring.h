@@ -27,6 +27,11 @@ struct completion {
 	bool notice;    /* no result: a zero-copy send has let go of its buffer */
 };
 
+struct sleep_condition {
+	bool (*holds)(const void *arg);
+	const void *arg;
+};
+
 /* Opens the bell too. */
 int ring_open(struct ring **out, struct bell *bell, enum ring_size size) SYMBOL(ring_open);
 void ring_close(struct ring *ring) SYMBOL(ring_close);
@@ -49,8 +54,9 @@ void ring_submit(struct ring *ring) SYMBOL(ring_submit);
 bool ring_enter(struct ring *ring) SYMBOL(ring_enter);
 
 /* The same, but first sleeps until there is a completion, the bell rings, the deadline passes or
- * `*unless` is set. It may return early. Whoever sets `*unless` must then claim a sleeping bell. */
-void ring_sleep(struct ring *ring, uint64_t deadline, const _Atomic bool *unless)
+ * `unless` holds. It may return early. Whoever makes `unless` hold must then ring a bell that is
+ * asleep. */
+void ring_sleep(struct ring *ring, uint64_t deadline, const struct sleep_condition *unless)
 	SYMBOL(ring_sleep);
 
 /* As ring_sleep(), but deaf to the bell, which costs its ringers no system call meanwhile. */

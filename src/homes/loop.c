@@ -1,56 +1,90 @@
-/* An IO worker's loop. */
+/* A home's loop: it takes new jobs and mail, advances its IO, and sleeps in its ring. */
 #include "homes/loop.h"
+
 #include "crew/complete.h"
-#include "crew/roster.h"
-#include "crew/take.h"
+#include "homes/choose.h"
+#include "homes/queue.h"
+#include "io/flight.h"
 
 /* When tasks end in a flood, waking for each few callbacks costs the task workers more than the
- * tasks do. After a batch this large, the mail waits a moment. Completions do not. */
+ * tasks do. After a batch this large, the mail waits a moment. Completions do not. The benchmark's
+ * rows with a callback show the worth. */
 #define FLOOD 32
 #define FLOOD_PAUSE (50 * MICROSECOND)
+
+/* Callbacks are slow if they take this long in two samples running, since one may be a preemption.
+ * Quick ones are sampled seldom, because the clock costs as much as they do. */
+#define SLOW_CALLBACK (10 * MICROSECOND)
+#define SHORT_SAMPLE 2
+#define LONG_SAMPLE 32
+
+/* A home above the maximum stays just long enough not to start a thread for each message. */
+#define SURPLUS_LINGER (20 * MILLISECOND)
 
 struct io_worker {
 	struct flight *flight;
 	struct seat *home;
+	struct list mail;    /* collected, and not yet opened */
 	uint64_t idle_since; /* 0 while it has work */
 	uint64_t retire_at;
 	unsigned callbacks; /* that came by mail in this turn */
 };
 
-static void take_queued_jobs(const struct io_worker *worker)
+struct pace {
+	uint64_t at;
+	unsigned sample, left; /* callbacks */
+	unsigned slow_samples;
+};
+
+/* Returns true once, when the callbacks of this batch of mail turn out to be slow. */
+static bool finds_callbacks_slow(struct pace *pace)
 {
-	struct seat *const home = worker->home;
-	struct list jobs;
+	if (--pace->left)
+		return false;
 
-	if (!load_relaxed(&home->looking) && !load_relaxed(&home->crew->queue.stocked))
-		return;
-	list_init(&jobs);
-	crew_take_io(home, &jobs);
+	const uint64_t now = clock_now();
+	const bool slow = pace->at && now - pace->at >= pace->sample * SLOW_CALLBACK;
 
-	for (struct job *job; (job = job_pop(&jobs));)
-		flight_make_ready(worker->flight, job);
+	pace->slow_samples = slow ? pace->slow_samples + 1 : 0;
+	pace->sample = slow || !pace->at ? SHORT_SAMPLE : LONG_SAMPLE;
+	pace->left = pace->slow_samples < 2 ? pace->sample : UINT_MAX;
+	pace->at = now;
+	return pace->slow_samples == 2;
 }
 
-static void open_mail(struct io_worker *worker, struct list *mail)
+static void open_mail(struct io_worker *worker)
 {
 	struct seat *const home = worker->home;
+	struct crew *const tasks = home->crew->pool->tasks;
+	const bool may_spread = load_relaxed(&home->crew->limits.max_workers) > 1;
+	struct pace pace = {.left = may_spread ? SHORT_SAMPLE : UINT_MAX};
 
-	for (struct job *job; (job = job_pop(mail)); worker->idle_since = 0) {
-		if (load_relaxed(&job->state) & JOB_ENDED) {
-			worker->callbacks++;
-			job_call_back(job);
-		} else {
+	for (struct job *job; (job = job_pop(&worker->mail)); worker->idle_since = 0) {
+		if (!(load_relaxed(&job->state) & JOB_ENDED)) {
 			flight_make_ready(worker->flight, job);
+			continue;
 		}
+		worker->callbacks++;
+		job_call_back(job);
+		if (finds_callbacks_slow(&pace))
+			home_deal_callbacks(home, &worker->mail);
 	}
 	flight_attend(worker->flight);
-
-	struct crew *const tasks = home->crew->commons->tasks;
-
-	if (home->number == 1 &&
-	    (atomic_load(&tasks->discards) || worker->flight->phase == PHASE_STOPPING) &&
-	    abandon_cells(tasks))
+	if (home->number == 1 && tasks->type->abandon(tasks))
 		bell_ring(&home->mailbox.bell);
+}
+
+static void take_queued_jobs(const struct io_worker *worker)
+{
+	struct list jobs;
+
+	worker->flight->queue_unseen = false;
+	if (!io_queue_has_jobs(worker->home->crew))
+		return;
+	list_init(&jobs);
+	worker->flight->queue_unseen = !io_queue_take(worker->home, &jobs);
+	for (struct job *job; (job = job_pop(&jobs));)
+		flight_make_ready(worker->flight, job);
 }
 
 /* The mail is collected before the queue and opened after it, so that a close, which comes by mail,
@@ -58,19 +92,34 @@ static void open_mail(struct io_worker *worker, struct list *mail)
 static void take_new_jobs(struct io_worker *worker)
 {
 	const bool rung = bell_take(&worker->home->mailbox.bell);
-	struct list mail;
 
 	worker->callbacks = 0;
-	list_init(&mail);
 	if (rung)
-		mailbox_collect(&worker->home->mailbox, &mail);
-
+		intake_drain(&worker->home->mailbox.jobs, &worker->mail);
 	take_queued_jobs(worker);
-
 	if (rung)
-		open_mail(worker, &mail);
+		open_mail(worker);
 	if (!flight_is_empty(worker->flight))
 		worker->idle_since = 0;
+}
+
+static uint64_t retirement(struct io_worker *worker)
+{
+	const struct seat *const home = worker->home;
+	const struct crew *const io = home->crew;
+
+	if (worker->flight->phase >= PHASE_CLOSING)
+		return 0;
+	if (home->number <= roster_core(io) || load_relaxed(&home->owed))
+		return NEVER;
+	if (!worker->idle_since)
+		worker->idle_since = clock_now();
+
+	const uint64_t deadline = crew_idle_deadline(io, worker->idle_since);
+
+	return home->number > load_relaxed(&io->limits.max_workers)
+		       ? min_u64(deadline, worker->idle_since + SURPLUS_LINGER)
+		       : deadline;
 }
 
 /* Otherwise it sets `retire_at`. */
@@ -78,49 +127,42 @@ static bool retires(struct io_worker *worker)
 {
 	struct seat *const home = worker->home;
 
-	if (!flight_is_empty(worker->flight)) {
-		worker->retire_at = NEVER;
+	worker->retire_at = NEVER;
+	if (!flight_is_empty(worker->flight))
 		return false;
-	}
 	self_hint_idle();
-	if (worker->flight->phase >= PHASE_CLOSING)
-		return crew_retire(home, 0);
-	if (home->number == 1 || load_relaxed(&home->owed)) {
-		worker->retire_at = NEVER;
+	worker->retire_at = retirement(worker);
+	if (!deadline_passed(worker->retire_at) ||
+	    (home_room(home) > 0 && io_queue_offers_work(home->crew)))
 		return false;
-	}
-	if (!worker->idle_since)
-		worker->idle_since = clock_now();
-	worker->retire_at = crew_retirement(home, worker->idle_since);
-	return deadline_passed(worker->retire_at) && crew_retire(home, worker->idle_since);
-}
-
-/* Returns whether the home is full. A submitter may have counted on the room that follow-ups have
- * taken since, so then it finds another worker for the queue. */
-static bool pass_on_queue(struct seat *home)
-{
-	const bool full = home_room(home) <= 0;
-
-	if (full && atomic_load(&home->crew->queue.stocked))
-		crew_take_io(home, NULL);
-	return full;
+	if (mailbox_leave(&home->mailbox))
+		return roster_leave(home, 0);
+	bell_ring(&home->mailbox.bell); /* whoever left the mail may be slow to */
+	return false;
 }
 
 static void sleep_in_ring(const struct io_worker *worker)
 {
+	struct crew *const io = worker->home->crew;
+
 	if (worker->callbacks >= FLOOD) {
-		flight_sleep(worker->flight, deadline_after(FLOOD_PAUSE), NULL, true);
-		return;
+		flight_pause(worker->flight, deadline_after(FLOOD_PAUSE));
+	} else if (home_room(worker->home) > 0) {
+		flight_sleep(worker->flight, worker->retire_at,
+			     &(struct sleep_condition){io_queue_offers_work, io});
+	} else {
+		/* A submitter may have counted on the room that follow-ups have taken since. */
+		io_queue_summon(io);
+		flight_sleep(worker->flight, worker->retire_at, NULL);
 	}
-	flight_sleep(worker->flight, worker->retire_at,
-		     pass_on_queue(worker->home) ? NULL : &worker->home->crew->queue.stocked,
-		     false);
 }
 
-void io_loop(struct flight *flight)
+static void home_loop(struct flight *flight)
 {
 	struct io_worker worker = {.flight = flight, .home = flight->seat};
 
+	list_init(&worker.mail);
+	list_splice(&worker.mail, &worker.home->early_mail);
 	for (;;) {
 		take_new_jobs(&worker);
 		flight_advance(flight);
@@ -132,3 +174,21 @@ void io_loop(struct flight *flight)
 		flight_reap(flight);
 	}
 }
+
+const struct crew_type io_crew_type = {
+	.id = RINGPOOL_IO_CREW,
+	.name = "io",
+	.role = "io",
+	.ring_size = RING_LARGE,
+	.first_stripe = HOST_STRIPES,
+	.stripes = HOME_STRIPES,
+	.permanent_workers = 1, /* callbacks always have somewhere to go */
+	.addressed = true,
+	.multiplexes = true,
+	.work = home_loop,
+	.enqueue = io_queue_push,
+	.has_queued = io_queue_has_jobs,
+	.summon = io_queue_summon,
+	.evict = io_queue_evict,
+	.next_queue = io_queue_next_list,
+};

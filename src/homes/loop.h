@@ -1,6 +1,5 @@
 #pragma once
 
-#include "io/flight.h"
+#include "crew/crew.h"
 
-/* Returns with the seat SEAT_LEAVING. */
-void io_loop(struct flight *flight) SYMBOL(io_loop);
+extern const struct crew_type io_crew_type SYMBOL(io_crew_type);

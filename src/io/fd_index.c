@@ -75,14 +75,14 @@ static void remove_link(struct fd_index *index, struct fd_link *link)
 void fd_index_add(struct fd_index *index, struct job *job, struct descriptors under)
 {
 	add_link(index, &job->by_fd, under.fd, false);
-	if (job->op.kind == OP_SPLICE)
+	if (job->op.name == OP_SPLICE)
 		add_link(index, &job->by_source, under.source, true);
 }
 
 void fd_index_remove(struct fd_index *index, struct job *job)
 {
 	remove_link(index, &job->by_fd);
-	if (job->op.kind == OP_SPLICE)
+	if (job->op.name == OP_SPLICE)
 		remove_link(index, &job->by_source);
 }
 

@@ -1,7 +1,9 @@
-/* A worker's turn on its ring. What each event means for a job is in request.c and stream.c. */
+/* A worker's turn on its ring. What each event means for a job is in io/progress.h and io/steps.h.
+ */
 #include "io/flight.h"
 
-#include "io/request.h"
+#include "crew/post.h"
+#include "io/progress.h"
 
 /* Submitting in the middle of a batch of completions keeps a device busy, and a disk most of all.
  */
@@ -43,14 +45,14 @@ void flight_advance(struct flight *flight)
 	list_init(&batch);
 	list_splice(&batch, &flight->ready);
 	for (struct job *job; (job = job_pop(&batch));) {
-		job->is.ready = false;
-		if (unlikely(!request_advance(flight, job))) {
+		job->io.ready = false;
+		if (unlikely(!io_advance(flight, job))) {
 			/* The ring is blocked. Put everything back, in order. */
 			struct list later;
 
 			list_init(&later);
 			list_splice(&later, &flight->ready);
-			if (!job->is.ready)
+			if (!job->io.ready)
 				flight_make_ready(flight, job);
 			list_splice(&flight->ready, &batch);
 			list_splice(&flight->ready, &later);
@@ -62,7 +64,7 @@ static inline void begin_turn(struct flight *flight)
 {
 	self.now = 0;
 	flight->now = clock_coarse();
-	if (flight->seat->crew->id == RINGPOOL_IO_CREW)
+	if (flight->seat->crew->type->multiplexes)
 		store_relaxed(&flight->seat->activity.since, flight->now);
 }
 
@@ -76,13 +78,16 @@ ALWAYS_INLINE bool flight_submit(struct flight *flight)
 	return true;
 }
 
-void flight_sleep(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
+void flight_sleep(struct flight *flight, uint64_t deadline, const struct sleep_condition *unless)
 {
-	deadline = min_u64(deadline, wheel_next_due(&flight->timers));
-	if (deaf)
-		ring_wait(flight->ring, deadline);
-	else
-		ring_sleep(flight->ring, deadline, unless);
+	ring_sleep(flight->ring, min_u64(deadline, wheel_next_due(&flight->timers)), unless);
+	flight->waited = true;
+	begin_turn(flight);
+}
+
+void flight_pause(struct flight *flight, uint64_t deadline)
+{
+	ring_wait(flight->ring, min_u64(deadline, wheel_next_due(&flight->timers)));
 	flight->waited = true;
 	begin_turn(flight);
 }
@@ -102,7 +107,7 @@ static bool fire_timers(struct flight *flight, uint64_t now)
 	for (unsigned i = 0; i < count; i++) {
 		prefetch_to_write((uintptr_t)due[i]->in_flight.next);
 		prefetch_to_write((uintptr_t)due[i]->in_flight.prev);
-		request_timer_fired(flight, due[i], now);
+		io_timer_fired(flight, due[i], now);
 	}
 	return count == TIMER_BATCH;
 }
@@ -116,7 +121,7 @@ ALWAYS_INLINE void flight_reap(struct flight *flight)
 		struct job *const job = completion.tag;
 
 		weight += flight->waited && op_is(&job->op, OP_SEEKS) ? FILE_WEIGHT : 1;
-		request_completed(flight, job, &completion);
+		kind_of(job)->completed(flight, job, &completion);
 		if (weight >= SUBMIT_EVERY) {
 			flight_advance(flight);
 			if (ring_backlog(flight->ring) >= SUBMIT_EVERY / FILE_WEIGHT)
@@ -133,40 +138,55 @@ ALWAYS_INLINE void flight_reap(struct flight *flight)
 static void show_oldest(const struct flight *flight)
 {
 	struct activity *const activity = &flight->seat->activity;
-	struct sighting oldest = {0};
+	struct job_summary oldest = {0};
 
 	if (!list_is_empty(&flight->jobs)) {
 		const struct job *const job =
 			container_of(flight->jobs.next, struct job, in_flight);
 
-		oldest = (struct sighting){.kind = job->op.kind, .since = job->enrolled_at};
-		label_copy(oldest.label, job->pub.label ? job->pub.label : "");
+		oldest = (struct job_summary){job->op.name, job->enrolled_at,
+					      label_of(job->pub.label)};
 	}
-	lock_take(&activity->lock);
-	activity->oldest = oldest;
-	lock_release(&activity->lock);
+	snapshot_write(&activity->oldest, &oldest);
 	atomic_store(&activity->asked, false);
 	futex_wake(&activity->asked);
 }
 
+/* A job that is not enrolled yet looks for a cancel itself when it is. */
+static void read_nudge(struct flight *flight, struct job *job)
+{
+	if (unlikely(job_home(job) != flight->seat)) {
+		home_nudge(job_home(job), job);
+		return;
+	}
+
+	const bool enrolled = !io_is(job, IO_NEW);
+
+	job_unpin(job);
+	if (!enrolled)
+		return;
+	if (job_is_cancelled(job) && !io_is(job, IO_ENDING))
+		io_stop(flight, job, RINGPOOL_CANCELLED);
+	else if (!io_is(job, IO_BEHIND))
+		flight_make_ready(flight, job);
+}
+
 void flight_attend(struct flight *flight)
 {
-	const enum phase phase = commons_phase(flight->seat->crew->commons);
+	const enum phase phase = pool_phase(flight->seat->crew->pool);
+	struct list nudges;
 
-	/* A job that is not enrolled yet looks for itself when it is. */
-	for (struct job *job; (job = mailbox_next_nudge(&flight->seat->mailbox));) {
-		if (job->is.enrolled && job_is_cancelled(job))
-			request_stop(flight, job, RINGPOOL_CANCELLED);
-		else if (job->is.enrolled)
-			flight_make_ready(flight, job);
-	}
+	list_init(&nudges);
+	intake_drain(&flight->seat->mailbox.nudges, &nudges);
+	for (struct job *job; (job = nudge_pop(&nudges));)
+		read_nudge(flight, job);
 	if (phase != flight->phase) {
 		flight->phase = phase;
 		list_for_each (node, &flight->jobs) {
 			struct job *const job = container_of(node, struct job, in_flight);
 
 			if (phase_dooms(phase, job))
-				request_stop(flight, job, RINGPOOL_CANCELLED);
+				io_stop(flight, job, RINGPOOL_CANCELLED);
 		}
 	}
 	if (atomic_load(&flight->seat->activity.asked))
@@ -179,7 +199,7 @@ void flight_run(struct flight *flight, struct job *job)
 	flight_make_ready(flight, job);
 	for (flight_advance(flight); !flight_is_empty(flight); flight_advance(flight)) {
 		if (!flight_submit(flight))
-			flight_sleep(flight, NEVER, NULL, false);
+			flight_sleep(flight, NEVER, NULL);
 		if (bell_take(&flight->seat->mailbox.bell))
 			flight_attend(flight);
 		flight_reap(flight);

@@ -18,9 +18,10 @@ struct flight {
 	struct fd_index by_fd;
 	struct fd_index closes; /* that wait for other jobs */
 
-	enum phase phase; /* the last that it has acted on */
-	uint64_t now;     /* coarse, as of this turn of the loop */
-	bool waited;      /* this turn has completions that did not come inline */
+	enum phase phase;  /* the last that it has acted on */
+	uint64_t now;      /* coarse, as of this turn of the loop */
+	bool waited;       /* this turn has completions that did not come inline */
+	bool queue_unseen; /* jobs that came before this turn's mail may still be queued */
 	bool valgrind;
 
 	struct buffers *buffers; /* from the first receive stream on */
@@ -38,25 +39,18 @@ static inline bool flight_is_empty(const struct flight *flight)
 /* Has the loop look at a job: a new one, or one that something happened to. */
 static inline void flight_make_ready(struct flight *flight, struct job *job)
 {
-	if (!job->is.ready) {
-		job->is.ready = true;
+	if (!job->io.ready) {
+		job->io.ready = true;
 		list_append(&flight->ready, &job->link);
 	}
 }
 
 static inline void flight_make_unready(struct job *job)
 {
-	if (unlikely(job->is.ready)) {
-		job->is.ready = false;
+	if (unlikely(job->io.ready)) {
+		job->io.ready = false;
 		list_remove(&job->link);
 	}
-}
-
-/* For a job that lacks something which the kernel cannot wait for. */
-static inline void flight_rest(struct flight *flight, struct job *job, uint64_t ns)
-{
-	job->is.resting = true;
-	wheel_set(&flight->timers, &job->timer, min_u64(deadline_after(ns), job->deadline));
 }
 
 /* Takes the next step of each job that is ready. */
@@ -66,9 +60,10 @@ void flight_advance(struct flight *flight) SYMBOL(flight_advance);
  * may sleep. Many requests complete inline, and a worker that submits must not pass for idle. */
 bool flight_submit(struct flight *flight) SYMBOL(flight_submit);
 
-/* As ring_sleep(), or with `deaf` as ring_wait(), until the next timer at the latest. */
-void flight_sleep(struct flight *flight, uint64_t deadline, const _Atomic bool *unless, bool deaf)
+/* As ring_sleep() and ring_wait(), until the next timer at the latest. */
+void flight_sleep(struct flight *flight, uint64_t deadline, const struct sleep_condition *unless)
 	SYMBOL(flight_sleep);
+void flight_pause(struct flight *flight, uint64_t deadline) SYMBOL(flight_pause);
 
 /* Handles the completions and the timers that are due. */
 void flight_reap(struct flight *flight) SYMBOL(flight_reap);

@@ -1,8 +1,8 @@
 /* A pause leaves the request armed, since most are over before the next item comes. If one does
  * come, it is held back and the request is cancelled, and the kernel's own buffers fill up. */
-#include "io/stream.h"
-
 #include "crew/callback.h"
+#include "io/progress.h"
+#include "io/steps.h"
 
 #include <stdlib.h>
 
@@ -43,7 +43,7 @@ static void deliver_bytes(struct flight *flight, struct job *job, struct item *i
 
 static bool holds_back(const struct job *job)
 {
-	return job->is.paused || job->held;
+	return job->io.paused || job->held;
 }
 
 static void hold(struct flight *flight, struct job *job, struct item *item)
@@ -62,7 +62,7 @@ static void deliver_oldest(struct flight *flight, struct job *job)
 	job->held->next = item->next;
 	if (item == job->held)
 		job->held = NULL;
-	if (job->op.kind == OP_RECV_STREAM) {
+	if (job->op.name == OP_RECV_STREAM) {
 		deliver_bytes(flight, job, item);
 	} else {
 		deliver_connection(flight, job, item->result);
@@ -76,16 +76,26 @@ static bool has_buffers(struct flight *flight)
 	       buffers_refill(flight->buffers);
 }
 
-bool stream_advance(struct flight *flight, struct job *job)
+bool stream_step(struct flight *flight, struct job *job)
 {
-	struct progress *const is = &job->is;
-
-	while (job->held && (!is->paused || is->stop))
+	while (job->held && (!job->io.paused || job->is.outcome))
 		deliver_oldest(flight, job);
-	if (job->op.kind == OP_RECV_STREAM && !is->stop && !is->dry && !is->resting &&
-	    !has_buffers(flight))
-		flight_rest(flight, job, REST);
-	return !is->paused && !is->resting;
+
+	const bool stopped = job->is.outcome;
+
+	if (io_is(job, IO_IN_DRIVER))
+		return !(stopped || job->held) || io_cancel_request(flight, job);
+	if (io_is(job, IO_DRAINING)) {
+		if (stopped || !job->io.paused)
+			io_land(flight, job, RINGPOOL_RAN, job->pub.result);
+		return true;
+	}
+	if (io_land_if_stopped(flight, job) || job->io.paused || io_is(job, IO_RESTING))
+		return true;
+	if (job->op.name != OP_RECV_STREAM || has_buffers(flight))
+		return io_request(flight, job);
+	io_rest(flight, job, REST);
+	return true;
 }
 
 static void received(struct flight *flight, struct job *job, const struct completion *completion)
@@ -96,7 +106,7 @@ static void received(struct flight *flight, struct job *job, const struct comple
 		buffers_give(flight->buffers, item);
 	} else if (holds_back(job)) {
 		/* This peer outruns its reader. From now on take one buffer at a time from it. */
-		job->is.attempt.plain |= item->result == RINGPOOL_BUFFER_SIZE;
+		job->io.attempt.plain |= item->result == RINGPOOL_BUFFER_SIZE;
 		hold(flight, job, item);
 	} else {
 		deliver_bytes(flight, job, item);
@@ -115,40 +125,44 @@ static void accepted(struct flight *flight, struct job *job, int fd)
 	} else {
 		deliver_connection(flight, job, fd);
 	}
-	job->is.attempt.plain = holds_back(job);
+	job->io.attempt.plain = holds_back(job);
 }
 
+/* An error always ends the request. */
 static void accept_failed(struct flight *flight, struct job *job, int32_t err)
 {
 	/* Anything else is a shortage, or an error of the one connection, which accept(2) passes
 	 * on. */
-	job->is.dry = err == -EBADF || err == -EINVAL || err == -ENOTSOCK || err == -EOPNOTSUPP;
-	if (job->is.dry || err == -ECONNABORTED)
-		return;
-	flight_rest(flight, job, REST);
-	if (!job->is.paused)
-		deliver_connection(flight, job, err);
+	if (err == -EBADF || err == -EINVAL || err == -ENOTSOCK || err == -EOPNOTSUPP) {
+		io_move(job, IO_DRAINING);
+	} else if (err != -ECONNABORTED) {
+		io_rest(flight, job, REST);
+		if (!job->io.paused)
+			deliver_connection(flight, job, err);
+	}
 }
 
 void stream_completed(struct flight *flight, struct job *job, const struct completion *completion)
 {
 	const int32_t result = completion->result;
-	const bool receives = job->op.kind == OP_RECV_STREAM;
+	const bool receives = job->op.name == OP_RECV_STREAM;
 
+	if (!completion->more)
+		io_move(job, IO_IDLE);
 	if (completion->buffer != NO_BUFFER)
 		received(flight, job, completion);
 
 	job->pub.result = result;
-	if (job->is.attempt.step != STEP_OPERATE || result == -EAGAIN)
-		op_retry(&job->op, &job->is.attempt, 0, result);
+	if (job->io.attempt.step != STEP_OPERATE || result == -EAGAIN)
+		op_retry(&job->op, &job->io.attempt, 0, result);
 	else if (result == -ECANCELED || result == -EINTR)
 		; /* by a stop or a pause, which have left their mark */
-	else if (receives)
-		job->is.dry = result <= 0 && result != -ENOBUFS;
-	else if (result >= 0)
+	else if (!receives && result >= 0)
 		accepted(flight, job, result);
-	else
+	else if (!receives)
 		accept_failed(flight, job, result);
+	else if (result <= 0 && result != -ENOBUFS && !completion->more)
+		io_move(job, IO_DRAINING);
 
 	if (!completion->more)
 		flight_make_ready(flight, job);
@@ -160,7 +174,7 @@ static int check_own_stream(struct job *job)
 		return -EINVAL;
 	if ((load_acquire(&job->state) & (JOB_LIVE | JOB_ENDED)) != JOB_LIVE)
 		return -ENOENT;
-	if (!ringpool_home() || job_home(job) != self.seat || !op_is(&job->op, OP_STREAM))
+	if (!ringpool_home() || job_home(job) != self.seat || job->kind != KIND_STREAM)
 		return -EINVAL;
 	return 0;
 }
@@ -169,7 +183,7 @@ static int check_own_stream(struct job *job)
 static void restart_timer(struct job *job)
 {
 	restart_silence(job);
-	if (job->is.enrolled && job->deadline < job->timer.due)
+	if (!io_is(job, IO_NEW) && job->deadline < job->timer.due)
 		wheel_set(&self.flight->timers, &job->timer, job->deadline);
 }
 
@@ -179,7 +193,7 @@ int ringpool_stream_pause(struct ringpool_job *stream)
 	const int err = check_own_stream(job);
 
 	if (!err)
-		job->is.paused = true;
+		job->io.paused = true;
 	return err;
 }
 
@@ -188,11 +202,11 @@ int ringpool_stream_resume(struct ringpool_job *stream)
 	struct job *const job = job_of(stream);
 	const int err = check_own_stream(job);
 
-	if (err || !job->is.paused)
+	if (err || !job->io.paused)
 		return err;
-	job->is.paused = false;
+	job->io.paused = false;
 	restart_timer(job);
-	if (job->is.enrolled && (job->held || !job->is.in_kernel))
+	if (!io_is(job, IO_NEW) && (job->held || !io_is(job, IO_IN_DRIVER)))
 		flight_make_ready(self.flight, job);
 	return 0;
 }

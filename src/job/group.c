@@ -2,6 +2,16 @@
 
 #include <stdlib.h>
 
+/* A group's word holds four counts. Whoever brings all but EMPTIED to 0 frees the group. */
+#define REF UINT64_C(1) /* its creator's, and one for each call that may outlast it */
+#define LETTING_GO (UINT64_C(1) << 16) /* threads that have counted a job out, and are not done */
+#define EMPTIED                                                                                  \
+	(UINT64_C(1) << 29)         /* how often; it wraps, and a waiter then sees the next time \
+				     */
+#define COUNTED (UINT64_C(1) << 34) /* jobs, and one for all holds together */
+
+#define EMPTIED_MASK (COUNTED - EMPTIED)
+
 int ringpool_group_create(struct ringpool_group **group)
 {
 	if (!group)
@@ -9,56 +19,120 @@ int ringpool_group_create(struct ringpool_group **group)
 	*group = calloc(1, sizeof(**group));
 	if (!*group)
 		return -ENOMEM;
-	list_init(&(*group)->unexamined);
-	list_init(&(*group)->others);
+	atomic_init(&(*group)->word, REF);
+	for (size_t crew = 0; crew < ARRAY_SIZE((*group)->members); crew++) {
+		struct members *const members = &(*group)->members[crew];
+
+		members->cancel_cursor.role = MEMBER_CURSOR;
+		list_init(&members->list);
+		list_append(&members->list, &members->cancel_cursor.link);
+	}
 	return 0;
+}
+
+static void subtract(struct ringpool_group *group, uint64_t amount)
+{
+	happens_before(group);
+	if ((atomic_fetch_sub(&group->word, amount) & ~EMPTIED_MASK) == amount) {
+		happens_after(group);
+		free(group);
+	}
+}
+
+void group_ref(struct ringpool_group *group)
+{
+	atomic_fetch_add(&group->word, REF);
+}
+
+void group_unref(struct ringpool_group *group)
+{
+	subtract(group, REF);
+}
+
+/* A future that is counted out is the library's for a few more steps. */
+static void wait_for_letting_go(struct ringpool_group *group)
+{
+	for (unsigned round = 0; atomic_load(&group->word) % EMPTIED >= LETTING_GO;)
+		back_off(&round);
+	happens_after(group);
 }
 
 int ringpool_group_destroy(struct ringpool_group *group)
 {
 	if (!group)
 		return -EINVAL;
-
-	/* Waiters on an empty group have been woken, and are on their way out. */
-	for (unsigned round = 0;; back_off(&round)) {
-		lock_take(&group->lock);
-		const bool empty = group_is_empty(group);
-		const bool watched = group->waiters;
-
-		lock_release(&group->lock);
-		if (!empty)
-			return -EBUSY;
-		if (!watched)
-			break;
-	}
-	free(group);
+	if (atomic_load(&group->word) >= COUNTED)
+		return -EBUSY;
+	wait_for_letting_go(group);
+	group_unref(group);
 	return 0;
 }
 
-static void unlock_and_wake(struct ringpool_group *group, bool wake)
+uint64_t group_times_emptied(const struct ringpool_group *group)
 {
-	if (wake)
-		add_alone(&group->changes, 1);
-	lock_release(&group->lock);
-	if (wake)
-		futex_wake(&group->changes);
+	return atomic_load(&group->word) & EMPTIED_MASK;
 }
 
-static void unlock_after_leaving(struct ringpool_group *group)
+bool group_has_emptied(struct ringpool_group *group, uint64_t times)
 {
-	const bool empty = group_is_empty(group);
+	const uint64_t word = atomic_load(&group->word);
 
-	group->emptied += empty;
-	unlock_and_wake(group, empty && group->waiters);
+	if (word >= COUNTED && (word & EMPTIED_MASK) == times)
+		return false;
+	wait_for_letting_go(group);
+	return true;
+}
+
+void group_count_in(struct ringpool_group *group)
+{
+	atomic_fetch_add(&group->word, COUNTED);
+}
+
+/* The wake-ups come last, since those whom they wake would wait for the rest. */
+void group_count_out(struct ringpool_group *group, struct job *job)
+{
+	const uint64_t meanwhile = job ? LETTING_GO : REF;
+	uint64_t word = load_relaxed(&group->word);
+	uint64_t next;
+
+	happens_before(group);
+	do {
+		next = word + meanwhile - COUNTED;
+		if (next < COUNTED)
+			next = (next + EMPTIED) % COUNTED;
+	} while (!atomic_compare_exchange_weak(&group->word, &word, next));
+	race_point();
+
+	const bool last = next < COUNTED;
+	const bool wakes_job = job && job_let_go_quietly(job);
+	_Atomic uint32_t *const wakes_group =
+		last && event_advance(&group->event) ? &group->event : NULL;
+
+	subtract(group, meanwhile);
+	if (wakes_job)
+		futex_wake(&job->state);
+	if (wakes_group)
+		futex_wake(wakes_group);
 }
 
 int ringpool_group_hold(struct ringpool_group *group, unsigned count)
 {
 	if (!group)
 		return -EINVAL;
-	lock_take(&group->lock);
-	group->holds += count;
-	lock_release(&group->lock);
+	if (!count)
+		return 0;
+	group_ref(group); /* the holds may be released, and the group destroyed, meanwhile */
+	for (uint64_t holds = atomic_load(&group->holds);;) {
+		const bool first = !holds;
+
+		if (first)
+			group_count_in(group);
+		if (atomic_compare_exchange_strong(&group->holds, &holds, holds + count))
+			break;
+		if (first)
+			group_count_out(group, NULL);
+	}
+	group_unref(group);
 	return 0;
 }
 
@@ -66,47 +140,59 @@ int ringpool_group_release(struct ringpool_group *group)
 {
 	if (!group)
 		return -EINVAL;
-	lock_take(&group->lock);
-	if (!group->holds) {
-		lock_release(&group->lock);
-		return -EINVAL;
-	}
-	group->holds--;
-	unlock_after_leaving(group);
+
+	uint64_t holds = atomic_load(&group->holds);
+
+	happens_before(group);
+	do {
+		if (!holds)
+			return -EINVAL;
+	} while (!atomic_compare_exchange_weak(&group->holds, &holds, holds - 1));
+	if (holds == 1)
+		group_count_out(group, NULL);
 	return 0;
 }
 
-int group_join(struct ringpool_group *group, struct job *job)
+static void count_member(struct ringpool_group *group, const struct job *job, int change)
 {
-	lock_take(&group->lock);
-	if (group->cancelled && !job_must_run(job)) {
-		lock_release(&group->lock);
-		return -ECANCELED;
+	if (job_runs_on_ring(job))
+		atomic_fetch_add(&group->on_rings, (uint32_t)change);
+	if (load_relaxed(&job->state) & JOB_HOLDS_WORKER)
+		atomic_fetch_add(&group->rooms, (uint32_t)change);
+}
+
+void group_link(struct ringpool_group *group, struct job *job)
+{
+	job->member.role = MEMBER_JOB;
+	count_member(group, job, 1);
+	members_add(&group->members[kind_of(job)->crew], &job->member);
+	if (atomic_load(&group->helpers))
+		event_notify(&group->event);
+}
+
+bool group_unlink(struct ringpool_group *group, struct job *job)
+{
+	struct members *const members = &group->members[kind_of(job)->crew];
+
+	if (!lock_take_or_skip(&members->lock))
+		return false;
+	members_remove(members, &job->member);
+	lock_release(&members->lock);
+	count_member(group, job, -1);
+	if (unlikely(load_relaxed(&job->state) & JOB_HOLDS_WORKER))
+		event_notify(&group->event); /* a waiter may not be stuck any more */
+	return true;
+}
+
+struct member *members_peek(struct members *members, struct member *cursor)
+{
+	lock_assert_held(&members->lock);
+	intake_drain(&members->joining, &members->list);
+	for (struct list *link = cursor->link.next; link != &members->list; link = link->next) {
+		struct member *const member = container_of(link, struct member, link);
+
+		if (member->role != MEMBER_CURSOR)
+			return member;
 	}
-	list_append(job_is_task(job) ? &group->unexamined : &group->others, &job->in_group);
-	unlock_and_wake(group, job_is_task(job) && group->helpers);
-	return 0;
-}
-
-void group_leave(struct ringpool_group *group, struct job *job)
-{
-	lock_take(&group->lock);
-	list_remove(&job->in_group);
-	job_let_go(job);
-	unlock_after_leaving(group);
-}
-
-void group_begin_callback(struct ringpool_group *group, struct job *job)
-{
-	lock_take(&group->lock);
-	list_remove(&job->in_group);
-	group->callbacks++;
-	lock_release(&group->lock);
-}
-
-void group_end_callback(struct ringpool_group *group)
-{
-	lock_take(&group->lock);
-	group->callbacks--;
-	unlock_after_leaving(group);
+	return NULL;
 }

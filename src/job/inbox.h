@@ -1,24 +1,22 @@
-/* An inbox's list and descriptor. Draining, which runs callbacks, is in worker/. */
+/* An inbox's jobs and descriptor. Posting takes no lock, so a home never waits for the host's event
+ * loop. Draining, which runs callbacks, is in crew/complete.c. */
 #pragma once
 
 #include <ringpool/inbox.h>
 
 #include "job/job.h"
-
-#include <pthread.h>
+#include "os/intake.h"
 
 struct ringpool_inbox {
-	int fd; /* an eventfd, set and cleared under the lock */
+	int fd; /* an eventfd that counts to 1 while there are jobs */
 
 	alignas(CACHE_LINE) _Atomic uint64_t named; /* by how many submitted jobs, in all */
 
-	alignas(CACHE_LINE) pthread_mutex_t lock;
-	uint64_t arrived; /* lock: how many of those */
-	struct list back; /* lock */
-	bool readable;    /* lock: `front` or `back` has a job */
-	bool draining;    /* lock */
+	alignas(CACHE_LINE) struct intake posted; /* marked while `front` has a job */
 
-	alignas(CACHE_LINE) struct list front; /* whoever is draining */
+	alignas(CACHE_LINE) _Atomic bool draining; /* whoever sets it owns the rest */
+	struct list front;
+	uint64_t drained; /* how many of the `named` */
 };
 
 void inbox_post(struct ringpool_inbox *inbox, struct job *job) SYMBOL(inbox_post);

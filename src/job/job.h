@@ -1,37 +1,68 @@
 /* A job, as the library sees it.
  *
- *     0 --submit--> CLAIMED --accepted--> LIVE --outcome known--> ENDED --completed--> 0
+ *     0 ──submit──▶ CLAIMED ──accepted──▶ LIVE ──outcome known──▶ ENDED ──completed──▶ 0
+ *                      └──────refused──▶ 0
  *
  * At any time one thread owns a job and its fields: the submitter, whoever unlinks it from a queue
- * or a mailbox, or the worker that runs it. Others may touch only `state`, unless they pin the job:
- * a pinned job cannot end, so it and its pool stay alive. */
+ * or a mailbox, or the worker that runs it. Others may touch only its atomic fields, unless they
+ * pin it: a pinned job cannot end, so it and its pool stay alive.
+ *
+ * There is one pin, and nobody waits for it. A canceller that finds it taken just leaves its mark,
+ * which the pin's holder will see. A pool's thread that cannot end a pinned job tries again later.
+ */
 #pragma once
 
 #include <ringpool/job.h>
 
 #include "driver/op.h"
-#include "os/futex.h"
+#include "job/kind.h"
+#include "job/waiter.h"
 #include "os/list.h"
-#include "os/tools.h"
 #include "os/wheel.h"
 
 struct crew;
 struct item;
-struct latch;
+struct job_queue;
 struct seat;
 
+/* `state` is the event word for the job's waiters. */
 enum job_state {
-	JOB_CLAIMED = 1 << 0,
-	JOB_LIVE = 1 << 1,
-	JOB_ENDED = 1 << 2,
-	JOB_FUTURE = 1 << 3,
-	JOB_CANCEL = 1 << 4, /* requested */
-	JOB_PINNED = 1 << 5,
-	JOB_WAITER = 1 << 6, /* someone sleeps on `state` */
-	JOB_STATES = (1 << 7) - 1,
+	JOB_WAITER = EVENT_SLEEPER,
+	JOB_CLAIMED = 1 << 1,
+	JOB_LIVE = 1 << 2,
+	JOB_ENDED = 1 << 3,
+	JOB_FUTURE = 1 << 4,
+	JOB_CANCEL = 1 << 5, /* asked for */
+	JOB_PINNED = 1 << 6,
+	JOB_HOLDS_WORKER = 1 << 7, /* a room job that a task of that very crew may be waiting for */
+	JOB_STATES = (1 << 8) - 1,
 };
 
-#define JOB_PREPARED 0x72706a62U
+#define JOB_PREPARED 0x72706aU
+
+/* What a job gives back just before its completion can be seen. */
+enum holding {
+	HOLDS_NOTHING,
+	HOLDS_PLACE,
+	HOLDS_PLACE_AT_HOME, /* which is also part of its home's load */
+	HOLDS_DISCARD,       /* one of the discards that may await their callbacks */
+};
+
+/* All zero when a job is submitted. Its owner's. */
+struct progress {
+	uint8_t holds;   /* enum holding */
+	uint8_t outcome; /* what it is to end as, once that is decided or a stop is wanted */
+	bool started;    /* counted as running */
+	bool roams;      /* any home will do, should its own be unable to start */
+};
+
+/* How far a job on a ring has come. All zero when it is submitted; io/state.h has the diagram. */
+struct io_progress {
+	uint8_t state; /* enum io_state */
+	bool ready;    /* in its worker's list of jobs that have a next step */
+	bool paused;   /* a stream, by the user */
+	struct attempt attempt;
+};
 
 /* A job's entry under one of its descriptors, in its worker's index. */
 struct fd_link {
@@ -40,23 +71,14 @@ struct fd_link {
 	bool is_source;
 };
 
-/* How far a job has come. All false or zero when it is submitted. */
-struct progress {
-	struct attempt attempt;
-	uint8_t stop;   /* the outcome, if it is to end early */
-	bool queued;    /* in its crew's queue; guarded by the queue's locks */
-	bool nudged;    /* in its home's list of nudges; guarded by the mailbox's lock */
-	bool awaited;   /* by `on_end` */
-	bool roams;     /* RINGPOOL_ANY_HOME */
-	bool started;   /* counted as running */
-	bool enrolled;  /* in its worker's list of jobs in flight */
-	bool ready;     /* in its worker's list of jobs that have a next step */
-	bool in_kernel; /* a request is out */
-	bool lingers;   /* its result is known, but the kernel still has its buffer */
-	bool waiting;   /* a room job for room, a sleep for its time */
-	bool paused;    /* a stream, by the user */
-	bool resting;   /* until its timer, before it tries again */
-	bool dry;       /* a stream whose result is known */
+/* An entry in one of a group's lists. */
+struct member {
+	struct list link;
+	enum {
+		MEMBER_JOB,
+		MEMBER_CURSOR,
+		MEMBER_BLOCKED
+	} role;
 };
 
 struct job {
@@ -65,43 +87,49 @@ struct job {
 		struct {
 			char public_part[offsetof(struct ringpool_job, private_)];
 			_Atomic uint32_t state;
-			uint32_t prepared;
+			uint32_t prepared : 24;
+			uint32_t kind : 8;
 			struct progress is;
-			struct list link; /* in a queue, a mailbox or a ready list */
+			_Atomic pid_t process; /* tells a waiter that it is in a forked child */
+			struct list link;      /* in a queue, a mailbox, an inbox or a ready list */
 			ringpool_done_fn *done;
-			struct crew *crew;
-			_Atomic(struct seat *) home; /* once set, changes only under a pin */
-			_Atomic int64_t *place;      /* the counter to give it back to, or NULL */
+			_Atomic(struct crew *) crew;
+			_Atomic(struct seat *) home;
+			_Atomic(struct job_queue *) queue; /* that it is in, or on its way into */
 			uint64_t deadline;
 			struct job *next; /* in a sequence */
+			uint64_t since;   /* its submit, then its start; 0 without histograms */
 			union {
 				struct op op;
 				struct {
-					uint8_t kind; /* op.kind, which is OP_TASK */
+					uint8_t name; /* op.name, which is OP_TASK */
 					ringpool_task_fn *fn;
 					void *arg;
-					uint64_t ticket; /* its turn among the queue's cells */
+					uint64_t ticket; /* its turn among its lane's cells */
+					uint64_t stamp;  /* its turn among all tasks */
 				} task;
 			};
 
-			uint64_t since; /* its submit, then its start; 0 without histograms */
-
 			/* A task without a timeout or a group stays out of the cache lines below.
 			 */
-			struct job *prev;     /* in a sequence */
-			struct latch *on_end; /* for a caller that waits for the operation */
+			struct io_progress io;
+			struct job *prev; /* in a sequence */
+			_Atomic uint32_t
+				*on_end; /* a latch, for a caller that waits for the operation */
 			struct timer timer;
 			struct list in_flight;
 			uint64_t enrolled_at;
 			struct fd_link by_fd;
 			union {
 				struct fd_link by_source; /* a splice */
-				struct item *held;    /* a stream: the newest of a ring of them */
-				uint64_t wake_at;     /* a sleep */
-				struct list for_room; /* a room job: its crew's lock */
+				struct item *held; /* a stream: the newest of a ring of them */
+				struct {
+					struct list link; /* to itself once it is woken */
+					bool deadlocked;
+				} room; /* the lock in crew/rooms.h */
 			};
-			struct list in_group; /* the group's lock */
-			struct list nudge;    /* the mailbox's lock */
+			struct member member; /* its group's */
+			struct list nudge;    /* whoever has the pin */
 		};
 	};
 };
@@ -113,13 +141,13 @@ static inline struct job *job_of(struct ringpool_job *pub)
 	return (struct job *)pub;
 }
 
-#define TASK_SIZE offsetof(struct job, prev)
+#define TASK_SIZE (offsetof(struct job, task) + sizeof(((struct job *)0)->task))
 
 /* Asks for a job's cache lines all at once. */
 static inline void job_prefetch(uintptr_t job, size_t size)
 {
-	for (size_t at = 0; at < size; at += CACHE_LINE)
-		prefetch_to_write(job + at);
+	for (size_t at = 0; at < size + CACHE_LINE - 1; at += CACHE_LINE)
+		prefetch_to_write(job + min_u64(at, size - 1));
 }
 
 static inline struct job *job_pop(struct list *list)
@@ -133,15 +161,19 @@ static inline struct job *job_pop(struct list *list)
 	return container_of(link, struct job, link);
 }
 
-static inline bool job_is_task(const struct job *job)
+static inline const struct kind *kind_of(const struct job *job)
 {
-	return job->op.kind == OP_TASK;
+	return &kinds[job->kind];
 }
 
-/* A close that did not run would leak its descriptor. */
-static inline bool job_must_run(const struct job *job)
+static inline bool job_runs_on_ring(const struct job *job)
 {
-	return job->op.kind == OP_CLOSE;
+	return kind_of(job)->step;
+}
+
+static inline struct crew *job_crew(const struct job *job)
+{
+	return load_relaxed(&job->crew);
 }
 
 static inline struct seat *job_home(const struct job *job)
@@ -149,37 +181,47 @@ static inline struct seat *job_home(const struct job *job)
 	return load_relaxed(&job->home);
 }
 
-static inline bool job_is_cancelled(const struct job *job)
+/* Gives a job, and the rest of its sequence, a home. */
+static inline void job_set_home(struct job *job, struct seat *home)
 {
-	return atomic_load(&job->state) & JOB_CANCEL;
+	for (; job; job = job->next)
+		store_release(&job->home, home);
 }
 
-/* CLAIMED to LIVE. Only a group's cancel and a future's waiter touch a claimed job's state. */
-static inline void job_accept(struct job *job)
+static inline bool job_is_cancelled(const struct job *job)
 {
-	if (unlikely(job->pub.timeout_ns) && !job_must_run(job)) {
+	return unlikely(atomic_load(&job->state) & JOB_CANCEL) && !kind_of(job)->must_run;
+}
+
+static inline bool state_is_running(uint32_t state)
+{
+	return (state & (JOB_LIVE | JOB_ENDED | ~JOB_STATES)) == JOB_LIVE;
+}
+
+/* CLAIMED to LIVE. Nobody else writes a claimed job's state. */
+static inline void job_go_live(struct job *job)
+{
+	if (unlikely(job->pub.timeout_ns) && !kind_of(job)->must_run) {
 		job->deadline = deadline_after(job->pub.timeout_ns);
 		job->timer.due = NEVER;
 	}
-	if (job->done && !job->pub.group)
-		store_release(&job->state, JOB_CLAIMED | JOB_LIVE);
-	else
-		atomic_fetch_or(&job->state, JOB_LIVE);
+	happens_before(job);
+	store_release(&job->state, load_relaxed(&job->state) | JOB_LIVE);
 }
 
-/* Sets `bits` once nobody has the job pinned. False if it is not LIVE, or is ENDED. */
-static inline bool job_mark(struct job *job, uint32_t bits)
+/* Leaves `marks` on a job that is live and has not ended. Returns whether the caller got the pin,
+ * which it does not if the marks were there already. */
+static inline bool job_pin(struct job *job, uint32_t marks)
 {
-	for (unsigned round = 0;;) {
-		uint32_t state = load_acquire(&job->state);
+	uint32_t state = load_acquire(&job->state);
 
-		if ((state & (JOB_LIVE | JOB_ENDED)) != JOB_LIVE)
+	do {
+		if (!state_is_running(state) || (state & marks))
 			return false;
-		if (unlikely(state & JOB_PINNED))
-			back_off(&round);
-		else if (atomic_compare_exchange_weak(&job->state, &state, state | bits))
-			return true;
-	}
+	} while (!atomic_compare_exchange_weak(&job->state, &state, state | marks | JOB_PINNED));
+	happens_after(job);
+	race_point();
+	return !(state & JOB_PINNED);
 }
 
 static inline void job_unpin(struct job *job)
@@ -189,12 +231,33 @@ static inline void job_unpin(struct job *job)
 	atomic_fetch_and(&job->state, ~(uint32_t)JOB_PINNED);
 }
 
-/* Gives the job back to the user. It may be freed as soon as the state is stored. */
-static inline void job_let_go(struct job *job)
+/* LIVE to ENDED, unless it is there already. False while it is pinned. */
+static inline bool job_mark_ended(struct job *job)
+{
+	uint32_t state = load_acquire(&job->state);
+
+	while (!(state & JOB_PINNED)) {
+		if (atomic_compare_exchange_weak(&job->state, &state, state | JOB_ENDED)) {
+			happens_after(job);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Gives the job back to the user, who may free it at once. Returns whether futex_wake() of its
+ * state must follow. */
+static inline bool job_let_go_quietly(struct job *job)
 {
 	happens_before(job);
-	if (job->done)
-		store_release(&job->state, 0);
-	else if (atomic_exchange(&job->state, 0) & JOB_WAITER)
+	if (!job->done)
+		return atomic_exchange(&job->state, 0) & JOB_WAITER;
+	store_release(&job->state, 0);
+	return false;
+}
+
+static inline void job_let_go(struct job *job)
+{
+	if (job_let_go_quietly(job))
 		futex_wake(&job->state);
 }

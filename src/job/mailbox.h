@@ -1,41 +1,68 @@
-/* Where other threads leave jobs for one worker: IO to start, callbacks to run, and nudges, which
- * ask it to look again at a job that it already has. A mailbox outlives its workers. */
+/* Where other threads leave jobs for one thread, without a lock: IO to start, callbacks to run, and
+ * nudges, which ask it to look again at a job that it already has.
+ *
+ * A nudge carries the job's pin, so the job cannot end, and be freed, before the nudge is read. A
+ * mailbox outlives its workers: it is attended while one runs, and that one cannot leave while
+ * there are jobs in it. After a post the job may complete at once, but the mailbox must outlive the
+ * call. */
 #pragma once
 
 #include "job/job.h"
 #include "os/bell.h"
-#include "os/lock.h"
+#include "os/intake.h"
 
 struct mailbox {
-	struct lock lock;    /* taken after a crew's locks */
-	struct list jobs;    /* lock */
-	struct list nudges;  /* lock */
-	bool attended;       /* lock: a worker runs, and cannot leave while there is mail */
-	struct bell bell;    /* the worker's */
-	struct bell *porter; /* rung for mail that nobody attends to */
+	struct intake jobs; /* marked while it is attended */
+	struct intake nudges;
+	struct bell bell;
 };
 
-void mailbox_init(struct mailbox *mailbox, struct bell *porter) SYMBOL(mailbox_init);
+static inline void mailbox_init(struct mailbox *mailbox)
+{
+	mailbox->bell.fd = -1;
+}
 
-/* The job may complete, and its pool be destroyed, before these two return. */
-void mailbox_post(struct mailbox *mailbox, struct job *job) SYMBOL(mailbox_post);
-bool mailbox_post_if_attended(struct mailbox *mailbox, struct job *job)
-	SYMBOL(mailbox_post_if_attended);
+/* Each returns whether the mailbox is attended. */
+static inline bool mailbox_post(struct mailbox *mailbox, struct job *job)
+{
+	const bool attended = intake_push(&mailbox->jobs, &job->link) & INTAKE_MARK;
 
-/* Moves the jobs to `jobs`. */
-void mailbox_collect(struct mailbox *mailbox, struct list *jobs) SYMBOL(mailbox_collect);
-bool mailbox_has_jobs(struct mailbox *mailbox) SYMBOL(mailbox_has_jobs);
+	bell_ring(&mailbox->bell);
+	return attended;
+}
 
-/* Moves only some of them. */
-void mailbox_collect_if(struct mailbox *mailbox, bool (*wanted)(const struct job *),
-			struct list *jobs) SYMBOL(mailbox_collect_if);
+static inline bool mailbox_nudge(struct mailbox *mailbox, struct job *job)
+{
+	intake_push(&mailbox->nudges, &job->nudge);
+	bell_ring(&mailbox->bell);
+	return intake_is_marked(&mailbox->jobs);
+}
 
-/* The caller must keep the job from ending. Whoever ends it calls mailbox_forget_nudge(). */
-void mailbox_nudge(struct mailbox *mailbox, struct job *job) SYMBOL(mailbox_nudge);
-struct job *mailbox_next_nudge(struct mailbox *mailbox) SYMBOL(mailbox_next_nudge);
-void mailbox_forget_nudge(struct mailbox *mailbox, struct job *job) SYMBOL(mailbox_forget_nudge);
+/* Posts nothing unless it is attended. */
+static inline bool mailbox_offer(struct mailbox *mailbox, struct job *job)
+{
+	if (!intake_push_if_marked(&mailbox->jobs, &job->link))
+		return false;
+	bell_ring(&mailbox->bell);
+	return true;
+}
 
-void mailbox_attend(struct mailbox *mailbox) SYMBOL(mailbox_attend);
+static inline void mailbox_attend(struct mailbox *mailbox)
+{
+	intake_mark(&mailbox->jobs);
+	bell_ring(&mailbox->bell);
+}
 
 /* False if there are jobs, which the worker must stay for. */
-bool mailbox_leave(struct mailbox *mailbox) SYMBOL(mailbox_leave);
+static inline bool mailbox_leave(struct mailbox *mailbox)
+{
+	return intake_unmark_if_empty(&mailbox->jobs);
+}
+
+/* For a list that the nudges were drained into. */
+static inline struct job *nudge_pop(struct list *nudges)
+{
+	struct list *const node = list_pop(nudges);
+
+	return node ? container_of(node, struct job, nudge) : NULL;
+}

@@ -10,32 +10,33 @@
 #define ADDR(pointer) ((uint64_t)(uintptr_t)(pointer))
 
 /* An invalid argument leaves the job unprepared, for submit to report. NULL if it is not ours. */
-static inline struct job *prepare(struct ringpool_job *pub, bool valid)
+static inline struct job *prepare(struct ringpool_job *pub, enum job_kind kind, bool valid)
 {
 	struct job *const job = job_of(pub);
 
 	if (!job || load_acquire(&job->state))
 		return NULL;
 	job->prepared = valid ? JOB_PREPARED : 0;
+	job->kind = (uint8_t)kind;
 	return job;
 }
 
 /* Written in place: a copy would read back stores that are still under way. */
-#define PREP_IF(pub, valid, ...)                                            \
+#define PREP_AS(pub, kind, valid, ...)                                      \
 	do {                                                                \
-		if (prepare(pub, valid))                                    \
-			job_of(pub)->op = (struct op){.kind = __VA_ARGS__}; \
+		if (prepare(pub, kind, valid))                              \
+			job_of(pub)->op = (struct op){.name = __VA_ARGS__}; \
 	} while (0)
-#define PREP(pub, ...) PREP_IF(pub, true, __VA_ARGS__)
+#define PREP(pub, ...) PREP_AS(pub, KIND_OPERATION, true, __VA_ARGS__)
 
 void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn *fn, void *arg)
 {
 	job_prefetch((uintptr_t)job, TASK_SIZE); /* another core had it last */
 
-	struct job *const task = prepare(job, fn != NULL);
+	struct job *const task = prepare(job, KIND_TASK, fn != NULL);
 
 	if (task) {
-		task->task.kind = OP_TASK;
+		task->task.name = OP_TASK;
 		task->task.fn = fn;
 		task->task.arg = arg;
 	}
@@ -45,7 +46,7 @@ int ringpool_get_task(const struct ringpool_job *job, ringpool_task_fn **fn, voi
 {
 	const struct job *const task = (const struct job *)job;
 
-	if (!task || task->prepared != JOB_PREPARED || !job_is_task(task))
+	if (!task || task->prepared != JOB_PREPARED || task->kind != KIND_TASK)
 		return -EINVAL;
 	if (fn)
 		*fn = task->task.fn;
@@ -56,17 +57,17 @@ int ringpool_get_task(const struct ringpool_job *job, ringpool_task_fn **fn, voi
 
 void ringpool_prep_nop(struct ringpool_job *job)
 {
-	PREP(job, OP_NOP, .fd = -1);
+	PREP_AS(job, KIND_MESSAGE, true, OP_NOP, .fd = -1);
 }
 
 void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns)
 {
-	PREP(job, OP_SLEEP, .len = ns);
+	PREP_AS(job, KIND_SLEEP, true, OP_SLEEP, .len = ns);
 }
 
 void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew)
 {
-	PREP_IF(job, crew == RINGPOOL_TASK_CREW || crew == RINGPOOL_IO_CREW, OP_ROOM,
+	PREP_AS(job, KIND_ROOM, crew == RINGPOOL_TASK_CREW || crew == RINGPOOL_IO_CREW, OP_ROOM,
 		.flags = crew);
 }
 
@@ -176,7 +177,7 @@ void ringpool_prep_openat2(struct ringpool_job *job, int dirfd, const char *path
 
 void ringpool_prep_close(struct ringpool_job *job, int fd)
 {
-	PREP(job, OP_CLOSE, .fd = fd);
+	PREP_AS(job, KIND_CLOSE, true, OP_CLOSE, .fd = fd);
 }
 
 void ringpool_prep_statx(struct ringpool_job *job, int dirfd, const char *path, int flags,
@@ -223,20 +224,20 @@ void ringpool_prep_mkdirat(struct ringpool_job *job, int dirfd, const char *path
 void ringpool_prep_accept_stream(struct ringpool_job *job, int fd, int flags,
 				 ringpool_accept_fn *on_accept)
 {
-	PREP_IF(job, on_accept != NULL, OP_ACCEPT_STREAM, .fd = fd, .on_accept = on_accept,
-		.flags = (uint32_t)(flags | SOCK_CLOEXEC));
+	PREP_AS(job, KIND_STREAM, on_accept != NULL, OP_ACCEPT_STREAM, .fd = fd,
+		.on_accept = on_accept, .flags = (uint32_t)(flags | SOCK_CLOEXEC));
 }
 
 void ringpool_prep_recv_stream(struct ringpool_job *job, int fd, ringpool_recv_fn *on_recv)
 {
-	PREP_IF(job, on_recv != NULL, OP_RECV_STREAM, .fd = fd, .on_recv = on_recv);
+	PREP_AS(job, KIND_STREAM, on_recv != NULL, OP_RECV_STREAM, .fd = fd, .on_recv = on_recv);
 }
 
 void ringpool_prep_sqe(struct ringpool_job *job, const struct io_uring_sqe *sqe)
 {
-	struct op op = {.kind = OP_SQE};
+	struct op op = {.name = OP_SQE};
 	const bool valid = sqe && op_from_sqe(&op, sqe);
 
-	if (prepare(job, valid))
+	if (prepare(job, KIND_OPERATION, valid))
 		job_of(job)->op = op;
 }

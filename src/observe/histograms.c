@@ -1,4 +1,4 @@
-#include "pool/pool.h"
+#include "crew/crew.h"
 
 static void add_share(struct ringpool_histogram *sum, const struct histogram *share)
 {
@@ -16,9 +16,9 @@ static void sum_shares(const struct crew *crew, enum span span, struct ringpool_
 	if (!sum)
 		return;
 	*sum = (struct ringpool_histogram){0};
-	add_share(sum, &crew->shared.histograms[span]);
+	add_share(sum, &crew->histograms[span]);
 	crew_for_each_seat (seat, crew)
-		add_share(sum, &seat->tally.histograms[span]);
+		add_share(sum, &seat->histograms[span]);
 }
 
 int ringpool_get_histograms(struct ringpool *pool, enum ringpool_crew crew,
@@ -29,10 +29,10 @@ int ringpool_get_histograms(struct ringpool *pool, enum ringpool_crew crew,
 
 	if (err)
 		return err;
-	if (!commons_times_jobs(&pool->commons))
+	if (!pool_times_jobs(pool))
 		return -ENODATA;
 
-	const struct crew *const chosen = crew == RINGPOOL_TASK_CREW ? &pool->tasks : &pool->io;
+	const struct crew *const chosen = pool_crew(pool, crew);
 
 	sum_shares(chosen, SPAN_RUN, run);
 	sum_shares(chosen, SPAN_WAIT, wait);

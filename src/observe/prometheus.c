@@ -1,8 +1,8 @@
 /* The statistics in Prometheus's text format. No number goes through the locale's point. */
 #include <ringpool/stats.h>
 
+#include "crew/crew.h"
 #include "os/text.h"
-#include "pool/pool.h"
 
 #include <stdlib.h>
 
@@ -203,7 +203,7 @@ static void read_subjects(struct ringpool *pool, struct subject *subjects)
 		const bool io = id == RINGPOOL_IO_CREW;
 
 		subject->pool = options.name;
-		subject->crew = crew_name(id);
+		subject->crew = pool_crew(pool, id)->type->name;
 		subject->stats = io ? stats.io : stats.tasks;
 		subject->options = io ? options.io : options.tasks;
 		subject->has_histograms =
@@ -220,7 +220,7 @@ static int check_pools(struct ringpool *const *pools, unsigned count)
 		if (err)
 			return err;
 		for (unsigned j = 0; j < i; j++)
-			if (strcmp(pools[i]->commons.name, pools[j]->commons.name) == 0)
+			if (strcmp(pools[i]->name, pools[j]->name) == 0)
 				return -EINVAL;
 	}
 	return 0;

@@ -1,13 +1,13 @@
 #include <ringpool/stats.h>
 
-#include "pool/pool.h"
+#include "crew/crew.h"
 
 static bool is_busy(const struct seat *seat)
 {
 	bool busy = load_relaxed(&seat->activity.doing) != DOING_NOTHING;
 
-	for (unsigned kind = 0; kind < OP_KINDS && !busy; kind++)
-		busy = load_relaxed(&seat->activity.in_flight[kind]);
+	for (unsigned name = 0; name < OP_NAMES && !busy; name++)
+		busy = load_relaxed(&seat->activity.in_flight[name]);
 	return busy;
 }
 
@@ -21,20 +21,19 @@ static void read_jobs(const struct crew *crew, struct ringpool_crew_stats *stats
 
 	const uint64_t begun = crew_count(crew, COUNT_STARTED) + crew_count(crew, COUNT_SKIPPED);
 
-	stats->accepted = crew_count(crew, COUNT_ACCEPTED);
+	stats->accepted = crew_accepted(crew);
 	stats->queued = stats->accepted - begun;
 	stats->running = begun - stats->ran - stats->cancelled - stats->expired - stats->discarded;
 }
 
-static void read_workers(struct crew *crew, struct ringpool_crew_stats *stats)
+static void read_workers(const struct crew *crew, struct ringpool_crew_stats *stats)
 {
-	crew_lock(crew);
-	stats->workers = crew->working;
-	stats->largest_workers = crew->largest;
-	stats->workers_started = crew->started;
-	stats->start_failures = crew->start_failures;
-	crew_unlock(crew);
+	const struct roster *const roster = &crew->roster;
 
+	stats->workers = atomic_load(&roster->working);
+	stats->largest_workers = (uint32_t)max_u64(stats->workers, atomic_load(&roster->largest));
+	stats->workers_started = atomic_load(&roster->started);
+	stats->start_failures = atomic_load(&roster->start_failures);
 	crew_for_each_seat (seat, crew) {
 		stats->busy_workers += is_busy(seat);
 		stats->wait_ns += load_relaxed(&seat->activity.wait_ns);
@@ -43,25 +42,25 @@ static void read_workers(struct crew *crew, struct ringpool_crew_stats *stats)
 	if (stats->compute_ns) {
 		stats->wait_ratio = (double)stats->wait_ns / (double)stats->compute_ns;
 
-		const double workers = crew->commons->cpus * (1 + stats->wait_ratio) + 0.5;
+		const double workers =
+			load_relaxed(&crew->pool->cpus) * (1 + stats->wait_ratio) + 0.5;
 
 		stats->implied_workers =
 			workers < RINGPOOL_MAX_WORKERS ? (uint32_t)workers : RINGPOOL_MAX_WORKERS;
 	}
 }
 
-static struct ringpool_crew_stats read_crew(struct crew *crew)
+static struct ringpool_crew_stats read_crew(const struct crew *crew)
 {
-	const struct policy_counts *const did = &crew->did;
 	struct ringpool_crew_stats stats = {
-		.refused = load_relaxed(&did->refused),
-		.saturated = load_relaxed(&did->saturated),
-		.discarded_oldest = load_relaxed(&did->discarded_oldest),
-		.caller_ran = load_relaxed(&did->caller_ran),
-		.blocked = load_relaxed(&did->blocked),
-		.block_timeouts = load_relaxed(&did->block_timeouts),
-		.backoff_retries = load_relaxed(&did->backoff_retries),
-		.extra_workers = load_relaxed(&did->extra_workers),
+		.refused = crew_count(crew, COUNT_REFUSED),
+		.saturated = crew_count(crew, COUNT_SATURATED),
+		.discarded_oldest = crew_count(crew, COUNT_DISCARDED_OLDEST),
+		.caller_ran = crew_count(crew, COUNT_CALLER_RAN),
+		.blocked = crew_count(crew, COUNT_BLOCKED),
+		.block_timeouts = crew_count(crew, COUNT_BLOCK_TIMEOUTS),
+		.backoff_retries = crew_count(crew, COUNT_BACKOFF_RETRIES),
+		.extra_workers = crew_count(crew, COUNT_EXTRA_WORKERS),
 	};
 
 	read_jobs(crew, &stats);
@@ -74,7 +73,7 @@ int ringpool_get_stats(struct ringpool *pool, struct ringpool_stats *stats)
 	const int err = stats ? pool_check(pool) : -EINVAL;
 
 	if (!err)
-		*stats = (struct ringpool_stats){.tasks = read_crew(&pool->tasks),
-						 .io = read_crew(&pool->io)};
+		*stats = (struct ringpool_stats){.tasks = read_crew(pool->tasks),
+						 .io = read_crew(pool->io)};
 	return err;
 }

@@ -12,10 +12,22 @@
 /* A static archive exposes every non-static name, so each internal one links under a prefix. */
 #define SYMBOL(name) __asm__("ringpool__" #name)
 
+/* In a shared library the default model costs a call of __tls_get_addr() at each use. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* An assertion that is too frequent for a release. The sanitizers' and the stress builds have it.
+ */
+#ifdef RINGPOOL_CHECKED
+#define check(condition) assert(condition)
+#else
+#define check(condition) ((void)sizeof(condition))
+#endif
+
 #define CACHE_LINE 64
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(ptr, type, member) ((type *)(void *)((char *)(ptr)-offsetof(type, member)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
@@ -27,6 +39,14 @@
 
 /* Adds to a counter that has one writer at a time, without a locked instruction. */
 #define add_alone(ptr, n) store_release(ptr, load_relaxed(ptr) + (n))
+
+static inline void atomic_raise(_Atomic uint32_t *highest, uint32_t value)
+{
+	uint32_t seen = atomic_load(highest);
+
+	while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value))
+		;
+}
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
@@ -52,6 +72,13 @@ static inline void prefetch_to_write(uintptr_t addr)
 #else
 	__builtin_prefetch((const void *)addr, 1);
 #endif
+}
+
+/* Returns its argument. gcc would otherwise work out an element's address anew at each use. */
+static inline void *opaque(void *pointer)
+{
+	__asm__("" : "+r"(pointer));
+	return pointer;
 }
 
 static inline void cpu_relax(void)

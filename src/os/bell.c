@@ -4,30 +4,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The ring's poll fires on every write, so nothing ever reads the eventfd. */
 int bell_open(struct bell *bell)
 {
-	bell->claims = 0;
-	bell->fd = eventfd(0, EFD_CLOEXEC);
+	if (bell->fd < 0)
+		bell->fd = eventfd(0, EFD_CLOEXEC);
 	return bell->fd < 0 ? -errno : 0;
 }
 
-/* The ring's poll fires on every write, so nothing else reads the eventfd: it counts the strikes.
- */
 void bell_close(struct bell *bell)
 {
-	while (bell->claims) {
-		eventfd_t strikes;
+	const uint64_t writers = atomic_load(&bell->state) % BELL_SLEEP / BELL_WRITER;
 
-		if (eventfd_read(bell->fd, &strikes) == 0)
-			bell->claims -= strikes;
-		else if (errno != EINTR)
-			break;
+	if (bell->fd >= 0 && !writers) {
+		close(bell->fd);
+		bell->fd = -1;
 	}
-	close(bell->fd);
 }
 
-/* Not write(), which is a cancellation point: a claim must always be struck. */
-void bell_write(int fd)
+void eventfd_signal(int fd)
 {
 	const eventfd_t one = 1;
 	const int saved = errno;
@@ -35,4 +30,32 @@ void bell_write(int fd)
 	race_point();
 	syscall(SYS_write, fd, &one, sizeof(one));
 	errno = saved;
+}
+
+/* A write that was for an earlier sleep says nothing about the present one. */
+static void finish_writing(struct bell *bell, uint64_t sleep)
+{
+	uint64_t state = load_relaxed(&bell->state);
+
+	race_point();
+	while (!atomic_compare_exchange_weak(
+		&bell->state, &state,
+		(state - BELL_WRITER) | (state / BELL_SLEEP == sleep ? BELL_WRITTEN : 0)))
+		;
+}
+
+void bell_ring_anew(struct bell *bell)
+{
+	uint64_t state = atomic_load(&bell->state);
+
+	do {
+		if (bell_has_reached_owner(state))
+			return;
+	} while (!atomic_compare_exchange_weak(&bell->state, &state,
+					       (state | BELL_RUNG) +
+						       (state & BELL_ASLEEP ? BELL_WRITER : 0)));
+	if (state & BELL_ASLEEP) {
+		eventfd_signal(bell->fd);
+		finish_writing(bell, state / BELL_SLEEP);
+	}
 }

@@ -1,10 +1,9 @@
-/* How threads that are not workers wait. */
+/* Sleeping on a word of memory, and waiting out another thread's last few steps. */
 #pragma once
 
 #include "os/clock.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +14,9 @@
 #define FUTEX_WAIT_BITSET_PRIVATE (9 | 128)
 #define FUTEX_BITSET_MATCH_ANY 0xffffffff
 #endif
+
+/* How often to look at something that a running thread is about to change: about 2 µs. */
+#define BRIEF_SPINS 64
 
 /* Sleeps while `*word` is `seen`, and may return early. False once the deadline has passed. */
 static inline bool futex_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t deadline)
@@ -29,39 +31,25 @@ static inline bool futex_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t de
 }
 
 /* The word may be freed already: the kernel only hashes its address, and waits tolerate strays. */
+static inline void futex_wake_some(_Atomic uint32_t *word, int count)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, NULL, NULL, 0);
+}
+
 static inline void futex_wake(_Atomic uint32_t *word)
 {
-	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+	futex_wake_some(word, INT_MAX);
 }
 
-static inline void spin_until(uint64_t deadline)
-{
-	while (clock_now() < deadline)
-		cpu_relax();
-}
-
-/* It may end early, and is not a cancellation point. */
-static inline void doze_until(uint64_t deadline)
+/* One round of waiting for a thread that is a few steps from done, but may have lost its CPU. It
+ * ends by sleeping: a yield lets no thread of lower priority run, and gives a busy one a whole time
+ * slice. It is not a cancellation point. */
+static inline void back_off(unsigned *round)
 {
 	_Atomic uint32_t unwatched = 0;
 
-	futex_wait(&unwatched, 0, deadline);
-}
-
-/* The shortest sleep that is worth a switch of threads. */
-static inline void nap(void)
-{
-	doze_until(deadline_after(50 * MICROSECOND));
-}
-
-/* One round of waiting for a thread that is a few steps from done, but may have been preempted. It
- * ends by sleeping, since a yield does not let a thread of lower priority run. */
-static inline void back_off(unsigned *round)
-{
-	if (++*round < 64)
+	if (++*round < BRIEF_SPINS)
 		cpu_relax();
-	else if (*round < 72)
-		sched_yield();
 	else
-		nap();
+		futex_wait(&unwatched, 0, deadline_after(50 * MICROSECOND));
 }

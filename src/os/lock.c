@@ -1,27 +1,34 @@
 #include "os/lock.h"
 
-#include "os/futex.h"
+/* While a pool's thread sleeps, the lock may pass to one of the host's. It finds out this soon. */
+#define LOOK_AT_HOLDER MILLISECOND
 
-#define FIRST_PAUSE 250
-#define LAST_PAUSE (4 * MICROSECOND) /* a holder that takes longer has probably lost its CPU */
-#define TRIES 4                      /* the lock is free between two jobs, so look a few times */
-
-static bool try_briefly(struct lock *lock)
+/* The pauses double, so that the holder gets a run of work with the cache line to itself. */
+bool lock_spin(struct lock *lock)
 {
-	for (int i = 0; i < TRIES; i++, cpu_relax())
-		if (!load_relaxed(&lock->held) && lock_try(lock))
+	for (unsigned pauses = 2; pauses <= BRIEF_SPINS; pauses *= 2) {
+		for (unsigned i = 0; i < pauses; i++)
+			cpu_relax();
+		if (!load_relaxed(&lock->word) && lock_try_as(lock, thread_tag()))
 			return true;
+	}
 	return false;
 }
 
-void lock_wait(struct lock *lock)
+/* An unlock wakes one sleeper, which cannot know whether there are more. So it leaves LOCK_SLEEPERS
+ * set, whether it takes the lock or gives up. */
+bool lock_wait(struct lock *lock, bool even_for_the_host)
 {
-	for (uint64_t pause = FIRST_PAUSE; pause <= LAST_PAUSE; pause *= 2) {
-		spin_until(clock_now() + pause);
-		if (try_briefly(lock))
-			return;
+	while (!lock_try_as(lock, thread_tag() | LOCK_SLEEPERS)) {
+		uint32_t word = load_relaxed(&lock->word);
+
+		if (!word ||
+		    !atomic_compare_exchange_strong(&lock->word, &word, word | LOCK_SLEEPERS))
+			continue;
+		if ((word & TAG_HOST) && !even_for_the_host)
+			return false;
+		futex_wait(&lock->word, word | LOCK_SLEEPERS,
+			   even_for_the_host ? NEVER : deadline_after(LOOK_AT_HOLDER));
 	}
-	do
-		nap();
-	while (!try_briefly(lock));
+	return true;
 }

@@ -1,84 +1,125 @@
-/* Cancelling a job from any thread, wherever the job is. */
-#include "crew/admission.h"
+/* Cancelling a job from any thread, wherever the job is.
+ *
+ * The canceller marks the job and pins it in one step. If the job is queued, the canceller takes it
+ * out and ends it. If it is IO with a home, the pin goes there as a nudge. Anywhere else the mark
+ * is enough: whoever starts a job looks for it first. */
+#include "pool/cancel.h"
+
 #include "crew/complete.h"
-#include "crew/take.h"
-#include "job/group.h"
+#include "crew/post.h"
 
-/* Returns 0 or -errno. What it takes out of a queue goes to `unqueued`, for drop_all(). */
-static int job_cancel(struct job *job, struct list *unqueued)
+static enum unqueued unqueue(struct job *job, struct job **first)
 {
-	if (!job_mark(job, JOB_PINNED))
-		return (load_acquire(&job->state) & (JOB_LIVE | ~JOB_STATES)) == JOB_LIVE ? 0
-											  : -ENOENT;
+	struct job_queue *const queue = atomic_load(&job->queue);
 
-	const int result = commons_phase(job->crew->commons) == PHASE_FORKED ? -ECHILD : 0;
+	if (!queue || kind_of(job)->must_run)
+		return NOT_QUEUED;
+	if (!lock_take_or_skip(&queue->lock))
+		return QUEUE_BUSY;
 
-	/* Mark, then look for the home. Pairs with set-then-look in enroll_one(). */
-	if (!result && !job_must_run(job) &&
-	    !(atomic_fetch_or(&job->state, JOB_CANCEL) & JOB_CANCEL)) {
-		struct job *const first =
-			job_is_task(job) || !atomic_load(&job->home) ? crew_unqueue(job) : NULL;
+	const enum unqueued result = job_queue_remove(queue, job, first);
 
-		if (first)
-			list_append(unqueued, &first->link);
-		else if (!job_is_task(job) && atomic_load(&job->home))
-			mailbox_nudge(&job_home(job)->mailbox, job);
-	}
-	job_unpin(job);
+	crew_unlock_queue(job_crew(job), queue);
 	return result;
+}
+
+bool cancel_pinned(struct job *job)
+{
+	struct job *first = NULL;
+
+	if (unqueue(job, &first) == QUEUE_BUSY)
+		return false;
+
+	/* Mark, then look for the home. Pairs with set-then-look in enroll(). */
+	struct seat *const home = !first && job_runs_on_ring(job) ? atomic_load(&job->home) : NULL;
+
+	if (home)
+		home_nudge(home, job);
+	else
+		job_unpin(job);
+	if (first)
+		job_drop(first, RINGPOOL_CANCELLED);
+	return true;
+}
+
+/* For a job that the caller has just pinned. Returns 0 or -ECHILD. */
+static int cancel(struct job *job)
+{
+	struct ringpool *const pool = job_crew(job)->pool;
+
+	if (pool_check(pool)) {
+		atomic_fetch_and(&job->state, ~(uint32_t)(JOB_CANCEL | JOB_PINNED));
+		return -ECHILD;
+	}
+	pool_enter(pool, HOLD_MEMORY);
+	for (unsigned round = 0; !cancel_pinned(job); back_off(&round)) {
+		if (!thread_is_hosts()) {
+			mailbox_nudge(&pool->supervisor, job);
+			break;
+		}
+	}
+	pool_leave(pool, HOLD_MEMORY);
+	return 0;
 }
 
 int ringpool_cancel(struct ringpool_job *job)
 {
-	struct list unqueued;
-
 	if (!job)
 		return -EINVAL;
-	list_init(&unqueued);
 
-	const int result = job_cancel(job_of(job), &unqueued);
+	const bool is_live =
+		(load_acquire(&job_of(job)->state) & (JOB_LIVE | ~JOB_STATES)) == JOB_LIVE;
 
-	drop_all(&unqueued, RINGPOOL_CANCELLED);
-	return result;
+	if (!is_live)
+		return -ENOENT;
+	return job_pin(job_of(job), JOB_CANCEL) ? cancel(job_of(job)) : 0;
 }
 
-/* A member that its submitter still has is refused by the mark, or cancelled when it starts. */
-static bool mark_if_claimed(struct job *job)
+/* The list's lock keeps a member alive until it is pinned. Returns whether there may be more. */
+static bool cancel_next_and_unlock(struct members *members)
 {
-	uint32_t state = load_acquire(&job->state);
+	struct member *const member = members_peek(members, &members->cancel_cursor);
+	struct job *job = NULL;
+	_Atomic uint32_t *latch = NULL;
 
-	while (!(state & JOB_LIVE))
-		if (atomic_compare_exchange_weak(&job->state, &state, state | JOB_CANCEL))
-			return true;
-	return false;
-}
-
-static void cancel_members(const struct list *members, struct list *unqueued)
-{
-	list_for_each (node, members) {
-		struct job *const job = container_of(node, struct job, in_group);
-
-		if (mark_if_claimed(job)) {
-			crew_lock(job->crew);
-			crew_dismiss_blocked(job->crew);
-			crew_unlock(job->crew);
-		} else {
-			job_cancel(job, unqueued);
-		}
+	if (member)
+		members_pass(members, &members->cancel_cursor, member);
+	if (member && member->role == MEMBER_BLOCKED) {
+		latch = &container_of(member, struct blocked_member, member)->latch;
+		atomic_fetch_or(latch, LATCH_CANCEL);
+	} else if (member && job_pin(container_of(member, struct job, member), JOB_CANCEL)) {
+		job = container_of(member, struct job, member);
 	}
+	lock_release(&members->lock);
+	if (latch)
+		futex_wake(latch);
+	if (job)
+		cancel(job);
+	return member;
 }
 
+bool cancel_members(struct ringpool_group *group)
+{
+	for (size_t crew = 0; crew < ARRAY_SIZE(group->members); crew++) {
+		do {
+			if (!lock_take_or_skip(&group->members[crew].lock))
+				return false;
+		} while (cancel_next_and_unlock(&group->members[crew]));
+	}
+	return true;
+}
+
+/* Mark, then walk. Pairs with join-then-look in crew_accept() and line_wait(). */
 void ringpool_group_cancel(struct ringpool_group *group)
 {
-	struct list unqueued; /* ending them takes the group's lock */
-
 	if (!group)
 		return;
-	list_init(&unqueued);
-	lock_take(&group->lock);
-	group->cancelled = true;
-	cancel_members(&group->unexamined, &unqueued);
-	cancel_members(&group->others, &unqueued);
-	lock_release(&group->lock);
-	drop_all(&unqueued, RINGPOOL_CANCELLED);
+	group_ref(group); /* its last job may end, and a waiter destroy it, meanwhile */
+	atomic_store(&group->cancelled, true);
+	if (cancel_members(group) || atomic_exchange(&group->cancel_deferred, true)) {
+		group_unref(group);
+		return;
+	}
+	intake_push(&self.pool->group_cancels, &group->deferred);
+	pool_call_supervisor(self.pool);
 }

@@ -1,7 +1,6 @@
 #include "pool/claim.h"
 
 #include "crew/complete.h"
-#include "job/group.h"
 #include "job/inbox.h"
 
 #define KNOWN_FLAGS \
@@ -11,12 +10,29 @@ static inline bool is_valid(const struct job *job)
 {
 	const struct ringpool_job *const pub = &job->pub;
 
-	return job->prepared == JOB_PREPARED && !(pub->flags & ~(uint32_t)KNOWN_FLAGS) &&
-	       !(pub->reserved[0] | pub->reserved[1]) &&
-	       !(pub->inbox && op_is(&job->op, OP_STREAM));
+	return job->prepared == JOB_PREPARED && job->kind < KINDS &&
+	       !(pub->flags & ~(uint32_t)KNOWN_FLAGS) && !(pub->reserved[0] | pub->reserved[1]) &&
+	       !(pub->inbox && kind_of(job)->has_items);
 }
 
-int job_claim(struct ringpool *pool, struct job *job, ringpool_done_fn *done)
+static bool may_hold_its_worker(const struct ringpool *pool, const struct job *job)
+{
+	return job->kind == KIND_ROOM && job->op.flags == RINGPOOL_TASK_CREW &&
+	       self_seat_in(pool->tasks) && !job->pub.timeout_ns && (!job->done || job->pub.group);
+}
+
+static inline void reset_for_ring(const struct ringpool *pool, struct job *job)
+{
+	job->io = (struct io_progress){0};
+	job->prev = NULL;
+	job->on_end = NULL;
+	job->timer.due = NEVER;
+	job->held = NULL;
+	if (unlikely(may_hold_its_worker(pool, job)))
+		store_relaxed(&job->state, load_relaxed(&job->state) | JOB_HOLDS_WORKER);
+}
+
+ALWAYS_INLINE int job_claim(struct ringpool *pool, struct job *job, ringpool_done_fn *done)
 {
 	uint32_t state = 0;
 
@@ -39,26 +55,24 @@ int job_claim(struct ringpool *pool, struct job *job, ringpool_done_fn *done)
 		return err;
 	}
 	job->is = (struct progress){0};
-	job->crew = job_is_task(job) ? &pool->tasks : &pool->io;
+	store_relaxed(&job->process, pool->process);
+	store_relaxed(&job->crew, pool_crew(pool, kind_of(job)->crew));
 	store_relaxed(&job->home, NULL);
-	job->place = NULL;
+	store_relaxed(&job->queue, NULL);
 	job->deadline = NEVER;
 	job->next = NULL;
-	job->since = stopwatch_start(&pool->commons);
-	if (!job_is_task(job)) {
-		job->prev = NULL;
-		job->timer.due = NEVER;
-		job->held = NULL;
-	}
-
-	if (job->pub.group && group_join(job->pub.group, job)) {
-		atomic_fetch_add(&job->crew->did.refused, 1);
-		job_let_go(job);
-		return -ECANCELED;
-	}
+	job->since = stopwatch_start(pool);
+	if (job_runs_on_ring(job))
+		reset_for_ring(pool, job);
 	if (done && job->pub.inbox)
 		atomic_fetch_add(&job->pub.inbox->named, 1);
-	return 0;
+	if (!job->pub.group)
+		return 0;
+	group_count_in(job->pub.group);
+	if (likely(!group_cancels(job)))
+		return 0;
+	self_count(job_crew(job), COUNT_REFUSED);
+	return job_refuse(job, -ECANCELED);
 }
 
 int job_refuse(struct job *job, int err)
@@ -70,7 +84,7 @@ int job_refuse(struct job *job, int err)
 		if (job->done && job->pub.inbox)
 			atomic_fetch_sub(&job->pub.inbox->named, 1);
 		if (job->pub.group)
-			group_leave(job->pub.group, job);
+			group_count_out(job->pub.group, job);
 		else
 			job_let_go(job);
 	}

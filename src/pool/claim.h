@@ -1,7 +1,7 @@
 /* The first step of every submit, and its undoing. */
 #pragma once
 
-#include "pool/pool.h"
+#include "crew/crew.h"
 
 /* Checks a job and makes it the library's. Unless that fails, it must be accepted or refused. */
 int job_claim(struct ringpool *pool, struct job *job, ringpool_done_fn *done) SYMBOL(job_claim);

@@ -8,9 +8,9 @@ int ringpool_get_features(struct ringpool *pool, uint64_t *found, uint64_t *in_u
 	const int err = pool_check(pool);
 
 	if (!err && found)
-		*found = pool->features;
+		*found = pool_of(pool)->features;
 	if (!err && in_use)
-		*in_use = pool->features & ~(uint64_t)RINGPOOL_FEATURE_FUTEX_WAIT;
+		*in_use = pool_of(pool)->features & ~(uint64_t)RINGPOOL_FEATURE_FUTEX_WAIT;
 	return err;
 }
 

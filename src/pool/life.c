@@ -1,16 +1,20 @@
 /* A pool's life: create, shut down, destroy. */
 #include "crew/self.h"
+#include "homes/loop.h"
+#include "observe/trace.h"
 #include "os/cpus.h"
 #include "os/thread.h"
 #include "pool/error.h"
 #include "pool/options.h"
 #include "pool/pool.h"
 #include "pool/supervisor.h"
-#include "pool/trace.h"
+#include "tasks/loop.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+
+static _Atomic uint64_t pools_made;
 
 /* A forked child finds this page zeroed. That costs a submit one load, where getpid() would cost
  * more than the job. */
@@ -26,58 +30,78 @@ static _Atomic uint32_t *map_phase(void)
 	return phase;
 }
 
-static struct ringpool *pool_allocate(const struct ringpool_options *options)
+static bool has_calls(const struct ringpool *pool, uint64_t at_least)
 {
-	struct ringpool *const pool = aligned_alloc(CACHE_LINE, sizeof(*pool));
-
-	if (!pool)
-		return NULL;
-	memset(pool, 0, sizeof(*pool));
-
-	struct commons *const commons = &pool->commons;
-
-	commons->phase = map_phase();
-	if (!commons->phase) {
-		free(pool);
-		return NULL;
-	}
-	commons->tasks = &pool->tasks;
-	commons->io = &pool->io;
-	commons->cpus = usable_cpus();
-	commons->options = *options;
-	commons->options.name = commons->name;
-	snprintf(commons->name, sizeof(commons->name), "%s",
-		 options->name ? options->name : "ringpool");
-	crew_init(&pool->tasks, commons, RINGPOOL_TASK_CREW);
-	crew_init(&pool->io, commons, RINGPOOL_IO_CREW);
-	pthread_mutex_init(&pool->reconfigure_lock, NULL);
-	pthread_mutex_init(&pool->reporting.lock, NULL);
-	return pool;
+	stripe_set_for_each (number, &pool->used_stripes)
+		if (atomic_load(&pool->stripes[number].calls) >= at_least)
+			return true;
+	return false;
 }
 
-static void pool_free(struct ringpool *pool)
+static void wait_for_calls(struct ringpool *pool)
 {
-	for (unsigned round = 0; atomic_load(&pool->commons.visitors);)
+	for (unsigned round = 0; has_calls(pool, HOLD_MEMORY);)
 		back_off(&round);
-	happens_after(&pool->commons.visitors);
+	happens_after(&pool->stripes);
+}
+
+static void pool_free(struct pool *pool)
+{
+	run_queue_wait_for_writers(&pool->tasks);
+	wait_for_calls(&pool->shared);
+	run_queue_destroy(&pool->tasks);
 	pthread_mutex_destroy(&pool->reporting.lock);
 	pthread_mutex_destroy(&pool->reconfigure_lock);
-	crew_destroy(&pool->io);
-	crew_destroy(&pool->tasks);
-	munmap((void *)pool->commons.phase, sizeof(*pool->commons.phase));
+	crew_destroy(&pool->io.crew);
+	crew_destroy(&pool->tasks.crew);
+	bell_close(&pool->shared.supervisor.bell);
+	if (pool->shared.phase)
+		munmap((void *)pool->shared.phase, sizeof(*pool->shared.phase));
 	free(pool);
 }
 
-static int pool_start(struct ringpool *pool)
+static struct ringpool *pool_allocate(const struct ringpool_options *options)
 {
-	const int err = thread_start(&pool->supervisor, 0, supervisor_main, pool);
+	struct pool *const whole = aligned_alloc(CACHE_LINE, sizeof(*whole));
+
+	if (!whole)
+		return NULL;
+	memset(whole, 0, sizeof(*whole));
+
+	struct ringpool *const pool = &whole->shared;
+
+	pool->phase = map_phase();
+	pool->tasks = &whole->tasks.crew;
+	pool->io = &whole->io.crew;
+	pool->reporting = &whole->reporting;
+	pool->process = process_id();
+	pool->identity = atomic_fetch_add(&pools_made, 1) + 1;
+	atomic_init(&pool->cpus, usable_cpus());
+	pool->options = *options;
+	pool->options.name = pool->name;
+	snprintf(pool->name, sizeof(pool->name), "%s", options->name ? options->name : "ringpool");
+	mailbox_init(&pool->supervisor);
+	crew_init(pool->tasks, pool, &task_crew_type);
+	crew_init(pool->io, pool, &io_crew_type);
+	job_queue_init(&whole->io.queue, &whole->io.deadlines);
+	pthread_mutex_init(&whole->reconfigure_lock, NULL);
+	pthread_mutex_init(&whole->reporting.lock, NULL);
+	if (pool->phase && run_queue_init(&whole->tasks) == 0)
+		return pool;
+	pool_free(whole);
+	return NULL;
+}
+
+static int pool_start(struct pool *pool)
+{
+	const int err = thread_start(&pool->supervisor, 0, supervisor_main, &pool->shared);
 
 	if (err)
 		return error_explain(err);
-	latch_wait(&pool->ready, NEVER);
+	latch_wait(&pool->ready);
 	if (!pool->start_error)
 		return 0;
-	pool_advance(pool, PHASE_STOPPING);
+	pool_advance(&pool->shared, PHASE_STOPPING);
 	pthread_join(pool->supervisor, NULL);
 	return error_explain(pool->start_error);
 }
@@ -107,9 +131,9 @@ int ringpool_create(struct ringpool **pool, const struct ringpool_options *optio
 	int err = pool_configure(new, options);
 
 	if (!err)
-		err = pool_start(new);
+		err = pool_start(pool_of(new));
 	if (err)
-		pool_free(new);
+		pool_free(pool_of(new));
 	else
 		*pool = new;
 	return err;
@@ -117,14 +141,14 @@ int ringpool_create(struct ringpool **pool, const struct ringpool_options *optio
 
 void pool_advance(struct ringpool *pool, enum phase phase)
 {
-	struct commons *const commons = &pool->commons;
-	uint32_t now = commons_phase(commons);
+	uint32_t now = pool_phase(pool);
 
-	commons_enter(commons);
-	while (now < phase && !atomic_compare_exchange_weak(commons->phase, &now, phase))
+	pool_enter(pool, HOLD_MEMORY);
+	while (now < phase && !atomic_compare_exchange_weak(pool->phase, &now, phase))
 		;
-	bell_ring(&commons->supervisor);
-	commons_leave(commons);
+	atomic_fetch_add(&pool->tasks->generation, 1);
+	pool_call_supervisor(pool);
+	pool_leave(pool, HOLD_MEMORY);
 }
 
 void ringpool_shutdown(struct ringpool *pool)
@@ -141,49 +165,55 @@ void ringpool_shutdown_now(struct ringpool *pool)
 
 bool ringpool_is_shutdown(const struct ringpool *pool)
 {
-	return pool && commons_phase(&pool->commons) != PHASE_RUNNING;
+	return pool && pool_phase(pool) != PHASE_RUNNING;
 }
 
 /* A job is accepted before it finishes, so if the sums agree in this order, there was an instant
  * with no job. */
-bool pool_is_idle(struct ringpool *pool)
+bool pool_has_finished_all(const struct ringpool *pool)
 {
 	const uint64_t finished =
-		crew_count(&pool->tasks, COUNT_FINISHED) + crew_count(&pool->io, COUNT_FINISHED);
+		crew_count(pool->tasks, COUNT_FINISHED) + crew_count(pool->io, COUNT_FINISHED);
 
 	race_point();
-	if (finished !=
-	    crew_count(&pool->tasks, COUNT_ACCEPTED) + crew_count(&pool->io, COUNT_ACCEPTED))
+	return finished == crew_accepted(pool->tasks) + crew_accepted(pool->io);
+}
+
+bool pool_is_publishing(const struct ringpool *pool)
+{
+	return crew_count(pool->tasks, COUNT_PUBLISHING) || crew_count(pool->io, COUNT_PUBLISHING);
+}
+
+bool pool_is_quiet(const struct ringpool *pool)
+{
+	return !has_calls(pool, HOLD_TERMINATION) && !places_in_use(pool->tasks) &&
+	       !places_in_use(pool->io);
+}
+
+static bool is_idle(struct waiter *waiter, uint32_t seen)
+{
+	struct ringpool *const pool = container_of(waiter->event, struct ringpool, idle_event);
+
+	(void)seen;
+	if (!pool_has_finished_all(pool))
 		return false;
-	for (unsigned round = 0;
-	     crew_count(&pool->tasks, COUNT_PUBLISHING) || crew_count(&pool->io, COUNT_PUBLISHING);)
+	for (unsigned round = 0; pool_is_publishing(pool);)
 		back_off(&round);
-	happens_after(&pool->commons);
+	happens_after(pool);
 	return true;
 }
 
 static bool wait_until_idle(struct ringpool *pool, uint64_t deadline)
 {
-	struct commons *const commons = &pool->commons;
-	bool idle;
-	uint32_t hints;
-
-	/* Watch, then count. Pairs with count-then-look in commons_hint_idle(). */
-	atomic_fetch_add(&commons->idle_watchers, 1);
-	do {
-		hints = atomic_load(&commons->idle_hints);
-		idle = pool_is_idle(pool);
-	} while (!idle && futex_wait(&commons->idle_hints, hints, deadline));
-	atomic_fetch_sub(&commons->idle_watchers, 1);
-	return idle;
+	return !waiter_wait(&(struct waiter){&pool->idle_event, deadline}, is_idle, waiter_sleep);
 }
 
 static bool wait_until_terminated(struct ringpool *pool, uint64_t deadline)
 {
-	for (enum phase phase; (phase = commons_phase(&pool->commons)) != PHASE_TERMINATED;)
-		if (!futex_wait(pool->commons.phase, phase, deadline))
+	for (enum phase phase; (phase = pool_phase(pool)) != PHASE_TERMINATED;)
+		if (!futex_wait(pool->phase, phase, deadline))
 			return false;
-	happens_after(&pool->commons);
+	happens_after(pool);
 	return true;
 }
 
@@ -193,7 +223,7 @@ static int check_may_wait(struct ringpool *pool)
 
 	if (err)
 		return err;
-	return self.must_not_wait || self_is_inside(&pool->commons) ? -EDEADLK : 0;
+	return self.must_not_wait || self_is_inside(pool) ? -EDEADLK : 0;
 }
 
 static int wait_for_pool(struct ringpool *pool, uint64_t timeout_ns,
@@ -203,10 +233,10 @@ static int wait_for_pool(struct ringpool *pool, uint64_t timeout_ns,
 
 	if (err)
 		return err;
-	commons_enter(&pool->commons);
+	pool_enter(pool, HOLD_MEMORY);
 	const bool reached = wait(pool, deadline_after(timeout_ns));
 
-	commons_leave(&pool->commons);
+	pool_leave(pool, HOLD_MEMORY);
 	return reached ? 0 : -ETIMEDOUT;
 }
 
@@ -228,11 +258,11 @@ int ringpool_destroy(struct ringpool *pool, uint64_t grace_ns)
 		return err;
 	pool_advance(pool, PHASE_DRAINING);
 	if (!wait_until_terminated(pool, deadline_after(grace_ns))) {
-		if (crew_unended(&pool->tasks) || crew_unended(&pool->io))
+		if (crew_unended(pool->tasks) || crew_unended(pool->io))
 			err = -ETIMEDOUT;
 		pool_advance(pool, PHASE_STOPPING);
 	}
-	pthread_join(pool->supervisor, NULL);
-	pool_free(pool);
+	pthread_join(pool_of(pool)->supervisor, NULL);
+	pool_free(pool_of(pool));
 	return err;
 }

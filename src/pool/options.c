@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define POOL_FLAGS ((uint32_t)(RINGPOOL_HISTOGRAMS | RINGPOOL_PROFILING))
 #define MIN_STACK (UINT64_C(64) << 10)
 
 void ringpool_options_init(struct ringpool_options *options)
@@ -165,9 +166,9 @@ int options_check(const struct ringpool_options *options)
 	if (options->on_slow_callback &&
 	    check_range("", "slow_callback_ns", options->slow_callback_ns, MILLISECOND, NEVER))
 		return -EINVAL;
-	if (options->flags & ~(uint32_t)RINGPOOL_HISTOGRAMS)
+	if (options->flags & ~POOL_FLAGS)
 		return error_say(-EINVAL, "flags has unknown bits: %#x",
-				 options->flags & ~(uint32_t)RINGPOOL_HISTOGRAMS);
+				 options->flags & ~POOL_FLAGS);
 	if (options->reserved0 || !RESERVED_IS_ZERO(options))
 		return error_say(-EINVAL, "reserved must be zero");
 	return 0;

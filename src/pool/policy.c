@@ -1,178 +1,112 @@
-/* The hooks run without the lock, and room may have come meanwhile. So every policy first tries
- * the door again. */
+/* Room may have come while the hooks ran. So every policy but reject first tries admission again.
+ */
 #include "pool/policy.h"
 
+#include "crew/admission.h"
 #include "crew/complete.h"
-#include "crew/homes.h"
-#include "pool/reporter.h"
+#include "homes/choose.h"
+#include "observe/reporter.h"
+#include "os/stack.h"
+#include "tasks/abandon.h"
+#include "tasks/help.h"
 #include "tasks/task.h"
 
 /* Discarded jobs that may await their callbacks, so that overload cannot take all memory. */
 #define MAX_DISCARDS 65536
 
-#define SHORTEST_DOZE (100 * MICROSECOND)
-#define LONGEST_DOZE (2 * MILLISECOND)
-
-static int try_again(struct crew *crew, const struct request *request)
+/* `*victim` becomes accepted work that has no place, unless it returns 0 without one, or an error.
+ */
+static int find_victim(struct crew *crew, const struct arrival *arrival, bool oldest,
+		       struct work *victim, bool *found)
 {
-	crew_lock(crew);
-	const int err = crew_admit(crew, request);
-
-	crew_unlock(crew);
-	return err;
-}
-
-/* The lock. Whether one more discard fits, whichever of a job and a cell it will be. */
-static bool may_discard(struct crew *crew)
-{
-	return atomic_load(&crew->discards) < MAX_DISCARDS &&
-	       (!crew->commons->options.on_abandon || cells_reserve(&crew->abandoned_in));
-}
-
-/* The lock. The work is accepted and has no place. discard_finish() follows the unlock. */
-static void discard_begin(struct crew *crew, const struct work *work)
-{
-	if (work->job) {
-		work->job->place = &crew->discards;
-		atomic_fetch_add(&crew->discards, 1);
-		return;
-	}
-	CREW_PROBE(complete, crew, NULL, RINGPOOL_DISCARDED, -ENOBUFS);
-	tally_add(&crew->shared, COUNT_SKIPPED, 1);
-	tally_add(&crew->shared, COUNT_DISCARDED, 1);
-	if (crew->commons->options.on_abandon) {
-		atomic_fetch_add(&crew->discards, 1);
-		cells_push(&crew->abandoned_in, work->cell);
-	}
-}
-
-static void discard_finish(struct crew *crew, const struct work *work)
-{
-	if (work->job)
-		job_drop(work->job, RINGPOOL_DISCARDED);
-	else if (crew->commons->options.on_abandon)
-		bell_ring(&first_home(crew->commons->io)->mailbox.bell);
-	else
-		cell_finish(crew);
-}
-
-/* Both locks. The new work goes in first, since that is the step that can fail. */
-static int swap_for_oldest(struct crew *crew, const struct request *request, struct work *victim)
-{
-	const int err = crew_enqueue(crew, request);
+	int err = oldest ? crew->type->evict(crew, arrival, victim) : -ENOENT;
 
 	if (!err) {
-		queue_pop(&crew->queue, victim);
-		add_alone(&crew->door.places, -1);
-		atomic_fetch_add(&crew->did.discarded_oldest, 1);
+		*found = true;
+		self_count(crew, COUNT_DISCARDED_OLDEST);
+		return admit_with_place(crew, arrival); /* the victim's */
 	}
-	return err;
-}
-
-static int discard(struct crew *crew, const struct request *request, bool oldest)
-{
-	struct work victim = request->work;
-
-	crew_lock_both(crew);
-	int err = crew_admit(crew, request);
-
-	if (err != -EAGAIN || !may_discard(crew)) {
-		crew_unlock_both(crew);
+	if (err != -ENOENT)
 		return err;
-	}
-	if (oldest && queue_gather(&crew->queue)) {
-		err = swap_for_oldest(crew, request, &victim);
-	} else {
-		crew_accept(crew, &crew->door, victim.job);
-		err = 0;
-	}
-	if (!err)
-		discard_begin(crew, &victim);
-	crew_unlock_both(crew);
-	if (!err)
-		discard_finish(crew, &victim);
-	return err;
-}
-
-static int caller_runs(struct crew *crew, const struct request *request, struct sequel *sequel)
-{
-	struct job *last = request->work.job;
-
-	crew_lock(crew);
-	const int err = crew_admit(crew, request);
-	const bool too_deep = crew->id == RINGPOOL_TASK_CREW && !self_may_nest();
-
-	if (err != -EAGAIN || too_deep) {
-		crew_unlock(crew);
-		return err == -EAGAIN ? -EDEADLK : err;
-	}
-	atomic_fetch_add(&crew->did.caller_ran, 1);
-	if (crew->id == RINGPOOL_TASK_CREW) {
-		crew_accept(crew, &crew->door, request->work.job);
-		sequel->run_task = true;
-	} else {
-		while (last->next)
-			last = last->next;
-		last->on_end = &sequel->ended;
-		last->is.awaited = true;
-		home_force(least_loaded_home(crew, true), request->work.job);
-		sequel->await_operation = true;
-	}
-	crew_unlock(crew);
+	err = admit(crew, arrival);
+	if (err != -EAGAIN)
+		return err;
+	*found = true;
+	*victim = arrival->work;
+	crew_accept(crew, victim->job);
 	return 0;
 }
 
-/* The lock. Waking a submitter for each free place costs more than a short task. So one that keeps
- * being blocked dozes while up to a quarter of the queue drains. Its job goes in on time anyway. */
-static uint64_t doze_time(struct crew *crew, uint64_t now)
+static int discard(struct crew *crew, const struct arrival *arrival, bool oldest)
 {
-	const uint64_t elapsed = now - crew->flow.at;
-	const uint64_t accepted = load_relaxed(&crew->door.count[COUNT_ACCEPTED]);
+	int err = admit(crew, arrival);
 
-	if (elapsed >= SHORTEST_DOZE) {
-		const uint64_t each = elapsed / max_u64(accepted - crew->flow.accepted, 1);
-		const uint64_t doze = min_u64(
-			min_u64(each, SECOND) * (crew->options.queue_limit / 4), LONGEST_DOZE);
+	if (err != -EAGAIN)
+		return err;
 
-		crew->flow.doze_ns = doze >= SHORTEST_DOZE && doze >= 4 * each ? doze : 0;
-		crew->flow.at = now;
-		crew->flow.accepted = accepted;
+	const bool needs_node = crew->type->abandon && crew->pool->options.on_abandon;
+	const bool fits = atomic_fetch_add(&crew->discards, 1) < MAX_DISCARDS;
+	struct abandoned_cell *const node = fits && needs_node ? abandon_reserve(crew) : NULL;
+	struct work victim;
+	bool found = false;
+
+	if (fits && (node || !needs_node))
+		err = find_victim(crew, arrival, oldest, &victim, &found);
+	if (found && !victim.job) {
+		abandon_discarded(crew, victim.cell, node);
+		return err;
 	}
-	return crew->flow.doze_ns;
+	if (node)
+		abandon_unreserve(crew, node);
+	if (found) {
+		victim.job->is.holds = HOLDS_DISCARD;
+		job_drop(victim.job, RINGPOOL_DISCARDED);
+	} else {
+		atomic_fetch_sub(&crew->discards, 1);
+	}
+	return err;
 }
 
-static int block(struct crew *crew, const struct request *request, uint64_t timeout_ns)
+static int caller_runs(struct crew *crew, const struct arrival *arrival, struct sequel *sequel)
 {
-	struct petition petition = {.request = request};
-	const uint64_t deadline = deadline_if_set(timeout_ns);
+	struct job *last = arrival->work.job;
+	const bool is_task = !last || !job_runs_on_ring(last);
+	const int err = admit(crew, arrival);
 
-	crew_lock(crew);
-	atomic_fetch_add(&crew->did.blocked, 1);
-	crew_petition(crew, &petition);
-
-	const uint64_t now = clock_now();
-	const uint64_t doze = petition.answered ? 0 : doze_time(crew, now);
-
-	crew_unlock(crew);
-	if (doze)
-		doze_until(min_u64(now + doze, deadline));
-	if (latch_wait(&petition.latch, deadline))
-		return petition.result;
-
-	crew_lock(crew);
-	if (!petition.answered) {
-		list_remove(&petition.link);
-		petition.result = -ETIMEDOUT;
-		atomic_fetch_add(&crew->did.block_timeouts, 1);
+	if (err != -EAGAIN)
+		return err;
+	if (is_task && !help_may_nest())
+		return -EDEADLK;
+	self_count(crew, COUNT_CALLER_RAN);
+	race_point();
+	if (is_task) {
+		crew_accept(crew, arrival->work.job);
+		sequel->run_task = true;
+		return 0;
 	}
-	crew_unlock(crew);
-	return petition.result;
+	while (last->next)
+		last = last->next;
+	last->on_end = &sequel->ended;
+	places_force(crew);
+	home_accept(least_loaded_home(crew, true), arrival->work.job);
+	sequel->await_operation = true;
+	return 0;
 }
 
-static int back_off_and_retry(struct crew *crew, const struct request *request,
+static int block(struct crew *crew, const struct arrival *arrival, uint64_t timeout_ns)
+{
+	int err = admit(crew, arrival);
+
+	if (err == -EAGAIN)
+		err = line_wait(crew, arrival, deadline_if_set(timeout_ns));
+	if (err == -ETIMEDOUT)
+		self_count(crew, COUNT_BLOCK_TIMEOUTS);
+	return err;
+}
+
+static int back_off_and_retry(struct crew *crew, const struct arrival *arrival,
 			      const struct ringpool_policy *policy)
 {
-	struct commons *const commons = crew->commons;
 	int err = -EAGAIN;
 
 	for (uint32_t i = 0; i < policy->retries && err == -EAGAIN; i++) {
@@ -180,85 +114,113 @@ static int back_off_and_retry(struct crew *crew, const struct request *request,
 		enum phase phase;
 
 		do
-			phase = commons_phase(commons);
-		while (!phase_refuses(phase, request->work.job, request->inside) &&
-		       futex_wait(commons->phase, phase, deadline));
-		atomic_fetch_add(&crew->did.backoff_retries, 1);
-		err = try_again(crew, request);
+			phase = pool_phase(crew->pool);
+		while (!phase_refuses(phase, arrival->work.job, arrival->inside) &&
+		       futex_wait(crew->pool->phase, phase, deadline));
+		self_count(crew, COUNT_BACKOFF_RETRIES);
+		err = admit(crew, arrival);
 	}
 	return err;
 }
 
-/* An extra worker raises the crew's limits by one worker's worth, until it retires. */
-static int new_thread(struct crew *crew, const struct request *request)
+/* An extra worker raises the crew's limits by one worker's worth, until it retires. The place is
+ * taken first, so that nobody else gets the one that the grant makes. */
+static int new_thread(struct crew *crew, const struct arrival *arrival, uint32_t most)
 {
-	crew_lock(crew);
-	int err = crew_admit(crew, request);
+	int err = admit(crew, arrival);
 
-	if (err == -EAGAIN && crew->extra < crew->options.policy.extra_workers) {
-		crew->extra++;
-		crew_update_limits(crew);
-		atomic_fetch_add(&crew->did.extra_workers, 1);
-		err = crew_enqueue(crew, request);
+	if (err != -EAGAIN || roster_extra(&crew->roster) >= most)
+		return err;
+	places_force(crew);
+	if (!roster_begin_grant(crew, most)) {
+		places_return(crew);
+		return admit(crew, arrival);
 	}
-	crew_unlock(crew);
+	self_count(crew, COUNT_EXTRA_WORKERS);
+	err = admit_with_place(crew, arrival);
+	roster_end_grant(crew);
 	return err;
 }
+
+struct decision {
+	struct crew *crew;
+	const struct work *work;
+	const struct ringpool_policy *policy;
+	uint32_t kind;
+};
 
 /* Runs the hook, and the custom policy. */
-static uint32_t choose_kind(struct ringpool *pool, const struct crew *crew, const struct work *work,
-			    const struct ringpool_policy *policy)
+static void decide(void *arg)
 {
-	const struct ringpool_options *const options = &pool->commons.options;
-	const struct job stand_in = stand_in_for(&work->cell);
-	const struct ringpool_job *const job = work->job ? &work->job->pub : &stand_in.pub;
+	struct decision *const decision = arg;
+	const struct ringpool_policy *const policy = decision->policy;
+	struct ringpool *const pool = decision->crew->pool;
+	const struct job stand_in = stand_in_for(&decision->work->cell);
+	const struct job *const job = decision->work->job ? decision->work->job : &stand_in;
 
-	if (options->on_saturation && options->on_saturation(crew->id, job, options->hook_arg))
-		reporter_request(pool, work->job ? work->job : &stand_in);
-	if (job->flags & RINGPOOL_TRY)
-		return RINGPOOL_REJECT;
-	return policy->kind == RINGPOOL_CUSTOM ? (uint32_t)policy->choose(job, policy->arg)
-					       : policy->kind;
+	if (pool->options.on_saturation &&
+	    pool->options.on_saturation(decision->crew->id, &job->pub, pool->options.hook_arg))
+		reporter_request(pool, job);
+	if (job->pub.flags & RINGPOOL_TRY)
+		decision->kind = RINGPOOL_REJECT;
+	else if (policy->kind == RINGPOOL_CUSTOM)
+		decision->kind = (uint32_t)policy->choose(&job->pub, policy->arg);
+	else
+		decision->kind = policy->kind;
 }
 
-int policy_apply(struct ringpool *pool, struct crew *crew, const struct request *request,
-		 struct sequel *sequel)
+/* For the policies that accept work without a place. */
+static int accept_anyway(struct crew *crew, const struct arrival *arrival, uint32_t kind,
+			 struct sequel *sequel)
 {
-	const struct ringpool_policy policy = crew->options.policy;
+	pool_enter(crew->pool, HOLD_TERMINATION);
 
-	CREW_PROBE(saturated, crew, request->work.job);
-	atomic_fetch_add(&crew->did.saturated, 1);
-	crew_unlock(crew);
+	const int err = kind == RINGPOOL_CALLER_RUNS
+				? caller_runs(crew, arrival, sequel)
+				: discard(crew, arrival, kind == RINGPOOL_DISCARD_OLDEST);
 
-	const uint32_t kind = choose_kind(pool, crew, &request->work, &policy);
+	pool_leave(crew->pool, HOLD_TERMINATION);
+	return err;
+}
 
-	switch (kind) {
+int policy_apply(struct crew *crew, const struct arrival *arrival, struct sequel *sequel)
+{
+	struct crews_options options;
+	const struct ringpool_policy *const policy = &options.of[crew->id].policy;
+	struct decision decision = {crew, &arrival->work, policy, RINGPOOL_REJECT};
+
+	CREW_PROBE(saturated, crew, arrival->work.job);
+	self_count(crew, COUNT_SATURATED);
+	snapshot_read(&crew->pool->crews_options, &options);
+	call_without_exceptions(decide, &decision);
+
+	switch (decision.kind) {
 	case RINGPOOL_REJECT:
 		return -EAGAIN;
 	case RINGPOOL_DISCARD:
 	case RINGPOOL_DISCARD_OLDEST:
-		return discard(crew, request, kind == RINGPOOL_DISCARD_OLDEST);
+		return accept_anyway(crew, arrival, decision.kind, sequel);
 	case RINGPOOL_CALLER_RUNS:
-		return self.must_not_wait ? -EAGAIN : caller_runs(crew, request, sequel);
 	case RINGPOOL_BLOCK:
 		if (self.must_not_wait)
 			return -EAGAIN;
 		/* If every task waited for a place in its own crew, none would give one back. */
-		return self_runs_task_of(crew) ? caller_runs(crew, request, sequel)
-					       : block(crew, request, policy.timeout_ns);
+		return decision.kind == RINGPOOL_CALLER_RUNS || self_runs_task_of(crew)
+			       ? accept_anyway(crew, arrival, RINGPOOL_CALLER_RUNS, sequel)
+			       : block(crew, arrival, policy->timeout_ns);
 	case RINGPOOL_BACKOFF:
-		return self.must_not_wait ? -EAGAIN : back_off_and_retry(crew, request, &policy);
+		return self.must_not_wait ? -EAGAIN : back_off_and_retry(crew, arrival, policy);
 	case RINGPOOL_NEW_THREAD:
-		return new_thread(crew, request);
+		return new_thread(crew, arrival, policy->extra_workers);
 	default:
 		return -EINVAL;
 	}
 }
 
-void policy_finish(struct crew *crew, const struct request *request, struct sequel *sequel)
+void policy_finish(struct crew *crew, const struct arrival *arrival, struct sequel *sequel)
 {
 	if (sequel->run_task)
-		task_run_here(crew, &request->work);
+		task_run_here(crew, &arrival->work);
 	else if (sequel->await_operation)
-		latch_wait(&sequel->ended, NEVER);
+		latch_wait(&sequel->ended);
 }

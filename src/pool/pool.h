@@ -1,54 +1,43 @@
+/* A whole pool. Users, and the folders below this one, see only its first member. */
 #pragma once
 
 #include <ringpool/pool.h>
 
-#include "crew/crew.h"
-#include "os/latch.h"
+#include "homes/queue.h"
+#include "observe/reporter.h"
+#include "tasks/run_queue.h"
 
-/* One requested report at a time. It goes round from the requester to the supervisor to a thread of
- * its own, and each owns `cause` in turn. */
-enum report_state {
-	REPORT_NONE,
-	REPORT_CLAIMED,
-	REPORT_WANTED,
-	REPORT_WRITING,
-};
+#include <pthread.h>
 
-struct reporting {
-	_Atomic uint32_t state;
-	_Atomic uint64_t next_at; /* earlier requests are skipped */
-	_Atomic uint64_t skipped;
-	uint64_t skipped_before; /* goes with `cause` */
-	struct sighting cause;
-	pthread_mutex_t lock; /* one report at a time questions the workers */
-};
-
-struct ringpool {
-	struct commons commons; /* first, for CREW_PROBE() */
-	struct crew tasks, io;
+struct pool {
+	struct ringpool shared;
+	struct run_queue tasks;
+	struct io_crew io;
 
 	pthread_t supervisor;
-	struct latch ready; /* the core workers have started, or one has failed */
-	int start_error;    /* before `ready` */
-	uint64_t features;  /* likewise */
+	_Atomic uint32_t ready; /* a latch: the core workers have started, or one has failed */
+	int start_error;        /* before `ready` */
+	uint64_t features;      /* likewise */
 
-	pthread_mutex_t reconfigure_lock; /* taken before the crews' */
+	pthread_mutex_t reconfigure_lock;
 	struct reporting reporting;
 };
 
-/* Returns 0, -EINVAL or -ECHILD. */
-static inline int pool_check(const struct ringpool *pool)
+static inline struct pool *pool_of(const struct ringpool *pool)
 {
-	if (unlikely(!pool))
-		return -EINVAL;
-	return unlikely(load_relaxed(pool->commons.phase) == PHASE_FORKED) ? -ECHILD : 0;
+	return container_of(pool, struct pool, shared);
 }
 
 /* Moves the pool on to a phase, unless it is past it. Async-signal-safe. */
 void pool_advance(struct ringpool *pool, enum phase phase) SYMBOL(pool_advance);
 
-/* Whether every accepted job has finished. */
-bool pool_is_idle(struct ringpool *pool) SYMBOL(pool_is_idle);
+/* Whether every accepted job has finished, or is only being published. */
+bool pool_has_finished_all(const struct ringpool *pool) SYMBOL(pool_has_finished_all);
+
+bool pool_is_publishing(const struct ringpool *pool) SYMBOL(pool_is_publishing);
+
+/* Whether no place is taken, and no thread is in the middle of accepting a job without one. */
+bool pool_is_quiet(const struct ringpool *pool) SYMBOL(pool_is_quiet);
 
 /* Both crews' options, already checked. Returns 0 or -ENOMEM. */
 int pool_configure(struct ringpool *pool, const struct ringpool_options *options)

@@ -1,6 +1,6 @@
 #include "pool/sampler.h"
 
-#include "crew/roster.h"
+#include "os/cpus.h"
 #include "os/thread.h"
 
 #define QUICK_PACE MILLISECOND /* while workers are being added */
@@ -12,13 +12,16 @@
 /* A blocked worker whose clock stands still is seldom anything else. */
 #define RECHECK_EVERY 8
 
+/* The affinity mask and the quota can change, and nothing says when. */
+#define COUNT_CPUS_EVERY (100 * MILLISECOND)
+
 /* A thread's CPU clock is cheap, but cannot tell blocked from preempted; its state in /proc can,
  * at fifteen times the cost. So filter by the first and confirm by the second. */
 static void sample_worker(struct seat *seat, pid_t tid, uint64_t interval, struct sample *sample)
 {
 	clockid_t clock;
 
-	if (pthread_getcpuclockid(seat->thread, &clock))
+	if (pthread_getcpuclockid(seat->thread->id, &clock))
 		return;
 
 	const uint64_t cpu_ns = clock_read(clock);
@@ -31,7 +34,7 @@ static void sample_worker(struct seat *seat, pid_t tid, uint64_t interval, struc
 
 	seat->cpu_ns = cpu_ns;
 	seat->suspicions =
-		blocked || (busy && seat->crew->id == RINGPOOL_IO_CREW) ? seat->suspicions + 1 : 0;
+		blocked || (busy && seat->crew->type->multiplexes) ? seat->suspicions + 1 : 0;
 	if (seat->suspicions >= SUSPICIONS_NEEDED) {
 		sample->blocked += blocked;
 		sample->busy += busy;
@@ -44,10 +47,8 @@ static bool sample_workers(struct crew *crew, uint64_t interval, struct sample *
 	bool suspicious = false;
 
 	crew_for_each_seat (seat, crew) {
-		crew_lock(crew);
-		const pid_t tid = seat->state == SEAT_WORKING ? seat->tid : 0;
+		const pid_t tid = seat_is_working(seat) ? atomic_load(&seat->tid) : 0;
 
-		crew_unlock(crew);
 		if (!interval)
 			seat->suspicions = 0;
 		if (tid)
@@ -57,50 +58,47 @@ static bool sample_workers(struct crew *crew, uint64_t interval, struct sample *
 	return suspicious;
 }
 
-static bool is_watched(struct crew *crew)
-{
-	crew_lock(crew);
-	const bool watched = crew->watched;
-
-	crew_unlock(crew);
-	return watched;
-}
-
 /* Returns how many it hired, or -1 if there is no need to watch any more. */
-static int hire_by(struct crew *crew, const struct sample *sample)
+static int hire_by(struct staffing *staffing, const struct sample *sample)
 {
+	struct crew *const crew = staffing->crew;
+	const struct headcount count = roster_headcount(crew);
+	const uint64_t demand = roster_demand(crew);
 	int hired = 0;
 
-	crew_lock_both(crew);
-	const struct headcount count = crew_headcount(crew);
-	const uint64_t demand = crew_demand(crew);
-
-	if (!queue_gather(&crew->queue) || growth_advice(&count, demand) == ADVICE_STAY) {
-		crew->watched = false;
-		hired = -1;
-	} else {
-		const int wanted = (int)growth_from_sample(&count, demand, sample);
-
-		while (hired < wanted && crew_hire(crew, NULL))
-			hired++;
+	if (!crew->type->has_queued(crew) || growth_advice(&count, demand) == ADVICE_STAY) {
+		/* Stop watching, then look. Pairs with push-then-look in a submit. */
+		atomic_store(&crew->roster.watched, false);
+		crew_summon(crew);
+		return -1;
 	}
-	crew_unlock_both(crew);
+	for (const int wanted = (int)growth_from_sample(&count, demand, sample);
+	     hired < wanted && staffing_hire(staffing);)
+		hired++;
 	return hired;
 }
 
 /* Returns when to take the next. */
-static uint64_t take_sample(struct sampler *sampler, struct crew *crew, uint64_t now)
+static uint64_t take_sample(struct sampler *sampler, struct staffing *staffing, uint64_t now)
 {
+	struct crew *const crew = staffing->crew;
 	const uint64_t ended = crew_count(crew, COUNT_RAN);
 	const uint64_t interval = sampler->last_at ? now - sampler->last_at : 0;
 
-	if (!interval || ended != sampler->ended)
-		*sampler = (struct sampler){.ended = ended, .moved_at = now};
+	if (!interval || ended != sampler->ended) {
+		sampler->ended = ended;
+		sampler->moved_at = now;
+		sampler->stall_hires = 0;
+	}
+	if (interval && now >= sampler->cpus_at) {
+		store_relaxed(&crew->pool->cpus, usable_cpus());
+		sampler->cpus_at = now + COUNT_CPUS_EVERY;
+	}
 
 	struct sample sample = {.stalled_ns = now - sampler->moved_at,
 				.stall_hires = sampler->stall_hires};
 	const bool suspicious = sample_workers(crew, interval, &sample);
-	const int hired = hire_by(crew, &sample);
+	const int hired = hire_by(staffing, &sample);
 
 	sampler->last_at = hired < 0 ? 0 : now;
 	if (hired < 0)
@@ -112,13 +110,13 @@ static uint64_t take_sample(struct sampler *sampler, struct crew *crew, uint64_t
 
 /* The first sample waits too. Most queues have emptied by then, and however often that happens,
  * submitters ring the bell only once in a pace. */
-uint64_t sampler_run(struct sampler *sampler, struct crew *crew)
+uint64_t sampler_run(struct sampler *sampler, struct staffing *staffing)
 {
 	const uint64_t now = clock_now();
 
-	if (sampler->next_at == NEVER && is_watched(crew))
+	if (sampler->next_at == NEVER && atomic_load(&staffing->crew->roster.watched))
 		sampler->next_at = now + SLOW_PACE / 2;
 	else if (now >= sampler->next_at)
-		sampler->next_at = take_sample(sampler, crew, now);
+		sampler->next_at = take_sample(sampler, staffing, now);
 	return sampler->next_at;
 }

@@ -4,133 +4,146 @@
 
 #include "crew/admission.h"
 #include "crew/complete.h"
-#include "crew/homes.h"
+#include "crew/post.h"
+#include "homes/choose.h"
 #include "io/flight.h"
 #include "pool/claim.h"
 #include "pool/policy.h"
+#include "pool/pool.h"
 
-/* Called with the crew's lock, which it lets go of. */
-static int admit_or_apply_policy(struct ringpool *pool, struct crew *crew, struct job *job,
-				 struct cell cell, uint64_t since)
+#define NO_HOME 0
+
+static int refuse(struct crew *crew, struct job *job, int err)
 {
-	const struct request request = {{job, cell, since}, self_is_inside(&pool->commons)};
-	struct sequel sequel = {0};
-	int err = crew_admit(crew, &request);
+	self_count(crew, COUNT_REFUSED);
+	return job_refuse(job, err);
+}
 
-	if (!err) {
-		crew_unlock(crew);
-		return 0;
-	}
-	commons_enter(&pool->commons);
+/* Leaves the pool, which the caller has entered. */
+NOINLINE static int refuse_or_apply_policy(struct crew *crew, const struct arrival *arrival,
+					   int err)
+{
+	struct sequel sequel = {0};
+
 	if (err == -EAGAIN)
-		err = policy_apply(pool, crew, &request, &sequel);
-	else
-		crew_unlock(crew);
-	if (err) {
-		atomic_fetch_add(&crew->did.refused, 1);
-		job_refuse(job, err);
-	}
-	commons_leave(&pool->commons);
-	policy_finish(crew, &request, &sequel);
+		err = policy_apply(crew, arrival, &sequel);
+	if (err)
+		refuse(crew, arrival->work.job, err);
+	pool_leave(crew->pool, HOLD_MEMORY);
+	policy_finish(crew, arrival, &sequel);
 	return err;
 }
 
-static ALWAYS_INLINE int submit_new_work(struct ringpool *pool, struct crew *crew, struct work work)
+static ALWAYS_INLINE int submit_new_work(struct crew *crew, struct work work)
 {
-	crew_lock(crew);
-	if (unlikely(!crew_admit_quickly(crew, &work)))
-		return admit_or_apply_policy(pool, crew, work.job, work.cell, work.since);
-	crew_unlock(crew);
-	return 0;
-}
+	struct ringpool *const pool = crew->pool;
+	const struct arrival arrival = {work, self_stripe(pool), self_is_inside(pool)};
 
-int submit_to_crew(struct ringpool *pool, struct job *job)
-{
-	return submit_new_work(pool, job->crew, (struct work){.job = job});
+	pool_enter(pool, HOLD_MEMORY);
+
+	const int err = admit(crew, &arrival);
+
+	if (unlikely(err))
+		return refuse_or_apply_policy(crew, &arrival, err);
+	pool_leave(pool, HOLD_MEMORY);
+	return 0;
 }
 
 static inline bool needs_place_at_home(const struct job *job)
 {
-	while (job && op_is(&job->op, OP_SLIGHT | OP_PLACELESS))
+	while (job && kind_of(job)->place != NEEDS_PLACE)
 		job = job->next;
 	return job;
 }
 
-/* Returns 0, -ESHUTDOWN or -EAGAIN. */
-static inline int accept_at_home(struct seat *home, struct job *job, bool inside,
-				 struct tally *tally)
+static inline bool shutdown_refuses(const struct ringpool *pool, const struct job *job)
 {
-	if (unlikely(phase_refuses(commons_phase(home->crew->commons), job, inside)))
+	const enum phase phase = pool_phase(pool);
+
+	return unlikely(phase != PHASE_RUNNING) && phase_refuses(phase, job, self_is_inside(pool));
+}
+
+/* Returns 0, -ESHUTDOWN or -EAGAIN. */
+static inline int accept_at_home(struct seat *home, struct job *job)
+{
+	struct crew *const io = home->crew;
+
+	if (shutdown_refuses(io->pool, job))
 		return -ESHUTDOWN;
 	if (needs_place_at_home(job)) {
 		const bool has_pass = self.free_pass && home == self.seat;
 
-		if (!home_take_place(home, has_pass))
+		if (!home_add_load(home, has_pass))
 			return -EAGAIN;
 		if (has_pass)
 			self.free_pass = false;
-		job->place = &home->tally.places;
+		places_force(io);
+		job->is.holds = HOLDS_PLACE_AT_HOME;
 	}
-	home_assign(home, job);
-	crew_accept(job->crew, tally, job);
+	job_set_home(job, home);
+	crew_accept(io, job);
 	return 0;
 }
 
-int submit_at_home(struct seat *home, struct job *job)
+static int submit_at_home(struct seat *home, struct job *job)
 {
 	struct crew *const io = home->crew;
-	const bool inside = self_is_inside(io->commons);
 
-	/* Accepted work keeps the pool from terminating. Anyone else needs the lock for that. */
-	if (!inside)
-		crew_lock(io);
+	if (home == self.seat) {
+		const int err = accept_at_home(home, job);
 
-	const int err = accept_at_home(home, job, inside, inside ? self_tally(io) : &io->door);
-
-	if (unlikely(err))
-		atomic_fetch_add(&io->did.refused, 1);
-	if (!inside)
-		crew_unlock(io);
-	if (unlikely(err))
-		return job_refuse(job, err);
-	if (home == self.seat)
+		if (unlikely(err))
+			return refuse(io, job, err);
 		flight_make_ready(self.flight, job);
+		return 0;
+	}
+	/* Threads that keep being refused must not keep the pool from terminating. */
+	if (shutdown_refuses(io->pool, job))
+		return refuse(io, job, -ESHUTDOWN);
+	pool_enter(io->pool, HOLD_TERMINATION);
+
+	const int err = accept_at_home(home, job);
+
+	if (unlikely(err))
+		refuse(io, job, err);
 	else
-		mailbox_post(&home->mailbox, job);
-	return 0;
+		home_post(home, job);
+	pool_leave(io->pool, HOLD_TERMINATION);
+	return err;
 }
 
-struct seat *submit_route(struct ringpool *pool, struct job *job, uint32_t number)
+/* Settles a claimed job's home. Returns it if the job goes straight there, or NULL for new work. */
+static inline struct seat *route(const struct ringpool *pool, struct job *job, uint32_t number)
 {
+	const bool skips_admission = kind_of(job)->place == NEEDS_NO_PLACE && !job->next;
 	struct seat *home = NULL;
 
 	if (number == NO_HOME) {
-		home = self_seat_in(&pool->io);
-		if (!home && op_is(&job->op, OP_PLACELESS) && !job->next)
-			home = first_home(&pool->io);
+		home = self_seat_in(pool->io);
+		if (!home && skips_admission)
+			home = first_home(pool->io);
 	} else if (number != RINGPOOL_ANY_HOME) {
-		home = crew_seat(&pool->io, number);
+		home = crew_seat(pool->io, number);
 	} else {
 		job->is.roams = true;
-		if (job_is_task(job) || op_is(&job->op, OP_PLACELESS)) {
-			crew_lock(&pool->io);
-			home = least_loaded_home(&pool->io, false);
-			crew_unlock(&pool->io);
-		}
+		if (!job_runs_on_ring(job) || skips_admission)
+			home = least_loaded_home(pool->io, false);
 	}
-	if (!job_is_task(job))
+	if (job_runs_on_ring(job))
 		return home;
-	home_assign(home, job);
-	if (job_is_owed(job))
+	job_set_home(job, home);
+	if (home && job_is_owed(job))
 		atomic_fetch_add(&home->owed, 1);
 	return NULL;
 }
 
-static inline int submit_claimed(struct ringpool *pool, struct job *job, uint32_t number)
+static ALWAYS_INLINE int submit_claimed(const struct ringpool *pool, struct job *job,
+					uint32_t number)
 {
-	struct seat *const home = submit_route(pool, job, number);
+	struct seat *const home = route(pool, job, number);
 
-	return home ? submit_at_home(home, job) : submit_to_crew(pool, job);
+	return home ? submit_at_home(home, job)
+		    : submit_new_work(job_crew(job), (struct work){.job = job});
 }
 
 int ringpool_submit(struct ringpool *pool, struct ringpool_job *job, ringpool_done_fn *done)
@@ -147,19 +160,54 @@ int ringpool_submit_to(struct ringpool *pool, uint32_t home, struct ringpool_job
 
 	if (err)
 		return err;
-	if (home != RINGPOOL_ANY_HOME && (!home || home > load_acquire(&pool->io.seats)))
+	if (home != RINGPOOL_ANY_HOME && (!home || home > load_acquire(&pool->io->seats)))
 		return job_refuse(job_of(job), -EINVAL);
 	return submit_claimed(pool, job_of(job), home);
 }
 
+/* The cell has no credit, or something else stands in its way. */
+NOINLINE static int execute_slowly(struct ringpool *pool, struct work work, bool has_place)
+{
+	if (has_place) {
+		pool_enter(pool, HOLD_MEMORY);
+		places_return(pool->tasks);
+		pool_leave(pool, HOLD_MEMORY);
+	}
+	return submit_new_work(pool->tasks, work);
+}
+
+/* A thread that has credit has a stripe. Take, then look at the phase, as in admit_with_place(). */
+static ALWAYS_INLINE int execute(struct ringpool *pool, struct work work)
+{
+	struct run_queue *const queue = &pool_of(pool)->tasks;
+
+	if (unlikely(!places_take_on_credit(&queue->crew, &self.credit[RINGPOOL_TASK_CREW])))
+		return execute_slowly(pool, work, false);
+	if (unlikely(pool_phase(pool) != PHASE_RUNNING) ||
+	    unlikely(run_queue_push_cell(queue, self.stripe - 1U, &work)))
+		return execute_slowly(pool, work, true);
+	return 0;
+}
+
+NOINLINE static int execute_timed(struct ringpool *pool, struct cell cell)
+{
+	return execute(pool, (struct work){.cell = cell, .since = stopwatch_start(pool)});
+}
+
 int ringpool_execute(struct ringpool *pool, void (*fn)(void *), void *arg)
 {
-	const int err = fn ? pool_check(pool) : -EINVAL;
+	const struct cell cell = {fn, arg};
 
-	return err ? err
-		   : submit_new_work(pool, &pool->tasks,
-				     (struct work){.cell = {fn, arg},
-						   .since = stopwatch_start(&pool->commons)});
+	if (unlikely(!fn || !pool))
+		return -EINVAL;
+	if (unlikely(load_relaxed(pool->phase) != PHASE_RUNNING))
+		return pool_check(pool)
+			       ? -ECHILD
+			       : execute_slowly(pool,
+						(struct work){NULL, cell, stopwatch_start(pool)},
+						false);
+	return pool_times_jobs(pool) ? execute_timed(pool, cell)
+				     : execute(pool, (struct work){.cell = cell});
 }
 
 int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *jobs,
@@ -179,30 +227,69 @@ int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *
 		job->prev = last;
 		*(last ? &last->next : &first) = job;
 		last = job;
-		if (job_is_task(job) || op_is(&job->op, OP_STREAM))
+		if (!job_runs_on_ring(job) || kind_of(job)->has_items)
 			return job_refuse(first, -EINVAL);
 	}
 	return submit_claimed(pool, first, NO_HOME);
 }
 
-int submit_to_run(struct ringpool *pool, struct ringpool_job *pub)
+static void leave_pool(void *pool)
+{
+	pool_leave(pool, HOLD_MEMORY);
+}
+
+static int submit_each(struct ringpool *pool, struct ringpool_job *const *jobs, unsigned count,
+		       ringpool_done_fn *done)
+{
+	for (unsigned accepted = 0; accepted < count; accepted++) {
+		const int err = ringpool_submit(pool, jobs[accepted], done);
+
+		if (err)
+			return accepted ? (int)accepted : err;
+	}
+	return (int)count;
+}
+
+int ringpool_submit_many(struct ringpool *pool, struct ringpool_job *const *jobs, unsigned count,
+			 ringpool_done_fn *done)
+{
+	int result = (jobs || !count) && count <= INT_MAX ? pool_check(pool) : -EINVAL;
+
+	if (result)
+		return result;
+	pool_enter(pool, HOLD_MEMORY);
+	pthread_cleanup_push(leave_pool, pool); /* a policy may run a task, which may exit */
+	result = submit_each(pool, jobs, count, done);
+	pthread_cleanup_pop(true);
+	return result;
+}
+
+static int run_on_own_ring(const struct ringpool *pool, struct job *job)
+{
+	const bool is_stuck = load_relaxed(&job->state) & JOB_HOLDS_WORKER;
+
+	if (phase_refuses(pool_phase(pool), job, true))
+		return refuse(pool->io, job, -ESHUTDOWN);
+	job_set_home(job, self.seat);
+	crew_accept(pool->io, job);
+	if (is_stuck)
+		rooms_count_stuck(&pool->tasks->rooms, 1);
+	flight_run(self.flight, job);
+	if (is_stuck)
+		rooms_count_stuck(&pool->tasks->rooms, -1);
+	return 0;
+}
+
+int submit_to_run(struct ringpool *pool, struct ringpool_job *pub, bool may_nest)
 {
 	struct job *const job = job_of(pub);
 	const int err = job_claim(pool, job, NULL);
 
 	if (err)
 		return err;
-	if (self.must_not_wait || (job_is_task(job) && !self_may_nest()))
+	if (self.must_not_wait || (!job_runs_on_ring(job) && !may_nest))
 		return job_refuse(job, -EDEADLK);
-	if (!self_seat_in(&pool->tasks) || job_is_task(job) || op_is(&job->op, OP_STREAM))
-		return submit_claimed(pool, job, NO_HOME);
-
-	if (phase_refuses(commons_phase(&pool->commons), job, true)) {
-		atomic_fetch_add(&pool->io.did.refused, 1);
-		return job_refuse(job, -ESHUTDOWN);
-	}
-	home_assign(self.seat, job);
-	crew_accept(&pool->io, &pool->io.shared, job);
-	flight_run(self.flight, job);
-	return 0;
+	if (self_seat_in(pool->tasks) && job_runs_on_ring(job) && !kind_of(job)->has_items)
+		return run_on_own_ring(pool, job);
+	return submit_claimed(pool, job, NO_HOME);
 }

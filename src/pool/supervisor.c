@@ -1,213 +1,126 @@
 #include "pool/supervisor.h"
 
-#include "crew/admission.h"
 #include "crew/callback.h"
-#include "crew/complete.h"
-#include "crew/homes.h"
-#include "crew/roster.h"
 #include "os/thread.h"
+#include "pool/errands.h"
 #include "pool/pool.h"
-#include "pool/reporter.h"
 #include "pool/sampler.h"
-#include "pool/worker.h"
+#include "pool/sweep.h"
+
+/* A thread that is a few steps from done does not say when it is. */
+#define LOOK_FOR_QUIET (100 * MICROSECOND)
+
+struct supervised_crew {
+	struct staffing staffing;
+	struct sampler sampler;
+};
 
 struct supervisor {
 	struct ringpool *pool;
 	struct ring *ring;
-	enum phase phase; /* the last that it has acted on */
-	bool ready;       /* create has been answered */
-	struct sampler task_sampler, io_sampler;
+	enum phase phase;  /* the last that it has acted on */
+	uint64_t sweep_at; /* NEVER unless the last sweep was cut short */
+	bool ready;        /* create has been answered */
+	struct supervised_crew io, tasks;
+	struct errands errands;
 	struct reporter reporter;
 	uint64_t patrol_at; /* NEVER while no callback has been seen */
 };
 
-/* Called with the crew's lock, which it lets go of meanwhile. */
-static void start_worker(struct seat *seat)
+/* Submitters do not exclude a shutdown: each takes a place or a hold, and then looks at the phase.
+ * So one that has missed it shows as not quiet, until its job shows as not finished. */
+static uint64_t close_if_done(struct ringpool *pool)
 {
-	struct crew *const crew = seat->crew;
-
-	seat->state = SEAT_STARTING;
-	seat->cpu_ns = 0;
-	seat->suspicions = 0;
-	crew_unlock(crew);
-
-	const int err =
-		thread_start(&seat->thread, crew->commons->options.stack_size, worker_main, seat);
-
-	crew_lock(crew);
-	if (err) {
-		crew_seat_failed(seat, err);
-		seat->state = SEAT_VACANT;
-	}
+	if (!pool_has_finished_all(pool))
+		return NEVER;
+	race_point();
+	if (!pool_is_quiet(pool))
+		return deadline_after(LOOK_FOR_QUIET);
+	race_point();
+	if (!pool_has_finished_all(pool))
+		return NEVER;
+	if (pool_is_publishing(pool))
+		return deadline_after(LOOK_FOR_QUIET);
+	happens_after(pool);
+	pool_advance(pool, PHASE_CLOSING);
+	return NEVER;
 }
 
-/* Likewise. */
-static void join_worker(struct seat *seat)
-{
-	crew_unlock(seat->crew);
-	pthread_join(seat->thread, NULL);
-	crew_lock(seat->crew);
-	seat->state = SEAT_VACANT;
-}
-
-/* Likewise. Mail for a vacant home starts its worker. */
-static void see_to_mail(struct seat *home)
-{
-	if (home->state != SEAT_VACANT || !mailbox_has_jobs(&home->mailbox) ||
-	    crew_hire(home->crew, home))
-		return;
-	crew_unlock(home->crew);
-	home_evacuate(home);
-	crew_lock(home->crew);
-}
-
-/* Returns when to try again, after a failed start. */
-static uint64_t staff(struct crew *crew)
-{
-	crew_lock(crew);
-	const bool retries = crew->retry_at && deadline_passed(crew->retry_at);
-	const bool unsettled = crew->unsettled || retries;
-
-	crew->unsettled = false;
-	if (retries)
-		crew->retry_at = 0;
-	if (unsettled || crew->id == RINGPOOL_IO_CREW) {
-		crew_for_each_seat (seat, crew) {
-			if (seat->state == SEAT_GONE)
-				join_worker(seat);
-			if (seat->state == SEAT_HIRED)
-				start_worker(seat);
-			if (crew->id == RINGPOOL_IO_CREW)
-				see_to_mail(seat);
-		}
-	}
-
-	const uint64_t retry_at = crew->retry_at ? crew->retry_at : NEVER;
-
-	crew_unlock(crew);
-	if (unsettled) {
-		crew_lock_both(crew);
-		crew_restaff(crew);
-		crew_unlock_both(crew);
-	}
-	return retry_at;
-}
-
-/* Returns when to look again. The alarm stays set although its job has left the queue, so that a
- * steady flow of jobs with timeouts does not ring the bell for each. */
-static uint64_t expire_queued_jobs(struct crew *crew)
-{
-	struct wheel *const deadlines = &crew->queue.deadlines;
-	const uint64_t now = clock_now();
-	struct list expired;
-
-	list_init(&expired);
-	crew_lock_both(crew);
-	for (struct timer *timer; (timer = wheel_pop(deadlines, now));) {
-		struct job *const job = container_of(timer, struct job, timer);
-
-		list_append(&expired, &queue_remove(&crew->queue, job)->link);
-	}
-	if (crew->alarm <= now)
-		crew->alarm = wheel_next_due(deadlines);
-
-	const uint64_t alarm = crew->alarm;
-
-	crew_unlock_both(crew);
-	drop_all(&expired, RINGPOOL_EXPIRED);
-	return alarm;
-}
-
-/* Outside submits check the phase under the lock, so after this every one of them is counted. */
-static void shut_down_crew(struct crew *crew, enum phase phase)
-{
-	struct list doomed;
-
-	list_init(&doomed);
-	crew_lock_both(crew);
-	crew_dismiss_blocked(crew);
-	queue_gather(&crew->queue);
-	list_for_each (link, &crew->queue.front) {
-		struct job *const job = container_of(link, struct job, link);
-
-		if (phase_refuses(phase, job, true)) {
-			queue_remove(&crew->queue, job);
-			list_append(&doomed, link);
-		}
-	}
-	crew_unlock_both(crew);
-	drop_all(&doomed, RINGPOOL_CANCELLED);
-	crew_ring_workers(crew);
-}
-
-static void follow_shutdown(struct supervisor *supervisor)
+static uint64_t follow_shutdown(struct supervisor *supervisor)
 {
 	struct ringpool *const pool = supervisor->pool;
-	const enum phase phase = commons_phase(&pool->commons);
+	const bool asked =
+		atomic_load(&pool->sweep_again) && atomic_exchange(&pool->sweep_again, false);
+	const enum phase phase = pool_phase(pool);
 
-	if (phase != supervisor->phase) {
-		if (supervisor->phase == PHASE_RUNNING)
-			atomic_fetch_add(&pool->commons.idle_watchers, 1);
+	if (phase != supervisor->phase || asked || deadline_passed(supervisor->sweep_at)) {
+		bool done = sweep_for_shutdown(pool->tasks, phase);
+
+		done &= sweep_for_shutdown(pool->io, phase);
 		supervisor->phase = phase;
-		shut_down_crew(&pool->tasks, phase);
-		shut_down_crew(&pool->io, phase);
-		futex_wake(pool->commons.phase); /* submitters that back off */
+		supervisor->sweep_at = done ? NEVER : deadline_after(TRY_AGAIN_IN);
+		futex_wake(pool->phase); /* submitters that back off */
 	}
-	if (phase != PHASE_RUNNING && phase < PHASE_CLOSING && pool_is_idle(pool))
-		pool_advance(pool, PHASE_CLOSING);
+	if (phase == PHASE_RUNNING || phase >= PHASE_CLOSING)
+		return NEVER;
+	return min_u64(supervisor->sweep_at, close_if_done(pool));
 }
 
 /* Looks for slow callbacks, and returns when to look again. An idle pool needs no patrol: the first
  * callback after one calls for the next, which is due when that could have become slow. */
 static uint64_t patrol(struct supervisor *supervisor)
 {
-	struct commons *const commons = &supervisor->pool->commons;
-	const bool called = supervisor->patrol_at == NEVER && atomic_load(&commons->patrolled);
+	struct ringpool *const pool = supervisor->pool;
+	const bool called = supervisor->patrol_at == NEVER && atomic_load(&pool->patrolled);
 
 	if (!called && !deadline_passed(supervisor->patrol_at))
 		return supervisor->patrol_at;
 
 	/* Stop, then look. Pairs with begin-then-look in callback_watch(). */
-	atomic_store(&commons->patrolled, called);
-	supervisor->patrol_at = called ? deadline_after(commons->options.slow_callback_ns) : NEVER;
-	crew_for_each_seat (home, commons->io)
+	atomic_store(&pool->patrolled, called);
+	supervisor->patrol_at = called ? deadline_after(pool->options.slow_callback_ns) : NEVER;
+	crew_for_each_seat (home, pool->io)
 		supervisor->patrol_at = min_u64(supervisor->patrol_at, callback_check(home));
 	return supervisor->patrol_at;
 }
 
-static bool is_deserted(struct crew *crew)
-{
-	bool deserted = true;
-
-	crew_lock(crew);
-	crew_for_each_seat (seat, crew)
-		deserted &= seat->state == SEAT_VACANT;
-	crew_unlock(crew);
-	return deserted;
-}
-
 /* Returns 1 once the hired workers have started, 0 until then, or why one has not. */
-static int start_result(struct crew *crew)
+static int start_result(const struct crew *crew)
 {
-	crew_lock(crew);
-	const int result = crew->start_error ? crew->start_error : crew->working == crew->staffed;
+	const uint32_t working = atomic_load(&crew->roster.working);
+	const bool all_work = working >= atomic_load(&crew->roster.staffed);
+	const int err = atomic_load(&crew->roster.start_error);
 
-	crew_unlock(crew);
-	return result;
+	return err ? err : all_work;
 }
 
 static void answer_create(struct supervisor *supervisor)
 {
-	struct ringpool *const pool = supervisor->pool;
-	const int tasks = start_result(&pool->tasks);
-	const int io = start_result(&pool->io);
+	struct pool *const pool = pool_of(supervisor->pool);
+	const int tasks = start_result(&pool->tasks.crew);
+	const int io = start_result(&pool->io.crew);
 	const int result = tasks < io ? tasks : io;
 
 	if (result) {
 		supervisor->ready = true;
 		pool->start_error = result < 0 ? result : 0;
-		latch_open(&pool->ready);
+		latch_raise(&pool->ready, LATCH_OPEN);
 	}
+}
+
+/* Returns when to call again. */
+static uint64_t supervise_crew(struct supervised_crew *supervised)
+{
+	struct crew *const crew = supervised->staffing.crew;
+
+	if (atomic_load(&crew->line.length) || atomic_load(&crew->rooms.waiting))
+		line_serve(crew);
+
+	uint64_t next = staffing_run(&supervised->staffing);
+
+	next = min_u64(next, sampler_run(&supervised->sampler, &supervised->staffing));
+	next = min_u64(next, sweep_expired(crew));
+	return min_u64(next, rooms_supervise(crew));
 }
 
 static void supervise(struct supervisor *supervisor)
@@ -216,24 +129,23 @@ static void supervise(struct supervisor *supervisor)
 	struct completion none;
 
 	for (;;) {
-		bell_take(&pool->commons.supervisor);
-		follow_shutdown(supervisor);
+		bell_take(&pool->supervisor.bell);
 
-		uint64_t next = min_u64(staff(&pool->io), staff(&pool->tasks));
+		uint64_t next = follow_shutdown(supervisor);
 
-		next = min_u64(next, expire_queued_jobs(&pool->io));
-		next = min_u64(next, expire_queued_jobs(&pool->tasks));
-		next = min_u64(next, sampler_run(&supervisor->io_sampler, &pool->io));
-		next = min_u64(next, sampler_run(&supervisor->task_sampler, &pool->tasks));
+		next = min_u64(next, supervise_crew(&supervisor->io));
+		next = min_u64(next, supervise_crew(&supervisor->tasks));
 		next = min_u64(next, patrol(supervisor));
 		reporter_run(&supervisor->reporter, pool);
 
+		const uint64_t errands_at = errands_run(&supervisor->errands, pool);
+
 		if (!supervisor->ready)
 			answer_create(supervisor);
-		if (supervisor->phase == PHASE_CLOSING && is_deserted(&pool->tasks) &&
-		    is_deserted(&pool->io))
+		if (supervisor->phase == PHASE_CLOSING && errands_at == NEVER &&
+		    !supervisor->tasks.staffing.seated && !supervisor->io.staffing.seated)
 			return;
-		ring_sleep(supervisor->ring, next, NULL);
+		ring_sleep(supervisor->ring, min_u64(next, errands_at), NULL);
 		ring_reap(supervisor->ring, &none);
 	}
 }
@@ -241,28 +153,41 @@ static void supervise(struct supervisor *supervisor)
 void *supervisor_main(void *arg)
 {
 	struct ringpool *const pool = arg;
+	struct pool *const whole = pool_of(pool);
 	struct supervisor supervisor = {
 		.pool = pool,
 		.phase = PHASE_RUNNING,
+		.sweep_at = NEVER,
 		.patrol_at = NEVER,
-		.task_sampler.next_at = NEVER,
-		.io_sampler.next_at = NEVER,
+		.tasks.sampler.next_at = NEVER,
+		.io.sampler.next_at = NEVER,
 	};
 
-	thread_set_name(pool->commons.name, "sup", 0);
-	pool->start_error = ring_open(&supervisor.ring, &pool->commons.supervisor, RING_SMALL);
-	if (pool->start_error) {
-		latch_open(&pool->ready);
+	thread_set_name(pool->name, "sup", 0);
+	whole->start_error = ring_open(&supervisor.ring, &pool->supervisor.bell, RING_SMALL);
+	if (whole->start_error) {
+		latch_raise(&whole->ready, LATCH_OPEN);
 		return NULL;
 	}
-	pool->features = ring_features(supervisor.ring);
-	self.must_not_wait = true;
+	whole->features = ring_features(supervisor.ring);
+	thread_mark_as_pools();
+	self = (struct self){
+		.pool = pool, .stripe = HOST_STRIPES + HOME_STRIPES, .must_not_wait = true};
+	staffing_init(&supervisor.io.staffing, pool->io);
+	staffing_init(&supervisor.tasks.staffing, pool->tasks);
+	errands_init(&supervisor.errands);
+
 	supervise(&supervisor);
+
+	staffing_finish(&supervisor.tasks.staffing);
+	staffing_finish(&supervisor.io.staffing);
 	reporter_finish(&supervisor.reporter);
 	ring_close(supervisor.ring);
+	self = (struct self){0};
+	thread_mark_as_hosts();
 
-	happens_before(&pool->commons);
-	atomic_store(pool->commons.phase, PHASE_TERMINATED);
-	futex_wake(pool->commons.phase);
+	happens_before(pool);
+	atomic_store(pool->phase, PHASE_TERMINATED);
+	futex_wake(pool->phase);
 	return NULL;
 }

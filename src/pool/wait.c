@@ -1,38 +1,25 @@
-/* Waiting for a job or a group. A task that would wait for ever for a queued task of its own crew
- * runs it itself, since every other worker may be waiting too. */
-#include "crew/take.h"
-#include "job/group.h"
+/* Waiting for a job or a group, with the one waiter (job/waiter.h) and its back ends. */
+#include "crew/self.h"
 #include "pool/submit.h"
-#include "tasks/task.h"
+#include "tasks/help.h"
 
-/* How often a task looks again at a group's task that is still being submitted. */
+#include <pthread.h>
+
+/* A future that is still being submitted, perhaps by a thread that is blocked, wakes nobody. */
 #define LOOK_AGAIN MILLISECOND
 
-/* Returns 1 if the caller now owns the job and must run it, 0 if it must wait, or -errno. */
-static int take_over(struct job *job, bool may_help)
-{
-	if (!job_mark(job, JOB_PINNED))
-		return 0;
+struct job_waiter {
+	struct waiter waiter;
+	struct job *job;
+	struct helper helper;
+};
 
-	struct crew *const crew = job->crew;
-	int result = commons_phase(crew->commons) == PHASE_FORKED ? -ECHILD : 0;
-
-	if (!result && may_help && job_is_task(job) && self_runs_task_of(crew)) {
-		crew_lock_both(crew);
-		if (job->is.queued)
-			result = self_may_nest() ? 1 : -EDEADLK;
-		if (result > 0)
-			queue_remove(&crew->queue, job);
-		crew_unlock_both(crew);
-	}
-	job_unpin(job);
-	return result;
-}
-
-static void run_taken(struct job *job)
-{
-	task_run_here(job->crew, &(struct work){.job = job});
-}
+struct group_waiter {
+	struct waiter waiter;
+	struct ringpool_group *group;
+	uint64_t emptied;
+	struct helper helper;
+};
 
 /* Whether the caller runs inside this job, or inside a job of this group. */
 static bool is_own(const struct job *job, const struct ringpool_group *group)
@@ -43,131 +30,147 @@ static bool is_own(const struct job *job, const struct ringpool_group *group)
 	return false;
 }
 
-static int sleep_on(struct job *job, uint64_t deadline, bool may_help)
+/* A worker is stuck if only its own crew's workers can end its wait: see crew/rooms.h. */
+static int sleep_maybe_stuck(struct waiter *waiter, uint32_t seen, bool stuck)
 {
-	for (uint32_t state; (state = load_acquire(&job->state));) {
-		const int taken = take_over(job, may_help);
-		const bool submitting = may_help && !(state & JOB_LIVE);
+	if (!stuck || !self.seat || waiter->deadline != NEVER)
+		return waiter_sleep(waiter, seen);
+	rooms_count_stuck(&self.seat->crew->rooms, 1);
 
-		if (taken < 0)
-			return taken;
-		if (taken)
-			run_taken(job);
-		else if (!(state & JOB_FUTURE))
-			break; /* it completed, and is live again */
-		else if (atomic_compare_exchange_strong(&job->state, &state, state | JOB_WAITER) &&
-			 !futex_wait(&job->state, state | JOB_WAITER,
-				     submitting ? deadline_after(LOOK_AGAIN) : deadline) &&
-			 !submitting)
-			return -ETIMEDOUT;
-	}
-	return 0;
+	const int err = waiter_sleep(waiter, seen);
+
+	rooms_count_stuck(&self.seat->crew->rooms, -1);
+	return err;
 }
 
-int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns)
+/* If it is not a future any more, it has completed and been submitted again. */
+static bool job_has_completed(struct waiter *waiter, uint32_t seen)
 {
-	if (!job)
-		return -EINVAL;
+	(void)waiter;
+	return !(seen & JOB_FUTURE);
+}
 
-	struct job *const future = job_of(job);
-	const uint32_t state = load_acquire(&future->state);
-	const bool forever = timeout_ns == RINGPOOL_FOREVER;
+/* In a forked child no thread will ever complete it. */
+static bool is_parents(const struct job *job)
+{
+	return load_relaxed(&job->process) != process_id();
+}
+
+static int sleep_on_job(struct waiter *waiter, uint32_t seen)
+{
+	const struct job *const job = container_of(waiter, struct job_waiter, waiter)->job;
+
+	if (unlikely(!(seen & JOB_LIVE))) {
+		futex_wait(waiter->event, seen,
+			   min_u64(waiter->deadline, deadline_after(LOOK_AGAIN)));
+		return deadline_passed(waiter->deadline) ? -ETIMEDOUT : 0;
+	}
+	if (is_parents(job))
+		return -ECHILD;
+	return sleep_maybe_stuck(
+		waiter, seen,
+		self.seat && job_crew(job) ==
+				     (seen & JOB_HOLDS_WORKER ? self.pool->io : self.pool->tasks));
+}
+
+static inline int help_or_sleep_on_job(struct waiter *waiter, uint32_t seen)
+{
+	struct job_waiter *const own = container_of(waiter, struct job_waiter, waiter);
+	const int result = help_with_job(&own->helper, own->job, seen);
+
+	if (likely(result != HELP_NOTHING))
+		return result;
+	return is_own(own->job, NULL) ? -EDEADLK : sleep_on_job(waiter, seen);
+}
+
+static ALWAYS_INLINE int wait_for_job(struct job *job, uint64_t timeout_ns, bool may_nest)
+{
+	const uint32_t state = load_acquire(&job->state);
+	const bool helps = timeout_ns == RINGPOOL_FOREVER && self.task;
 
 	if (state) {
 		if ((state & ~JOB_STATES) || !(state & JOB_FUTURE))
 			return -EINVAL;
-		if (timeout_ns && (self.must_not_wait || (forever && is_own(future, NULL))))
+		if (!timeout_ns)
+			return -ETIMEDOUT;
+		if (self.must_not_wait)
 			return -EDEADLK;
 
-		const int err = timeout_ns ? sleep_on(future, deadline_after(timeout_ns),
-						      forever && self.task)
-					   : -ETIMEDOUT;
+		struct job_waiter own = {
+			.waiter = {&job->state, deadline_after(timeout_ns)},
+			.job = job,
+			.helper.may_nest = may_nest,
+		};
+		const int err =
+			helps ? waiter_wait(&own.waiter, job_has_completed, help_or_sleep_on_job)
+			      : waiter_wait(&own.waiter, job_has_completed, sleep_on_job);
 
 		if (err)
 			return err;
 	}
-	happens_after(future);
-	return job->outcome && !future->done ? 0 : -EINVAL;
+	happens_after(job);
+	return job->pub.outcome && !job->done ? 0 : -EINVAL;
 }
 
+int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns)
+{
+	return job ? wait_for_job(job_of(job), timeout_ns, help_may_nest()) : -EINVAL;
+}
+
+/* It asks only once whether it may nest, so that it never returns with its job still live. */
 int64_t ringpool_run(struct ringpool *pool, struct ringpool_job *job)
 {
-	int err = submit_to_run(pool, job);
+	const bool may_nest = help_may_nest();
+	int err = submit_to_run(pool, job, may_nest);
 
 	if (!err)
-		err = ringpool_wait(job, RINGPOOL_FOREVER);
+		err = wait_for_job(job_of(job), RINGPOOL_FOREVER, may_nest);
 	return err ? err : job->result;
 }
 
-/* The group's lock. As take_over(), for the first of the group's tasks that it can take. */
-static int take_over_member(struct ringpool_group *group, struct job **job, bool *submitting)
+static bool group_is_done(struct waiter *waiter, uint32_t seen)
 {
-	list_for_each (node, &group->unexamined) {
-		*job = container_of(node, struct job, in_group);
+	const struct group_waiter *const own = container_of(waiter, struct group_waiter, waiter);
 
-		if (!self_runs_task_of((*job)->crew))
-			continue;
-		if (!(load_acquire(&(*job)->state) & JOB_LIVE)) {
-			*submitting = true;
-			continue;
-		}
-
-		const int taken = take_over(*job, true);
-
-		if (taken < 0)
-			return taken;
-		list_remove(node);
-		list_append(&group->others, node);
-		if (taken)
-			return taken;
-	}
-	return 0;
+	(void)seen;
+	return group_has_emptied(own->group, own->emptied);
 }
 
-static void stop_waiting(void *arg)
+static int help_or_sleep_on_group(struct waiter *waiter, uint32_t seen)
 {
-	struct ringpool_group *const group = arg;
+	struct group_waiter *const own = container_of(waiter, struct group_waiter, waiter);
+	const struct ringpool_group *const group = own->group;
+	const int result = help_with_group(&own->helper, own->group);
 
-	lock_take(&group->lock);
-	group->waiters--;
-	lock_release(&group->lock);
-}
-
-/* The group's lock, which it lets go of meanwhile. The task may call pthread_exit(). */
-static void run_member(struct ringpool_group *group, struct job *job)
-{
-	lock_release(&group->lock);
-	pthread_cleanup_push(stop_waiting, group);
-	run_taken(job);
-	pthread_cleanup_pop(false);
-	lock_take(&group->lock);
-}
-
-/* The group's lock, which it lets go of meanwhile. Returns 0 to look again. */
-static int wait_for_change(struct ringpool_group *group, uint64_t deadline, bool may_help)
-{
-	struct job *job = NULL;
-	bool submitting = false;
-	int result = may_help ? take_over_member(group, &job, &submitting) : 0;
-
-	if (result < 0)
+	if (result != HELP_NOTHING)
 		return result;
-	if (result) {
-		run_member(group, job);
-		return 0;
-	}
 
-	const uint32_t changes = load_relaxed(&group->changes);
+	const bool only_own_tasks = !own->helper.met_others && !atomic_load(&group->on_rings) &&
+				    !atomic_load(&group->holds);
 
-	group->helpers += may_help;
-	lock_release(&group->lock);
-	if (!futex_wait(&group->changes, changes,
-			submitting ? deadline_after(LOOK_AGAIN) : deadline) &&
-	    !submitting)
-		result = -ETIMEDOUT;
-	lock_take(&group->lock);
-	group->helpers -= may_help;
-	return result;
+	return sleep_maybe_stuck(waiter, seen, only_own_tasks || atomic_load(&group->rooms));
+}
+
+static void stop_helping(void *arg)
+{
+	struct group_waiter *const own = arg;
+
+	help_leave_group(&own->helper, own->group);
+	group_unref(own->group);
+}
+
+/* A task that it runs may call pthread_exit(). */
+static int wait_and_help(struct group_waiter *own)
+{
+	int err;
+
+	own->helper.may_nest = help_may_nest();
+	group_ref(own->group);
+	help_join_group(&own->helper, own->group);
+	pthread_cleanup_push(stop_helping, own);
+	err = waiter_wait(&own->waiter, group_is_done, help_or_sleep_on_group);
+	pthread_cleanup_pop(true);
+	return err;
 }
 
 int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns)
@@ -175,21 +178,24 @@ int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns)
 	if (!group)
 		return -EINVAL;
 
-	const bool forever = timeout_ns == RINGPOOL_FOREVER;
-	const uint64_t deadline = deadline_after(timeout_ns);
-	int err = 0;
+	const bool helps = timeout_ns == RINGPOOL_FOREVER && self.task;
+	struct group_waiter own = {
+		.waiter = {&group->event, deadline_after(timeout_ns)},
+		.group = group,
+		.emptied = group_times_emptied(group),
+	};
 
-	if (timeout_ns && (self.must_not_wait || (forever && is_own(NULL, group))))
-		err = -EDEADLK;
+	if (group_has_emptied(group, own.emptied))
+		return 0;
+	if (timeout_ns && (self.must_not_wait || (helps && is_own(NULL, group))))
+		return -EDEADLK;
+	if (helps)
+		return wait_and_help(&own);
 
-	lock_take(&group->lock);
-	const uint32_t emptied = group->emptied;
-	bool done;
+	group_ref(group); /* another waiter may destroy it */
 
-	group->waiters++;
-	while (!(done = group_is_empty(group) || group->emptied != emptied) && !err)
-		err = wait_for_change(group, deadline, forever && self.task);
-	group->waiters--;
-	lock_release(&group->lock);
-	return done ? 0 : err;
+	const int err = waiter_wait(&own.waiter, group_is_done, waiter_sleep);
+
+	group_unref(group);
+	return err;
 }

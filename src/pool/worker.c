@@ -1,53 +1,52 @@
+/* A worker's thread, from its start to its end. The loop in between is its crew's. */
 #include "pool/worker.h"
 
-#include "crew/roster.h"
-#include "homes/loop.h"
+#include "io/flight.h"
 #include "os/thread.h"
-#include "tasks/loop.h"
-#include "tasks/task.h"
 
 #include <signal.h>
-
-#define STACK_RESERVE (32 << 10)
 
 static void run_hook(void (*hook)(enum ringpool_crew, uint32_t, void *), const struct seat *seat)
 {
 	self.must_not_wait = true;
 	if (hook)
-		hook(seat->crew->id, seat->number, seat->crew->commons->options.hook_arg);
+		hook(seat->crew->id, seat->number, seat->crew->pool->options.hook_arg);
 	self.must_not_wait = false;
 }
 
-static void take_trace_signal(int signal)
+static void unblock_signals(const struct crew *crew)
 {
+	const struct ringpool_options *const options = &crew->pool->options;
 	sigset_t set;
 
 	sigemptyset(&set);
-	sigaddset(&set, signal);
+	if (options->trace_signal && crew == crew->pool->tasks)
+		sigaddset(&set, options->trace_signal);
+	if (options->flags & RINGPOOL_PROFILING) {
+		sigaddset(&set, SIGPROF);
+		sigaddset(&set, SIGVTALRM);
+	}
 	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-static void sit_down(struct flight *flight, uintptr_t stack_top)
+static void sit_down(struct flight *flight)
 {
 	struct seat *const seat = flight->seat;
 	struct crew *const crew = seat->crew;
-	const struct ringpool_options *const options = &crew->commons->options;
-	const bool io = crew->id == RINGPOOL_IO_CREW;
+	const struct crew_type *const type = crew->type;
 
-	thread_set_name(options->name, io ? "io" : "t", seat->number);
+	thread_mark_as_pools();
+	self.pool = crew->pool;
+	self.stripe = (uint8_t)(type->first_stripe + (seat->number - 1) % type->stripes + 1);
+	thread_set_name(crew->pool->name, type->role, seat->number);
 	CREW_PROBE(worker_start, crew, seat->number);
-	run_hook(options->on_worker_start, seat);
-	self = (struct self){.seat = seat, .flight = flight, .must_not_wait = io};
-	if (options->stack_size)
-		self.stack_floor = stack_top - (uintptr_t)options->stack_size + STACK_RESERVE;
-	if (!io && options->trace_signal)
-		take_trace_signal(options->trace_signal);
-
+	run_hook(crew->pool->options.on_worker_start, seat);
+	self.seat = seat;
+	self.flight = flight;
+	self.must_not_wait = type->multiplexes;
+	unblock_signals(crew);
 	mailbox_attend(&seat->mailbox);
-	crew_lock(crew);
-	seat->tid = gettid();
-	crew_seat_working(seat);
-	crew_unlock(crew);
+	roster_begin_work(seat);
 }
 
 /* Also runs when a task calls pthread_exit(). The supervisor then replaces the worker. */
@@ -57,44 +56,32 @@ static void stand_up(void *arg)
 	struct seat *const seat = flight->seat;
 	struct crew *const crew = seat->crew;
 
-	task_cut_short();
-	crew_lock_both(crew);
-	if (seat->state == SEAT_WORKING)
-		crew_seat_leaving(seat);
-	crew_unlock_both(crew);
+	if (seat_is_working(seat))
+		roster_leave(seat, 0);
 	self_hint_idle();
 
 	self = (struct self){0};
-	run_hook(crew->commons->options.on_worker_stop, seat);
+	thread_mark_as_hosts();
+	run_hook(crew->pool->options.on_worker_stop, seat);
 	CREW_PROBE(worker_stop, crew, seat->number);
 	flight_close(flight);
-
-	crew_lock(crew);
-	crew_seat_gone(seat);
-	crew_unlock(crew);
+	roster_gone(seat);
 }
 
 void *worker_main(void *arg)
 {
 	struct seat *const seat = arg;
-	const bool io = seat->crew->id == RINGPOOL_IO_CREW;
 	struct flight flight;
-	struct frame frame;
-	const int err = flight_open(&flight, seat, io ? RING_LARGE : RING_SMALL);
+	const int err = flight_open(&flight, seat, seat->crew->type->ring_size);
 
 	if (err) {
-		crew_lock(seat->crew);
-		crew_seat_failed(seat, err);
-		crew_seat_gone(seat);
-		crew_unlock(seat->crew);
+		roster_fail(seat, err);
+		roster_gone(seat);
 		return NULL;
 	}
-	sit_down(&flight, (uintptr_t)__builtin_frame_address(0));
+	sit_down(&flight);
 	pthread_cleanup_push(stand_up, &flight);
-	if (io)
-		io_loop(&flight);
-	else
-		task_loop(&flight, &frame);
+	seat->crew->type->work(&flight);
 	pthread_cleanup_pop(true);
 	return NULL;
 }

@@ -7,8 +7,9 @@
 
 struct entry *spares_take(struct spares *spares, size_t size)
 {
-	if (size > MAX_CAPACITY || !lock_try(&spares->lock))
+	if (size > MAX_CAPACITY || atomic_exchange(&spares->locked, true))
 		return NULL;
+	happens_after(&spares->locked);
 	if (!spares->stock && load_relaxed(&spares->given)) {
 		spares->stock = atomic_exchange(&spares->given, NULL);
 		store_relaxed(&spares->given_count, 0);
@@ -22,7 +23,8 @@ struct entry *spares_take(struct spares *spares, size_t size)
 
 	const uintptr_t next = (uintptr_t)spares->stock;
 
-	lock_release(&spares->lock);
+	happens_before(&spares->locked);
+	store_release(&spares->locked, false);
 	for (size_t at = 0; next && at < sizeof(*entry) + size; at += CACHE_LINE)
 		prefetch_to_write(next + at);
 	if (!entry || entry->capacity >= size)

@@ -2,14 +2,14 @@
  * another, in bursts, and for that malloc costs more than all the rest of a job. */
 #pragma once
 
-#include "os/lock.h"
+#include "os/tools.h"
 
 struct entry;
 
 struct spares {
 	alignas(CACHE_LINE) _Atomic(struct entry *) given; /* a stack, only ever taken whole */
 	_Atomic unsigned given_count;                      /* roughly */
-	alignas(CACHE_LINE) struct lock lock;              /* never waited for */
+	alignas(CACHE_LINE) _Atomic bool locked;           /* never waited for */
 	struct entry *stock;                               /* the lock */
 };
 

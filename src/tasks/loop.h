@@ -1,6 +1,5 @@
 #pragma once
 
-#include "io/flight.h"
+#include "crew/crew.h"
 
-/* Returns with the seat SEAT_LEAVING. `frame` is as for task_run_batch(). */
-void task_loop(struct flight *flight, struct frame *frame) SYMBOL(task_loop);
+extern const struct crew_type task_crew_type SYMBOL(task_crew_type);

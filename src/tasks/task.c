@@ -1,9 +1,9 @@
 #include "tasks/task.h"
 
-#include "crew/admission.h"
 #include "crew/complete.h"
-#include "crew/take.h"
+#include "os/stack.h"
 
+#include <pthread.h>
 #include <sys/resource.h>
 
 #define EXITED (-EOWNERDEAD)
@@ -12,6 +12,7 @@
 /* A task with hooks around it, or timed. */
 struct observation {
 	const struct ringpool_options *options;
+	const struct work *work;
 	const struct ringpool_job *job;
 	int64_t result;
 	bool timed;
@@ -36,13 +37,11 @@ static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew,
 		job_start(job);
 	} else {
 		CREW_PROBE(start, crew, NULL);
-		tally_add(self_tally(crew), COUNT_STARTED, 1);
+		self_count(crew, COUNT_STARTED);
 		if (work->since)
-			since = stopwatch_end_wait(self_tally(crew), work->since);
+			since = stopwatch_end_wait(self_counters(crew), work->since);
 	}
 	*frame = (struct frame){self.task, crew, job, self.task ? self.task->depth + 1 : 0, since};
-	if (unlikely((uintptr_t)__builtin_frame_address(0) < self.stack_floor))
-		frame->depth = RINGPOOL_MAX_NESTING;
 	self.task = frame;
 	return true;
 }
@@ -56,15 +55,14 @@ static inline int64_t call(const struct work *work)
 }
 
 /* For a cell that the worker took from the queue. */
-static ALWAYS_INLINE void finish_own_cell(struct seat *seat, struct crew *crew,
-					  struct commons *commons)
+static ALWAYS_INLINE void finish_own_cell(struct seat *seat, struct crew *crew)
 {
 	CREW_PROBE(complete, crew, NULL, RINGPOOL_RAN, 0);
 	activity_end(&seat->activity);
-	add_alone(&seat->tally.count[COUNT_RAN], 1);
-	crew_give_back(crew, &seat->tally.places);
-	happens_before(commons);
-	add_alone(&seat->tally.count[COUNT_FINISHED], 1);
+	add_alone(&seat->counters.count[COUNT_RAN], 1);
+	places_return(crew);
+	happens_before(crew->pool);
+	add_alone(&seat->counters.count[COUNT_FINISHED], 1);
 }
 
 static ALWAYS_INLINE void leave_task(int64_t result)
@@ -75,16 +73,16 @@ static ALWAYS_INLINE void leave_task(int64_t result)
 
 	self.task = frame->outer;
 	if (frame->since)
-		stopwatch_end_run(self_tally(crew), frame->since);
+		stopwatch_end_run(self_counters(crew), frame->since);
 	if (frame->job) {
 		if (from_queue)
 			activity_end(&self.seat->activity);
 		job_end(frame->job, RINGPOOL_RAN, result);
 	} else if (from_queue) {
-		finish_own_cell(self.seat, crew, crew->commons);
+		finish_own_cell(self.seat, crew);
 	} else {
 		CREW_PROBE(complete, crew, NULL, RINGPOOL_RAN, 0);
-		tally_add(self_tally(crew), COUNT_RAN, 1);
+		self_count(crew, COUNT_RAN);
 		cell_finish(crew);
 	}
 }
@@ -125,23 +123,47 @@ static void leave_observed(void *arg)
 	leave_task(seen->result);
 }
 
-static void run_observed(struct crew *crew, const struct work *work, bool timed)
+static void call_observed(void *arg)
 {
-	const struct job stand_in = stand_in_for(&work->cell);
+	struct observation *const seen = arg;
+
+	pthread_cleanup_push(leave_observed, seen);
+	if (seen->options->before_task)
+		seen->options->before_task(seen->job, seen->options->hook_arg);
+	if (seen->timed)
+		begin_timing(seen);
+	seen->result = call(seen->work);
+	pthread_cleanup_pop(true);
+}
+
+static void observe(const struct crew *crew, const struct work *work,
+		    const struct ringpool_job *job, bool timed)
+{
 	struct observation seen = {
-		.options = &crew->commons->options,
-		.job = work->job ? &work->job->pub : &stand_in.pub,
+		.options = &crew->pool->options,
+		.work = work,
+		.job = job,
 		.result = EXITED,
 		.timed = timed,
 	};
 
-	pthread_cleanup_push(leave_observed, &seen);
-	if (seen.options->before_task)
-		seen.options->before_task(seen.job, seen.options->hook_arg);
-	if (seen.timed)
-		begin_timing(&seen);
-	seen.result = call(work);
-	pthread_cleanup_pop(true);
+	call_without_exceptions(call_observed, &seen);
+}
+
+/* Not inlined, so that only a cell pays for its stand-in. */
+NOINLINE static void observe_cell(const struct crew *crew, const struct work *work, bool timed)
+{
+	const struct job stand_in = stand_in_for(&work->cell);
+
+	observe(crew, work, &stand_in.pub, timed);
+}
+
+static inline void run_observed(const struct crew *crew, const struct work *work, bool timed)
+{
+	if (work->job)
+		observe(crew, work, &work->job->pub, timed);
+	else
+		observe_cell(crew, work, timed);
 }
 
 void task_run_here(struct crew *crew, const struct work *work)
@@ -152,19 +174,30 @@ void task_run_here(struct crew *crew, const struct work *work)
 		run_observed(crew, work, false);
 }
 
-static inline bool is_timed(const struct crew *crew)
-{
-	return load_relaxed(&crew->flags) & RINGPOOL_TIMING;
-}
-
 static inline void show_task(struct activity *activity, const char *label)
 {
 	store_relaxed(&activity->since, clock_coarse());
 	activity_begin(activity, label);
 }
 
+/* The usual task has no clean-up handler of its own, which would cost as much as the rest. */
+ALWAYS_INLINE void task_run_queued(struct seat *seat, struct frame *frame, const struct work *work,
+				   bool observed)
+{
+	struct crew *const crew = seat->crew;
+
+	if (!enter_task(frame, crew, work))
+		return;
+	show_task(&seat->activity, work->job ? work->job->pub.label : NULL);
+	if (unlikely(observed))
+		run_observed(crew, work, load_relaxed(&crew->limits.flags) & RINGPOOL_TIMING);
+	else
+		leave_task(call(work));
+}
+
 /* Even the coarse clock is a third of a tiny task's cost, so once STAMP_EVERY cells have run within
- * one of its ticks, only one in that many reads it. Returns the new count. */
+ * one of its ticks, only one in that many reads it. Returns the new count. The benchmark's rows of
+ * empty tasks show the worth. */
 static inline unsigned show_cell(struct activity *activity, unsigned in_tick)
 {
 	if (in_tick >= STAMP_EVERY && in_tick % STAMP_EVERY) {
@@ -178,55 +211,19 @@ static inline unsigned show_cell(struct activity *activity, unsigned in_tick)
 	return load_relaxed(&activity->since) == before ? in_tick + 1 : 0;
 }
 
-/* Runs `cell`, and the cells that follow it in the queue, in one frame. Returns how many. */
-static uint64_t run_cells(struct seat *seat, struct frame *frame, struct cell cell)
+ALWAYS_INLINE void task_run_plain_cell(struct seat *seat, struct frame *frame, struct cell cell,
+				       unsigned *in_tick)
 {
 	struct crew *const crew = seat->crew;
-	struct commons *const commons = crew->commons;
-	const _Atomic uint32_t *const phase = crew->phase;
-	unsigned in_tick = 0;
-	uint64_t ran = 0;
 
 	*frame = (struct frame){.crew = crew};
 	self.task = frame;
-	do {
-		CREW_PROBE(start, crew, NULL);
-		add_alone(&seat->tally.count[COUNT_STARTED], 1);
-		in_tick = show_cell(&seat->activity, in_tick);
-		cell.fn(cell.arg);
-		finish_own_cell(seat, crew, commons);
-		ran++;
-	} while (load_acquire(phase) < PHASE_STOPPING && !is_timed(crew) &&
-		 crew_take_cell(crew, &cell));
+	CREW_PROBE(start, crew, NULL);
+	add_alone(&seat->counters.count[COUNT_STARTED], 1);
+	*in_tick = show_cell(&seat->activity, *in_tick);
+	cell.fn(cell.arg);
 	self.task = NULL;
-	return ran;
-}
-
-/* The usual task has no clean-up handler of its own, which would cost as much as the rest. */
-uint64_t task_run_batch(struct crew *crew, struct frame *frame, struct work *work)
-{
-	const struct ringpool_options *const options = &crew->commons->options;
-	const bool hooked = options->before_task || options->after_task;
-	struct seat *const seat = self_seat();
-	uint64_t taken = 0;
-
-	do {
-		const bool timed = is_timed(crew);
-
-		if (!work->job && !work->since && !timed && !hooked) {
-			taken += run_cells(seat, frame, work->cell);
-			continue;
-		}
-		taken++;
-		if (!enter_task(frame, crew, work))
-			continue;
-		show_task(&seat->activity, work->job ? work->job->pub.label : NULL);
-		if (unlikely(timed || hooked))
-			run_observed(crew, work, timed);
-		else
-			leave_task(call(work));
-	} while (crew_take_task(crew, work));
-	return taken;
+	finish_own_cell(seat, crew);
 }
 
 void task_cut_short(void)
@@ -242,5 +239,5 @@ bool ringpool_stop_requested(void)
 	if (!task)
 		return false;
 	return task->job ? job_stop_reason(task->job) != 0
-			 : phase_dooms(commons_phase(task->crew->commons), NULL);
+			 : phase_dooms(pool_phase(task->crew->pool), NULL);
 }

@@ -3,19 +3,26 @@
 
 #include "crew/self.h"
 
-/* On any thread, also inside another task. A cell must have given its place back, or have none. */
+/* On any thread, also inside another task. A cell has no place. */
 void task_run_here(struct crew *crew, const struct work *work) SYMBOL(task_run_here);
 
-/* From a task worker's loop: runs `work`, then tasks from the queue's front for as long as they
- * come easily. Returns how many. `frame` must outlive the thread's call of task_cut_short(). */
-uint64_t task_run_batch(struct crew *crew, struct frame *frame, struct work *work)
-	SYMBOL(task_run_batch);
+/* From a worker's loop, for a task that it took from the queue. `observed`: with the hooks, and
+ * timed if the options say so. `frame` must outlive the thread's call of task_cut_short(). */
+void task_run_queued(struct seat *seat, struct frame *frame, const struct work *work, bool observed)
+	SYMBOL(task_run_queued);
 
-/* Completes the task that task_run_batch() is in, if any: it has called pthread_exit(). */
+/* The same for a cell that is not observed, which needs next to nothing. `in_tick` counts those
+ * that have begun within one tick of the coarse clock. */
+void task_run_plain_cell(struct seat *seat, struct frame *frame, struct cell cell,
+			 unsigned *in_tick) SYMBOL(task_run_plain_cell);
+
+/* Completes the task that one of those two is in, if any: it has called pthread_exit(). */
 void task_cut_short(void) SYMBOL(task_cut_short);
 
 /* What hooks and policies are shown in place of a cell. */
 static inline struct job stand_in_for(const struct cell *cell)
 {
-	return (struct job){.prepared = JOB_PREPARED, .task = {.kind = OP_TASK, .arg = cell->arg}};
+	return (struct job){.prepared = JOB_PREPARED,
+			    .kind = KIND_TASK,
+			    .task = {.name = OP_TASK, .arg = cell->arg}};
 }

@@ -17,7 +17,7 @@ stress = executable('stress', stress_sources, dependencies: [harness_dep, faults
 perturbed_core = static_library(
   'perturbed',
   core_sources,
-  c_args: core_args + '-DRINGPOOL_PERTURB',
+  c_args: core_args + ['-DRINGPOOL_PERTURB', '-DRINGPOOL_CHECKED'],
   include_directories: core_include,
   dependencies: [liburing, threads],
   override_options: ['unity=on', 'unity_size=1000'],

@@ -23,7 +23,10 @@ def resolve(path: Path, name: str) -> Path | None:
 
 
 def may_include(layer: str) -> list[str]:
-    return [layer, "os"] if layer == "spill" else LAYERS[LAYERS.index(layer) :]
+    if layer == "spill":
+        return [layer, "os"]
+    below = LAYERS[LAYERS.index(layer) :]
+    return [name for name in below if (layer, name) != ("tasks", "homes")]
 
 
 def complaints() -> Iterator[str]:

@@ -1,0 +1,50 @@
+#include "io/close.h"
+
+#include "io/progress.h"
+#include "io/steps.h"
+
+/* A close goes on when its descriptor has no job left, and behind what their callbacks submitted.
+ */
+void close_wake(struct flight *flight, int fd)
+{
+	if (fd_index_find(&flight->by_fd, fd, NULL))
+		return;
+	for (struct fd_link *link = NULL; (link = fd_index_find(&flight->closes, fd, link));) {
+		flight_make_unready(fd_link_job(link));
+		flight_make_ready(flight, fd_link_job(link));
+	}
+}
+
+/* Returns whether any are left. One that waits for its turn in a sequence goes when it is stopped.
+ */
+static bool stop_jobs_of(struct flight *flight, int fd)
+{
+	for (struct fd_link *kept = NULL, *link;
+	     (link = fd_index_find(&flight->by_fd, fd, kept));) {
+		io_stop(flight, fd_link_job(link), RINGPOOL_CANCELLED);
+		if (link->fd >= 0)
+			kept = link;
+	}
+	return fd_index_find(&flight->by_fd, fd, NULL);
+}
+
+bool close_step(struct flight *flight, struct job *job)
+{
+	if (io_is(job, IO_WAITING)) {
+		fd_index_remove(&flight->closes, job);
+		io_move(job, IO_IDLE);
+	}
+	if (!io_is(job, IO_IDLE))
+		return true;
+	if (unlikely(flight->queue_unseen)) {
+		io_try_later(flight, job);
+		return true;
+	}
+	if (stop_jobs_of(flight, job->op.fd)) {
+		fd_index_add(&flight->closes, job, (struct descriptors){job->op.fd, -1});
+		io_move(job, IO_WAITING);
+		return true;
+	}
+	announce_close(job->op.fd);
+	return io_request(flight, job);
+}

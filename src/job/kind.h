@@ -1,0 +1,48 @@
+/* The kinds of job, and the one table of how they differ. A new kind is a row in pool/kinds.c and a
+ * file with its functions. */
+#pragma once
+
+#include <ringpool/base.h>
+
+#include "os/base.h"
+
+struct completion;
+struct flight;
+struct job;
+
+enum job_kind {
+	KIND_TASK,
+	KIND_OPERATION, /* a system call, through the ring */
+	KIND_MESSAGE,   /* a nop */
+	KIND_SLEEP,
+	KIND_ROOM,
+	KIND_STREAM,
+	KIND_CLOSE,
+	KINDS
+};
+
+enum place_need {
+	NEEDS_PLACE,
+	NEEDS_PLACE_WITHOUT_HOME,
+	NEEDS_NO_PLACE,
+};
+
+struct kind {
+	enum ringpool_crew crew;
+	enum place_need place;
+	bool must_run;  /* nothing cancels, expires or discards it */
+	bool has_items; /* it calls back at its home before it completes */
+
+	/* The rest is for kinds that run on a ring: see io/flight.h. Each may be NULL but `step`.
+	 */
+
+	/* Starts the job, stops it, or takes its next step. False if the ring takes no request now,
+	 * and it must be asked again. */
+	bool (*step)(struct flight *flight, struct job *job);
+
+	/* One of its requests has completed. */
+	void (*completed)(struct flight *flight, struct job *job,
+			  const struct completion *completion);
+};
+
+extern const struct kind kinds[KINDS] SYMBOL(kinds);

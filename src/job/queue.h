@@ -1,0 +1,76 @@
+/* Jobs that wait for a worker, first in first out, with their deadlines.
+ *
+ * Submitters push onto an intake and never take the lock. Whoever has the lock moves the intake's
+ * jobs to the list, from where any of them can be unlinked in O(1). That move is the one step under
+ * the lock that takes more than constant time: each job pays for it once.
+ *
+ * Whoever unlinks a job owns it. Of a sequence only the first job is linked, but each counts as
+ * queued and has its own deadline. */
+#pragma once
+
+#include "job/job.h"
+#include "os/intake.h"
+#include "os/lock.h"
+
+struct job_queue {
+	alignas(CACHE_LINE) struct intake intake;
+
+	alignas(CACHE_LINE) struct lock lock;
+	_Atomic bool has_linked; /* written under the lock: `linked` may have a job */
+	struct list linked;      /* lock */
+	struct wheel *deadlines; /* lock */
+};
+
+/* What became of an attempt to take a job out of its queue. */
+enum unqueued {
+	UNQUEUED,
+	NOT_QUEUED,
+	QUEUE_BUSY, /* its submitter is about to push it, or a thread of the host's has the lock */
+};
+
+/* `deadlines` is zeroed. */
+void job_queue_init(struct job_queue *queue, struct wheel *deadlines) SYMBOL(job_queue_init);
+
+/* A push has two halves, and the job goes live between them. So whoever finds it live also finds
+ * where it is going. */
+static inline void job_queue_begin_push(struct job_queue *queue, struct job *job)
+{
+	job->link.prev = NULL; /* until it is linked */
+	for (; job; job = job->next)
+		store_release(&job->queue, queue);
+}
+
+static inline void job_queue_push(struct job_queue *queue, struct job *job)
+{
+	intake_push(&queue->intake, &job->link);
+}
+
+/* Needs no lock. In this order, a job that moves from the intake to the list is not missed. */
+static inline bool job_queue_is_empty(const struct job_queue *queue)
+{
+	return intake_is_empty(&queue->intake) && !atomic_load(&queue->has_linked);
+}
+
+/* The rest need the lock. */
+
+/* Links the jobs that are in the intake. */
+void job_queue_gather(struct job_queue *queue) SYMBOL(job_queue_gather);
+
+/* The oldest job that is linked, or NULL. */
+static inline struct job *job_queue_first(const struct job_queue *queue)
+{
+	lock_assert_held(&queue->lock);
+	return list_is_empty(&queue->linked) ? NULL
+					     : container_of(queue->linked.next, struct job, link);
+}
+
+/* Unlinks a job that is linked, or the first of a sequence. */
+void job_queue_unlink(struct job_queue *queue, struct job *job) SYMBOL(job_queue_unlink);
+
+/* Takes out a job, or all of its sequence, and says in `*first` which job that begins with. */
+enum unqueued job_queue_remove(struct job_queue *queue, struct job *job, struct job **first)
+	SYMBOL(job_queue_remove);
+
+/* Moves a batch of the jobs that are due to `expired`. Returns when the next one is. */
+uint64_t job_queue_expire(struct job_queue *queue, uint64_t now, struct list *expired)
+	SYMBOL(job_queue_expire);

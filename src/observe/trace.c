@@ -1,0 +1,45 @@
+#include "observe/trace.h"
+
+#include "crew/self.h"
+
+#include <execinfo.h>
+#include <signal.h>
+
+#define HANDLER_FRAMES 2 /* the handler, and the kernel's return from it */
+
+static void on_signal(int signal)
+{
+	void *frames[HANDLER_FRAMES + TRACE_DEPTH];
+	const int saved = errno;
+
+	(void)signal;
+	if (!self.seat)
+		return;
+
+	struct activity *const activity = &self.seat->activity;
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): safe once trace_install() has run
+	 */
+	const int depth = backtrace(frames, ARRAY_SIZE(frames)) - HANDLER_FRAMES;
+
+	for (int i = 0; i < depth; i++)
+		store_relaxed(&activity->trace[i], frames[HANDLER_FRAMES + i]);
+	if (depth > 0)
+		store_release(&activity->traced, (uint32_t)depth);
+	futex_wake(&activity->traced);
+	errno = saved;
+}
+
+void trace_install(int signal)
+{
+	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+	void *frame;
+
+	backtrace(&frame, 1); /* the first call loads the unwinder, which a handler must not do */
+	sigaction(signal, &action, NULL);
+}
+
+void trace_request(struct seat *seat, int signal)
+{
+	store_relaxed(&seat->activity.traced, 0);
+	tgkill(getpid(), atomic_load(&seat->tid), signal);
+}

@@ -1,8 +1,0 @@
-/* The report's text. */
-#pragma once
-
-#include "pool/pool.h"
-
-/* `cause` is the job that found its crew saturated, or NULL. Returns 0 or -errno. */
-int report_write(struct ringpool *pool, int fd, const struct sighting *cause, uint64_t skipped)
-	SYMBOL(report_write);

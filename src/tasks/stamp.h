@@ -1,0 +1,56 @@
+/* Stamps, which put the tasks of different lanes in the order of their acceptance.
+ *
+ * A shared counter would cost every submit a contended cache line, so a stamp is the time. But the
+ * clock costs more than the rest of a submit. So a lane can claim to be the sole submitter, and use
+ * the time of that claim again and again. Any other lane revokes the claim before its submit
+ * returns. The benchmark's rows of empty tasks show the worth. */
+#pragma once
+
+#include "os/clock.h"
+#include "os/tools.h"
+
+/* The word is the time of the last claim, above its lane's number and 1, or 0 once revoked. */
+#define SOLE_BITS 8
+#define SOLE_MASK ((UINT64_C(1) << SOLE_BITS) - 1)
+#define SOLE_CLAIMING SOLE_MASK
+
+/* A stamp has 56 bits. In units of 16 ns, half a reading of the clock, that lasts for 36 years. */
+#define STAMP_SHIFT 4
+
+/* Lanes that submit side by side then write the word this seldom. */
+#define CLAIM_EVERY (100 * MICROSECOND >> STAMP_SHIFT)
+
+static inline uint64_t stamp_now(void)
+{
+	return clock_now() >> STAMP_SHIFT;
+}
+
+/* Another lane reads the clock and then the word; a claim writes the word and then reads the clock.
+ * So either the claim is revoked, or its time is the later one. */
+static inline uint64_t stamp_by_the_clock(_Atomic uint64_t *sole, unsigned lane)
+{
+	uint64_t now = stamp_now();
+
+	race_point();
+	if (now >= (atomic_load(sole) >> SOLE_BITS) + CLAIM_EVERY) {
+		uint64_t claim = now << SOLE_BITS | SOLE_CLAIMING;
+
+		atomic_store(sole, claim);
+		now = stamp_now();
+		race_point();
+		if (atomic_compare_exchange_strong(sole, &claim, now << SOLE_BITS | (lane + 1)))
+			return now;
+	}
+	if (atomic_load(sole) & SOLE_MASK)
+		atomic_fetch_and(sole, ~SOLE_MASK);
+	return now;
+}
+
+/* Never 0. */
+static inline uint64_t stamp_for(_Atomic uint64_t *sole, unsigned lane)
+{
+	const uint64_t word = atomic_load(sole);
+
+	return likely((word & SOLE_MASK) == lane + 1) ? word >> SOLE_BITS
+						      : stamp_by_the_clock(sole, lane);
+}
