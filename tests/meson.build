@@ -23,6 +23,7 @@ core_suites = [
   'message_ops',
   'metrics',
   'no_deadlock',
+  'order',
   'policies',
   'raw_sqe',
   'reconfigure',

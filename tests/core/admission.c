@@ -212,3 +212,185 @@ TEST(a_full_ring_still_takes_the_first_follow_up_of_a_job)
 	pool_finish(pool);
 	require_eq(jobs[0].result, GATE_PASSED);
 }
+
+/* ---- Many submitters ---- */
+
+enum {
+	SUBMITTERS = 80, /* more than a word has bits */
+	SHARE = 12,
+	CAPACITY = SUBMITTERS * SHARE
+};
+
+static struct ringpool *shared_pool;
+static enum ringpool_crew shared_crew;
+static struct ringpool_job shared_jobs[CAPACITY + SUBMITTERS + 1];
+static atomic_int attempts, accepted;
+static pthread_barrier_t starting_line;
+
+static void set_capacity(int capacity)
+{
+	const struct ringpool_options options = sized_options(shared_crew, 2, capacity - 2);
+
+	if (shared_pool)
+		require_eq(ringpool_reconfigure(shared_pool, &options), 0);
+	else
+		shared_pool = pool_from(options);
+}
+
+static void begin_wave(void)
+{
+	gate_init(&gate);
+	attempts = accepted = 0;
+}
+
+static void end_wave(void)
+{
+	gate_open(&gate);
+	pool_settle(shared_pool);
+	close(gate.fd);
+}
+
+static void pass_gate(void *arg UNUSED)
+{
+	gate_pass(&gate);
+}
+
+/* Returns whether it got a place, which it then holds until the wave ends. */
+static bool take_a_place(void)
+{
+	const int number = attempts++;
+
+	require(number < LENGTH(shared_jobs));
+	prep_gated(&shared_jobs[number], shared_crew, &gate);
+
+	const int err = shared_crew == RINGPOOL_TASK_CREW && number % 2
+				? ringpool_execute(shared_pool, pass_gate, NULL)
+				: ringpool_submit(shared_pool, &shared_jobs[number], NULL);
+
+	require(err == 0 || err == -EAGAIN);
+	accepted += !err;
+	return !err;
+}
+
+static void take_places(void *count)
+{
+	for (intptr_t i = 0; i < (intptr_t)count; i++)
+		require(take_a_place());
+}
+
+static void require_no_place(void *arg UNUSED)
+{
+	require(!take_a_place());
+}
+
+enum history {
+	STILL_QUEUED,
+	HAVE_RUN,
+	THREADS_GONE,
+	LIMIT_LOWERED,
+	HISTORIES
+};
+
+TEST_EACH(one_thread_gets_exactly_the_places_that_many_others_left, i, 2 * HISTORIES)
+{
+	static struct agent agents[SUBMITTERS];
+	const enum history history = i / 2;
+
+	shared_crew = i % 2;
+	set_capacity(history == LIMIT_LOWERED ? 100 * CAPACITY : CAPACITY);
+	begin_wave();
+	for (int j = 0; j < SUBMITTERS; j++) {
+		agent_start(&agents[j], NULL);
+		agent_call(&agents[j], take_places, (void *)(intptr_t)(1 + j % 3));
+	}
+	if (history == HAVE_RUN) {
+		end_wave();
+		begin_wave();
+	}
+	if (history == LIMIT_LOWERED)
+		set_capacity(CAPACITY);
+	for (int j = 0; j < SUBMITTERS && history == THREADS_GONE; j++)
+		agent_stop(&agents[j]);
+
+	while (take_a_place())
+		continue;
+	require_eq(accepted, CAPACITY);
+
+	for (int j = 0; j < SUBMITTERS && history != THREADS_GONE; j++) {
+		agent_call(&agents[j], require_no_place, NULL);
+		agent_stop(&agents[j]);
+	}
+	end_wave();
+	pool_finish(shared_pool);
+}
+
+/* Runs `fn` on that many threads, which wait for one another at the starting line. */
+static void race(int count, void *(*fn)(void *))
+{
+	pthread_t threads[SUBMITTERS];
+
+	pthread_barrier_init(&starting_line, NULL, count);
+	for (int i = 0; i < count; i++)
+		threads[i] = thread_start(fn, (void *)(intptr_t)(CAPACITY / count));
+	for (int i = 0; i < count; i++)
+		thread_join(threads[i]);
+	pthread_barrier_destroy(&starting_line);
+}
+
+/* No place is refused until every thread has its share, and none is granted after. */
+static void *take_a_share(void *share)
+{
+	pthread_barrier_wait(&starting_line);
+	take_places(share);
+	pthread_barrier_wait(&starting_line);
+	require_no_place(NULL);
+	return NULL;
+}
+
+static void *take_all_that_is_left(void *share UNUSED)
+{
+	pthread_barrier_wait(&starting_line);
+	while (take_a_place())
+		continue;
+	return NULL;
+}
+
+TEST_EACH(threads_that_race_for_the_last_places_get_exactly_the_capacity, i, 4)
+{
+	const int threads = i / 2 ? SUBMITTERS : 4;
+
+	shared_crew = i % 2;
+	set_capacity(CAPACITY);
+	for (int wave = 0; wave < (i / 2 || SANITIZED ? 4 : 40); wave++) {
+		begin_wave();
+		race(threads, wave % 2 ? take_a_share : take_all_that_is_left);
+		require_eq(accepted, CAPACITY);
+		end_wave();
+	}
+	pool_finish(shared_pool);
+}
+
+static void *keep_a_share_outstanding(void *share)
+{
+	const intptr_t count = (intptr_t)share;
+	struct ringpool_job *own = &shared_jobs[atomic_fetch_add(&attempts, (int)count)];
+
+	pthread_barrier_wait(&starting_line);
+	for (int lap = 0; lap < (SANITIZED ? 5 : 30); lap++) {
+		for (int i = 0; i < count; i++) {
+			if (lap)
+				require_end(&own[i], RINGPOOL_RAN, 0);
+			prep_quick(&own[i], shared_crew);
+			require_eq(ringpool_submit(shared_pool, &own[i], NULL), 0);
+		}
+	}
+	return NULL;
+}
+
+TEST_EACH(threads_that_keep_a_crew_just_full_are_never_refused, i, 4)
+{
+	shared_crew = i % 2;
+	set_capacity(CAPACITY);
+	race(i / 2 ? SUBMITTERS : 4, keep_a_share_outstanding);
+	pool_finish(shared_pool);
+}

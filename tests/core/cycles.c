@@ -1,7 +1,6 @@
 /* Pools that come and go leave nothing behind. */
 #include "harness.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 
 static void cycle(int count)
@@ -17,16 +16,6 @@ static void cycle(int count)
 		require_eq(ringpool_destroy(pool, hang_ns()), 0);
 		require(runs == 1 && job.outcome == RINGPOOL_RAN);
 	}
-}
-
-static long resident_kib(void)
-{
-	const int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-	const char *field = strstr(file_text(fd), "VmRSS:");
-
-	close(fd);
-	require(field);
-	return strtol(field + strlen("VmRSS:"), NULL, 10);
 }
 
 /* A sanitizer holds on to freed memory, and makes each cycle ten times as slow. But it finds

@@ -13,6 +13,8 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -280,5 +282,47 @@ long threads_status_sum(const char *prefix, const char *field);
 
 /* Whether one of those threads is asleep. */
 bool thread_sleeps(const char *prefix);
+
+long resident_kib(void);
+
+/* ---- CPUs and stacks: threads.c ---- */
+
+cpu_set_t allowed_cpus(void);
+
+/* Up to `count` of the allowed CPUs, starting with the one that the caller is on. */
+cpu_set_t some_cpus(int count);
+
+/* Sets the affinity of every thread of the process, as `taskset -a` does. */
+void pin_process(cpu_set_t cpus);
+
+/* The calling thread's stack: its size, and how much of it lies below the calling function. */
+size_t stack_size(void);
+#define stack_left() stack_below(__builtin_frame_address(0))
+size_t stack_below(const void *frame);
+
+/* Calls `fn(arg)` below a buffer of `size` bytes on the stack, having written to all of it. */
+int64_t with_stack_used(size_t size, ringpool_task_fn *fn, void *arg);
+
+/* ---- Calls from a chosen thread: agents.c ---- */
+
+/* A thread that makes calls on request, so that a test decides which thread submits when. */
+struct agent {
+	struct ringpool_job job;
+	struct ringpool *pool; /* if it is a task */
+	pthread_t thread;
+	sem_t asked, answered;
+	void (*fn)(void *);
+	void *arg;
+};
+
+/* Starts it as a task that holds a worker of `pool`, or with NULL as a thread of the host's. */
+void agent_start(struct agent *agent, struct ringpool *pool);
+
+/* Has it call `fn(arg)`, and waits for that. */
+void agent_call(struct agent *agent, void (*fn)(void *), void *arg);
+void agent_stop(struct agent *agent);
+
+/* Takes one from a semaphore, within the hang limit. */
+void semaphore_take(sem_t *semaphore);
 
 #endif

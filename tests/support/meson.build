@@ -2,7 +2,18 @@
 bare_harness_dep = declare_dependency(
   link_with: static_library(
     'harness',
-    files('fail.c', 'files.c', 'jobs.c', 'load.c', 'main.c', 'pools.c', 'process.c', 'wait.c'),
+    files(
+      'agents.c',
+      'fail.c',
+      'files.c',
+      'jobs.c',
+      'load.c',
+      'main.c',
+      'pools.c',
+      'process.c',
+      'threads.c',
+      'wait.c',
+    ),
     include_directories: public_include,
     dependencies: check,
   ),

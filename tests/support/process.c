@@ -91,6 +91,16 @@ bool thread_sleeps(const char *prefix)
 	return sleeps;
 }
 
+long resident_kib(void)
+{
+	const int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+	const char *field = strstr(file_text(fd), "VmRSS:");
+
+	close(fd);
+	require(field);
+	return strtol(field + strlen("VmRSS:"), NULL, 10);
+}
+
 /* A change of user makes /proc/self root's, until the process says that it may be dumped. */
 void drop_privileges(void)
 {
