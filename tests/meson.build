@@ -33,6 +33,7 @@ core_suites = [
   'sequences',
   'shutdown',
   'sizing',
+  'slow_things',
   'socket_ops',
   'splice',
   'statistics',
@@ -49,7 +50,7 @@ check = dependency('check', version: '>= 0.13', required: get_option('tests'))
 if check.found()
   subdir('support')
 
-  core_test_sources = files('core/cycles.c')
+  core_test_sources = files('core/cost.c', 'core/cycles.c')
   foreach name : core_suites
     core_test_sources += files('core' / name + '.c')
   endforeach
@@ -71,6 +72,7 @@ if check.found()
     suite: 'stress',
     timeout: 180,
   )
+  test('cost', core_tests, env: {'CK_RUN_SUITE': 'cost'}, suite: 'stress', timeout: 300)
 
   subdir('stress')
   if is_variable('ringpool_spill_dep') and hiredis.found()
