@@ -19,17 +19,22 @@ core_suites = [
   'hosts',
   'inboxes',
   'isolation',
+  'late_cancel',
   'limits',
   'message_ops',
   'metrics',
+  'more_cpus',
+  'nesting',
   'no_deadlock',
   'order',
   'policies',
+  'profiling',
   'raw_sqe',
   'reconfigure',
   'recv_stream',
   'reports',
   'room',
+  'room_deadlock',
   'sequences',
   'shutdown',
   'sizing',
@@ -73,6 +78,20 @@ if check.found()
     timeout: 180,
   )
   test('cost', core_tests, env: {'CK_RUN_SUITE': 'cost'}, suite: 'stress', timeout: 300)
+
+  # Programs of their own: one has much thread-local data, and the other is partly C++.
+  thread_locals = executable('thread-locals', 'core/thread_locals.c', dependencies: harness_dep)
+  test('thread_locals', thread_locals, suite: 'core', timeout: 120)
+  if add_languages('cpp', required: get_option('tests'), native: false)
+    exceptions = executable(
+      'exceptions',
+      'core/exceptions.c',
+      'core/throwing.cpp',
+      c_args: '-fexceptions',
+      dependencies: harness_dep,
+    )
+    test('exceptions', exceptions, suite: 'core', timeout: 120)
+  endif
 
   subdir('stress')
   if is_variable('ringpool_spill_dep') and hiredis.found()

@@ -7,7 +7,7 @@ root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 
 library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
 example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev)
-test_packages=("${example_packages[@]}" check socat valgrind scdoc systemtap-sdt-dev)
+test_packages=("${example_packages[@]}" g++ check socat valgrind scdoc systemtap-sdt-dev)
 bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
 # The benchmark's peers in Rust and Go, which CI leaves out.
 bench_language_packages=(cargo rustc librust-tokio-dev librust-rayon-dev golang-go)
