@@ -16,7 +16,7 @@ server_dep = declare_dependency(
 hello = executable('hello', 'hello.c', dependencies: ringpool_dep)
 
 demos = []
-foreach name : ['burst', 'overload', 'sizing']
+foreach name : ['burst', 'overload', 'sizing', 'spawn']
   demos += executable(name, name + '.c', dependencies: [ringpool_dep, common_dep])
 endforeach
 

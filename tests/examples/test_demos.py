@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import unittest
 from pathlib import Path
@@ -36,6 +37,16 @@ class Demos(unittest.TestCase):
         self.assertEqual(table["adaptive"][0], 1000)
         self.assertGreater(table["adaptive"][1], table["CPU preset"][1])
         self.assertEqual(table["ring jobs"][0], 1000)
+
+    def test_spawn_ends_its_child_with_sigterm(self):
+        self.assertEqual(rows("spawn", r"^(\S+) was ended by signal (\d+)"), {"sleep": [signal.SIGTERM]})
+
+    def test_spawn_says_why_it_cannot_start_its_child(self):
+        out = subprocess.run(
+            [EXAMPLES / "spawn"], env={"PATH": os.devnull}, capture_output=True, text=True, timeout=HANG
+        )
+        self.assertEqual((out.returncode, out.stdout), (1, ""))
+        self.assertIn("spawn: sleep: ", out.stderr)
 
 
 if __name__ == "__main__":
