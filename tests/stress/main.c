@@ -7,14 +7,17 @@
 
 #define ROUND_LIMIT_S 120 /* for a hang that the round itself cannot notice */
 
-static const char usage[] = "Usage: %s [-s FIRST_SEED] [-r ROUNDS | -t SECONDS] [-a ACTIONS]\n";
+static const char usage[] =
+	"Usage: %s [-c] [-s FIRST_SEED] [-r ROUNDS | -t SECONDS] [-a ACTIONS]\n"
+	"  -c  crowded: on few CPUs, beside busy threads, at unequal priorities\n";
 
 static uint32_t seed = 1, actions = 2000;
+static bool crowded;
 static uint64_t *jobs; /* by crew, and shared with the rounds */
 
 static void play(int run UNUSED)
 {
-	play_round(seed, actions, jobs);
+	play_round(seed, actions, crowded, jobs);
 }
 
 static bool round_passes(void)
@@ -54,11 +57,13 @@ int main(int argc, char **argv)
 	bool valid = true;
 	struct rlimit limit;
 
-	for (int option; valid && (option = getopt(argc, argv, "s:r:t:a:")) != -1;)
-		valid = (option == 's' && parse(optarg, 0, &seed)) ||
+	for (int option; valid && (option = getopt(argc, argv, "cs:r:t:a:")) != -1;) {
+		crowded |= option == 'c';
+		valid = option == 'c' || (option == 's' && parse(optarg, 0, &seed)) ||
 			(option == 'r' && parse(optarg, 1, &rounds)) ||
 			(option == 't' && parse(optarg, 1, &seconds)) ||
 			(option == 'a' && parse(optarg, 8, &actions));
+	}
 	if (!valid || optind < argc || (rounds && seconds)) {
 		fprintf(stderr, usage, argv[0]);
 		return 2;
@@ -74,9 +79,9 @@ int main(int argc, char **argv)
 
 	for (; !played || played < rounds || now_ns() < end; played++, seed++) {
 		if (!round_passes()) {
-			printf("Seed %" PRIu32 " failed. To try it again: %s -a %" PRIu32
+			printf("Seed %" PRIu32 " failed. To try it again: %s%s -a %" PRIu32
 			       " -s %" PRIu32 "\n",
-			       seed, argv[0], actions, seed);
+			       seed, argv[0], crowded ? " -c" : "", actions, seed);
 			return EXIT_FAILURE;
 		}
 	}

@@ -1,6 +1,7 @@
 stress_sources = files(
   'block.c',
   'bytes.c',
+  'crowd.c',
   'descriptors.c',
   'dice.c',
   'file.c',
@@ -42,6 +43,16 @@ rounds = get_option('b_sanitize') == 'none' ? '150' : '50'
 foreach seed, program : {'1': stress, '1001': stress_perturbed}
   test(program.name(), program, args: ['-s', seed, '-r', rounds], suite: 'stress', timeout: 300)
 endforeach
+
+# Its real-time threads would hold up other tests.
+test(
+  'stress-crowded',
+  stress,
+  args: ['-c', '-s', '4001', '-r', get_option('b_sanitize') == 'none' ? '30' : '10', '-a', '1000'],
+  is_parallel: false,
+  suite: 'stress',
+  timeout: 300,
+)
 
 # The same program as a user's: only it is instrumented, and it links the ordinary library.
 if get_option('b_sanitize') == 'none'

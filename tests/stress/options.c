@@ -53,6 +53,12 @@ static void on_slow_callback(uint32_t home, const char *label, uint64_t held_ns,
 	require(!*label || strcmp(label, "parcel") == 0);
 }
 
+static void on_worker_start(enum ringpool_crew crew UNUSED, uint32_t number UNUSED,
+			    void *arg UNUSED)
+{
+	crowd_join();
+}
+
 struct ringpool_options random_options(void)
 {
 	struct ringpool_options options = default_options();
@@ -66,6 +72,7 @@ struct ringpool_options random_options(void)
 	options.flags = one_in(4) ? RINGPOOL_HISTOGRAMS : 0;
 	options.on_slow_callback = one_in(4) ? on_slow_callback : NULL;
 	options.slow_callback_ns = RINGPOOL_MS(1);
+	options.on_worker_start = on_worker_start;
 	options.on_abandon = abandon_errand;
 	options.on_saturation = one_in(4) ? on_saturation : NULL;
 	options.report_interval_ns = RINGPOOL_MS(5);

@@ -59,6 +59,7 @@ static void drain_inbox(void)
 static void *drive(void *number)
 {
 	dice_seed_thread((uint32_t)(uintptr_t)number);
+	crowd_join();
 	for (uint32_t i = 0; i < actions_each; i++) {
 		act((struct lineage){.fuel = FUEL});
 		add(actions_taken, 1);
@@ -194,11 +195,13 @@ static void wind_down(void)
 	cancel_all();
 }
 
-void play_round(uint32_t seed, uint32_t actions, uint64_t *jobs)
+void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs)
 {
 	const int descriptors = open_descriptors();
 
 	dice_seed_round(seed);
+	if (crowded)
+		crowd_gather();
 	write_menu();
 	perturb_one_in(ONE_OF(0, 8, 64, 512));
 	file_open();
@@ -221,6 +224,7 @@ void play_round(uint32_t seed, uint32_t actions, uint64_t *jobs)
 		jobs[crew] += trial.books[crew].accepted;
 	}
 	require_eq(ringpool_destroy(trial.pool, 0), 0);
+	crowd_disperse();
 	require_eq(ringpool_inbox_destroy(trial.inbox), 0);
 	close(options.report_fd);
 	listener_close();

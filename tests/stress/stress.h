@@ -34,6 +34,15 @@ uint32_t up_to(uint32_t most);
 /* How often race_point() holds a thread up; 0 is never. */
 void perturb_one_in(uint32_t odds);
 
+/* ---- Few CPUs and unequal priorities: crowd.c ---- */
+
+/* Pins the process to one or two CPUs, and starts threads that keep them busy. */
+void crowd_gather(void);
+void crowd_disperse(void);
+
+/* In a crowded round, gives the calling thread a random priority. */
+void crowd_join(void);
+
 /* ---- The round: round.c ---- */
 
 struct books {
@@ -80,7 +89,7 @@ void act(struct lineage lineage);
 void go_on(unsigned fuel);
 
 /* Adds the jobs that each crew accepted to `jobs`. */
-void play_round(uint32_t seed, uint32_t actions, uint64_t *jobs);
+void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs);
 
 /* ---- Options and limits: options.c ---- */
 
