@@ -1,14 +1,14 @@
-/* The clerk's first duty in a round: the jobs that are not in the store yet. */
-#include "spill/clerk.h"
+/* The store thread's first duty in a round: the jobs that are not in the store yet. */
+#include "spill/store_thread.h"
 
 #include <stdio.h>
 
 /* Moves the first of `records` to `batch`, and gives them to the store. Returns as `append` does.
  */
-static int append_some(struct clerk *clerk, struct list *records, struct list *batch,
+static int append_some(struct store_thread *thread, struct list *records, struct list *batch,
 		       uint64_t limit)
 {
-	struct ringpool_spill *const spill = clerk->spill;
+	struct ringpool_spill *const spill = thread->spill;
 
 	for (uint64_t bytes = 0; bytes < BATCH_BYTES && !list_is_empty(records);) {
 		struct list *const link = list_pop(records);
@@ -20,7 +20,7 @@ static int append_some(struct clerk *clerk, struct list *records, struct list *b
 	const int result = spill->store->ops->append(spill->store, batch, limit);
 
 	pthread_mutex_unlock(&spill->store_lock);
-	clerk->more |= result > 0;
+	thread->more |= result > 0;
 	return result;
 }
 
@@ -39,58 +39,58 @@ static void discharge(struct ringpool_spill *spill, const struct list *records, 
 }
 
 /* These were acknowledged, so they are kept until the store takes them, whatever the backlog. */
-static void store_rescued(struct clerk *clerk)
+static void store_rescued(struct store_thread *thread)
 {
 	struct list batch;
 
 	list_init(&batch);
-	while (!list_is_empty(&clerk->rescued) &&
-	       !clerk_failed(clerk, append_some(clerk, &clerk->rescued, &batch, UINT64_MAX))) {
-		discharge(clerk->spill, &batch, 0);
+	while (!list_is_empty(&thread->rescued) &&
+	       !store_failed(thread, append_some(thread, &thread->rescued, &batch, UINT64_MAX))) {
+		discharge(thread->spill, &batch, 0);
 		records_free(&batch);
 	}
-	list_splice(&batch, &clerk->rescued);
-	list_splice(&clerk->rescued, &batch);
+	list_splice(&batch, &thread->rescued);
+	list_splice(&thread->rescued, &batch);
 }
 
 /* Whether a new job may skip the store. One that fails while nothing is due need not stop them. */
-static bool may_skip_store(const struct clerk *clerk)
+static bool may_skip_store(const struct store_thread *thread)
 {
-	return clerk->spill->options.mode == RINGPOOL_SPILL_OVERFLOW && clerk->started &&
-	       !clerk->closing && is_caught_up(clerk) && !clerk->overdrawn;
+	return thread->spill->options.mode == RINGPOOL_SPILL_OVERFLOW && thread->started &&
+	       !thread->closing && is_caught_up(thread) && !thread->overdrawn;
 }
 
-void intake_update_bypass(const struct clerk *clerk)
+void intake_update_bypass(const struct store_thread *thread)
 {
-	struct ringpool_spill *const spill = clerk->spill;
+	struct ringpool_spill *const spill = thread->spill;
 
-	spill->bypass = may_skip_store(clerk) && list_is_empty(&clerk->submitted) &&
+	spill->bypass = may_skip_store(thread) && list_is_empty(&thread->submitted) &&
 			list_is_empty(&spill->submitted) &&
 			spill->pending_bytes < spill->options.max_pending_bytes;
 }
 
 /* Jobs that came while a backlog ended. Were they stored, a steady flow would never catch up. */
-static void run_submitted(struct clerk *clerk)
+static void run_submitted(struct store_thread *thread)
 {
-	struct ringpool_spill *const spill = clerk->spill;
+	struct ringpool_spill *const spill = thread->spill;
 
-	while (!list_is_empty(&clerk->submitted) && may_skip_store(clerk)) {
-		struct entry *const entry = entry_of(record_of(list_pop(&clerk->submitted)));
+	while (!list_is_empty(&thread->submitted) && may_skip_store(thread)) {
+		struct entry *const entry = entry_of(record_of(list_pop(&thread->submitted)));
 		const struct entry copy = *entry;
 
 		if (!entry_run_directly(entry)) {
-			list_prepend(&clerk->submitted, &entry->record.link);
+			list_prepend(&thread->submitted, &entry->record.link);
 			return;
 		}
 		pthread_mutex_lock(&spill->lock);
 		spill->pending_bytes -= record_cost(&copy.record);
-		intake_update_bypass(clerk);
+		intake_update_bypass(thread);
 		pthread_mutex_unlock(&spill->lock);
 		copy.done(RINGPOOL_SPILL_DIRECT, copy.arg);
 	}
 }
 
-static void store_submitted(struct clerk *clerk)
+static void store_submitted(struct store_thread *thread)
 {
 	char words[WORDS_SIZE];
 	struct list batch;
@@ -98,14 +98,14 @@ static void store_submitted(struct clerk *clerk)
 	list_init(&batch);
 
 	int stored =
-		append_some(clerk, &clerk->submitted, &batch, clerk->spill->options.max_backlog);
+		append_some(thread, &thread->submitted, &batch, thread->spill->options.max_backlog);
 	const int err =
 		stored < 0 ? stored : store_fail(-ENOBUFS, "the backlog has reached max_backlog");
 
 	snprintf(words, sizeof(words), "%s", ringpool_spill_last_error());
-	if (clerk_failed(clerk, stored))
-		list_splice(&batch, &clerk->submitted); /* rather than have each wait to fail */
-	discharge(clerk->spill, &batch, stored > 0 ? (unsigned)stored : 0);
+	if (store_failed(thread, stored))
+		list_splice(&batch, &thread->submitted); /* rather than have each wait to fail */
+	discharge(thread->spill, &batch, stored > 0 ? (unsigned)stored : 0);
 	list_for_each (link, &batch) {
 		const struct entry *const entry = entry_of(record_of(link));
 
@@ -115,10 +115,10 @@ static void store_submitted(struct clerk *clerk)
 	records_free(&batch);
 }
 
-void intake_run(struct clerk *clerk)
+void intake_run(struct store_thread *thread)
 {
-	store_rescued(clerk);
-	run_submitted(clerk);
-	while (!list_is_empty(&clerk->submitted))
-		store_submitted(clerk);
+	store_rescued(thread);
+	run_submitted(thread);
+	while (!list_is_empty(&thread->submitted))
+		store_submitted(thread);
 }

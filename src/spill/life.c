@@ -25,7 +25,7 @@ int spill_check(const struct ringpool_spill *spill, bool waits)
 		return store_fail(-EINVAL, "spill must not be NULL");
 	if (spill->pid != getpid())
 		return store_fail(-ECHILD, "the spill belongs to the parent process");
-	if (waits && (ringpool_in_callback() || pthread_equal(pthread_self(), spill->clerk)))
+	if (waits && (ringpool_in_callback() || pthread_equal(pthread_self(), spill->thread)))
 		return store_fail(-EDEADLK, "a callback must not wait for the store");
 	return 0;
 }
@@ -113,10 +113,10 @@ static void spill_free(struct ringpool_spill *spill)
 }
 
 /* It takes none of the host's signals, and a full file gives it an error rather than SIGXFSZ. */
-static int start_clerk(struct ringpool_spill *spill)
+static int start_store_thread(struct ringpool_spill *spill)
 {
-	pthread_mutex_lock(&spill->lock); /* `clerk` is set before its first round */
-	const int err = thread_start(&spill->clerk, 0, clerk_main, spill);
+	pthread_mutex_lock(&spill->lock); /* `thread` is set before its first round */
+	const int err = thread_start(&spill->thread, 0, store_thread_main, spill);
 
 	pthread_mutex_unlock(&spill->lock);
 	return err ? store_fail(err, "cannot start a thread: %s", strerror(-err)) : 0;
@@ -150,7 +150,7 @@ int ringpool_spill_open(struct ringpool_spill **spill, struct ringpool *pool, co
 						       : open_store(&new->store, store);
 
 	if (!err)
-		err = start_clerk(new);
+		err = start_store_thread(new);
 	if (err)
 		spill_free(new);
 	else
@@ -190,9 +190,9 @@ static bool takes_no_more(const struct ringpool_spill *spill)
 	return spill->halted || spill->closing;
 }
 
-/* The lock, which it lets go of meanwhile. A direct job that fails is handed to the clerk before it
- * leaves the group, and a stored one may submit a direct one; so both must be empty at once.
- * A task that waits for the group runs its jobs, so it goes back there after each round. */
+/* The lock, which it lets go of meanwhile. A direct job that fails is handed to the store thread
+ * before it leaves the group, and a stored one may submit a direct one; so both must be empty at
+ * once. A task that waits for the group runs its jobs, so it goes back there after each round. */
 static int await_empty(struct ringpool_spill *spill, uint64_t deadline)
 {
 	const struct timespec until = to_timespec(min_u64(deadline, INT64_MAX));
@@ -272,7 +272,7 @@ int ringpool_spill_close(struct ringpool_spill *spill, uint64_t patience_ns)
 	while (spill->waiters)
 		pthread_cond_wait(&spill->has_round, &spill->lock);
 	pthread_mutex_unlock(&spill->lock);
-	pthread_join(spill->clerk, NULL);
+	pthread_join(spill->thread, NULL);
 
 	err = spill->close_error;
 	if (err)

@@ -5,7 +5,7 @@ endif
 
 spill_sources = files(
   'aside.c',
-  'clerk.c',
+  'store_thread.c',
   'error.c',
   'handlers.c',
   'intake.c',

@@ -1,6 +1,6 @@
 /* A spill. Submitters and the pool's callbacks leave records in its lists, and one thread, the
- * clerk, takes each list to the store in a batch. So commits are shared, and no worker waits for
- * one. */
+ * store thread, takes each list to the store in a batch. So commits are shared, and no worker waits
+ * for one. */
 #pragma once
 
 #include <ringpool.h>
@@ -50,7 +50,7 @@ struct ringpool_spill {
 	struct ringpool_spill_options options;
 	pid_t pid;
 	uint64_t id_base;
-	pthread_t clerk;
+	pthread_t thread;
 
 	/* written under the lock */
 	struct handler *handlers; /* sorted; fixed once `started` */
@@ -58,7 +58,8 @@ struct ringpool_spill {
 	_Atomic bool bypass; /* no stored job is due, so a new one may go straight to the pool */
 	_Atomic bool closing;
 
-	_Atomic uint64_t newest; /* from the last claim; the clerk writes it before `bypass` */
+	_Atomic uint64_t
+		newest; /* from the last claim; the store thread writes it before `bypass` */
 
 	alignas(CACHE_LINE) _Atomic uint64_t turns;
 	_Atomic uint64_t direct;
@@ -66,12 +67,12 @@ struct ringpool_spill {
 	struct spares spares;
 
 	alignas(CACHE_LINE) pthread_mutex_t lock;
-	pthread_cond_t has_news;  /* for the clerk */
-	pthread_cond_t has_round; /* from the clerk */
+	pthread_cond_t has_news;  /* for the store thread */
+	pthread_cond_t has_round; /* from the store thread */
 	bool news;
 	struct list submitted;  /* awaiting their commit */
 	struct list rescued;    /* direct jobs that failed or never started */
-	uint64_t pending_bytes; /* in those two, until the clerk is done with them */
+	uint64_t pending_bytes; /* in those two, until the store thread is done with them */
 	struct list finished;   /* claimed jobs, to be settled */
 	bool started;
 	bool drained;     /* closing, and nothing is left in the pool */
@@ -87,7 +88,7 @@ struct ringpool_spill {
 	pthread_mutex_t store_lock; /* never with `lock` */
 	struct store *store;
 
-	/* the clerk's last word */
+	/* the store thread's last word */
 	int close_error;
 	char close_words[WORDS_SIZE];
 };
@@ -100,7 +101,8 @@ static inline void spill_notify(struct ringpool_spill *spill)
 	pthread_cond_signal(&spill->has_news);
 }
 
-/* Returns 0, -EINVAL, -ECHILD, or with `waits`, -EDEADLK where no thread may wait for the clerk. */
+/* Returns 0, -EINVAL, -ECHILD, or with `waits`, -EDEADLK where no thread may wait for the store
+ * thread. */
 int spill_check(const struct ringpool_spill *spill, bool waits) SYMBOL(spill_check);
 
 int spill_check_name(const char *name) SYMBOL(spill_check_name);
@@ -125,4 +127,4 @@ struct record *record_init(struct entry *entry, const char *handler, size_t hand
 struct ringpool_spill_job record_view(const struct record *record) SYMBOL(record_view);
 void records_free(struct list *records) SYMBOL(records_free);
 
-void *clerk_main(void *arg) SYMBOL(clerk_main);
+void *store_thread_main(void *arg) SYMBOL(store_thread_main);

@@ -1,4 +1,5 @@
-/* The two ways in: straight to the pool if that keeps the order and there is room, or to the clerk.
+/* The two ways in: straight to the pool if that keeps the order and there is room, or to the store
+ * thread.
  */
 #include "spill/spill.h"
 
@@ -38,7 +39,7 @@ static int make_entry(struct ringpool_spill *spill, const char *handler, const v
 }
 
 /* A submitter that waits holds one entry at most, so only the others are limited. */
-static int hand_to_clerk(struct ringpool_spill *spill, struct entry *entry, bool waits)
+static int hand_to_thread(struct ringpool_spill *spill, struct entry *entry, bool waits)
 {
 	const uint64_t bytes = record_cost(&entry->record);
 	int err = spill_check(spill, waits);
@@ -70,7 +71,7 @@ static int submit(struct ringpool_spill *spill, struct entry *entry, ringpool_sp
 	entry->done = done;
 	entry->arg = arg;
 
-	const int err = hand_to_clerk(spill, entry, waits);
+	const int err = hand_to_thread(spill, entry, waits);
 
 	if (err)
 		record_free(&entry->record);

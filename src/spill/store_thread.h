@@ -6,7 +6,7 @@
 /* A call to the store ends with the job that reaches this. */
 #define BATCH_BYTES (8U << 20)
 
-struct clerk {
+struct store_thread {
 	struct ringpool_spill *spill;
 	struct list submitted, rescued, finished; /* taken from the spill */
 	struct list ready;                        /* claimed, and waiting for room */
@@ -23,27 +23,27 @@ struct clerk {
 };
 
 /* Takes note of a store's result. */
-static inline bool clerk_failed(struct clerk *clerk, int result)
+static inline bool store_failed(struct store_thread *thread, int result)
 {
-	const struct ringpool_spill_options *const options = &clerk->spill->options;
+	const struct ringpool_spill_options *const options = &thread->spill->options;
 
 	if (result >= 0)
 		return false;
-	clerk->error = result;
-	if (result != clerk->told && options->on_error)
+	thread->error = result;
+	if (result != thread->told && options->on_error)
 		options->on_error(result, ringpool_spill_last_error(), options->arg);
-	clerk->told = result;
+	thread->told = result;
 	return true;
 }
 
 /* Whether no job that it knows of should start before a new one. */
-static inline bool is_caught_up(const struct clerk *clerk)
+static inline bool is_caught_up(const struct store_thread *thread)
 {
-	return !clerk->more && !clerk->suspect && list_is_empty(&clerk->ready);
+	return !thread->more && !thread->suspect && list_is_empty(&thread->ready);
 }
 
 /* Stores the rescued jobs, and answers the submitted ones. */
-void intake_run(struct clerk *clerk) SYMBOL(intake_run);
+void intake_run(struct store_thread *thread) SYMBOL(intake_run);
 
 /* The lock. */
-void intake_update_bypass(const struct clerk *clerk) SYMBOL(intake_update_bypass);
+void intake_update_bypass(const struct store_thread *thread) SYMBOL(intake_update_bypass);
