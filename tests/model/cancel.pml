@@ -137,7 +137,7 @@ inline job_complete()
 	fi
 }
 
-/* With detach_in_the_end(). */
+/* With detach_with_patience() and leave_to_supervisor(). */
 inline job_end(is_hosts)
 {
 	if
@@ -236,10 +236,8 @@ active [CANCELLERS] proctype canceller()
 
 inline job_go_live()
 {
-	if
-	:: has_callback -> seen = state; atomic { state = seen | JOB_LIVE; seen = 0 }
-	:: else -> state = state | JOB_LIVE
-	fi
+	seen = state;
+	atomic { state = seen | JOB_LIVE; seen = 0 }
 }
 
 active proctype submitter()

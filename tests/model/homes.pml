@@ -15,7 +15,8 @@
  *   SHUTDOWN         ringpool_shutdown(), at any time; without it, IO may never complete
  *
  * Each sum over stripes is one load here, and places.pml has the rest of places_take(). Left out:
- * shutdown_now, follow-ups, RINGPOOL_ANY_HOME, the sampler, and starts that fail. */
+ * shutdown_now, follow-ups, RINGPOOL_ANY_HOME, the count of completions that are being published,
+ * the sampler, and starts that fail. */
 
 #define SUPERVISOR 0 /* its bell; a home's has the home's number */
 #define BELLS 3
@@ -293,7 +294,11 @@ hired:
 					if /* mailbox_leave() */
 					:: atomic { !yes && !mail[me] -> attended[me] = false }
 						break
-					:: else -> yes = false
+					:: is_yes
+					:: !yes && mail[me] ->
+#ifndef NO_RING_FOR_MAIL
+						bell_ring(me)
+#endif
 					fi
 				:: else
 				fi

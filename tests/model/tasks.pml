@@ -310,15 +310,16 @@ search:
 	:: else
 	fi;
 
-	/* wait_for_task() */
-	if /* idle_begin_search(); one search stands for all of spin() */
-	:: atomic { !searching -> searching++ } goto search_again
+	/* wait_for_task(). One search stands for all of spin(), and for stand_by(): that always
+	 * ends in a search, and until then others count the worker as searching. */
+	if /* idle_begin_search() */
+	:: searching++; goto search_again
 	:: searching++
 	fi;
 	do
 	::
 #ifdef RETIRE
-		if /* retirement() */
+		if /* time_to_retire() */
 		:: expired && staffed > CORE -> break
 		:: else
 		fi;
