@@ -31,13 +31,22 @@ stress_perturbed = executable(
   dependencies: [bare_harness_dep, liburing],
 )
 
+# Each is NAME.c, and stops threads at those points.
+window_suites = ['windows']
+window_sources = files('points.c')
+foreach name : window_suites
+  window_sources += files(name + '.c')
+endforeach
+
 windows = executable(
   'windows',
-  'windows.c',
+  window_sources,
   link_whole: perturbed_core,
   dependencies: [bare_harness_dep, liburing],
 )
-test('windows', windows, suite: 'stress', timeout: 120)
+foreach name : window_suites
+  test(name, windows, env: {'CK_RUN_SUITE': name}, suite: 'stress', timeout: 120)
+endforeach
 
 rounds = get_option('b_sanitize') == 'none' ? '150' : '50'
 foreach seed, program : {'1': stress, '1001': stress_perturbed}

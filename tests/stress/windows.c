@@ -1,37 +1,7 @@
-/* Windows too narrow for chance: one thread stops at the core's race points while the rest go on.
- * The pauses only give a bug time to show. No test needs them to pass. */
-#include "harness.h"
+/* Windows in a pool's becoming idle, and in a home's retirement. */
+#include "points.h"
 
 #include <sys/eventfd.h>
-
-#define MOMENT RINGPOOL_MS(5)
-
-/* A thread that has an interlude runs it once, after passing that many points. */
-static _Thread_local void (*interlude)(void);
-static atomic_int points_to_pass;
-
-void race_point(void) __asm__("ringpool__race_point");
-
-void race_point(void)
-{
-	const int saved = errno;
-
-	if (interlude && points_to_pass-- == 0)
-		interlude();
-	errno = saved;
-}
-
-/* Plays a scene once for each point that its thread comes to, and once more. */
-static void at_every_point(void (*scene)(void))
-{
-	int point = 0;
-
-	do {
-		points_to_pass = point++;
-		scene();
-	} while (points_to_pass < 0);
-	require(point > 1);
-}
 
 static void linger(void)
 {
@@ -162,4 +132,37 @@ static void call_back_in_an_outage(void)
 TEST(a_home_never_retires_on_mail_that_no_later_worker_could_take)
 {
 	at_every_point(call_back_in_an_outage);
+}
+
+static struct ringpool *retiring_pool;
+static struct probe late_message;
+
+static void post_to_the_retiring_home(void)
+{
+	ringpool_prep_nop(&late_message.job);
+	require_eq(ringpool_submit_to(retiring_pool, 2, &late_message.job, probe_done), 0);
+}
+
+static void retire_beside_a_poster(void)
+{
+	struct ringpool_options options = retiring_options(2 * MOMENT);
+	struct host poster;
+
+	options.on_worker_stop = note_stop;
+	late_message = (struct probe){0};
+	home_stopped = false;
+	retiring_pool = pool_from(options);
+	home_barrier(retiring_pool, 2);
+	host_run_to_point(&poster, post_to_the_retiring_home, NULL);
+	AWAIT(home_stopped);
+	go_on();
+	host_join(&poster);
+	require_probe(&late_message, RINGPOOL_RAN, 0);
+	pool_finish(retiring_pool);
+}
+
+/* Mail whose bell has yet to ring keeps a home from leaving, so it must open that, and not spin. */
+TEST(a_home_retires_although_a_poster_stands_still)
+{
+	at_every_point(retire_beside_a_poster);
 }
