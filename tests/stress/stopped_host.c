@@ -1,0 +1,427 @@
+/* Promise 10: a thread of the host's that stands still in the middle of a call holds up no home.
+ *
+ * What it may hold up is left alone until it goes on: the lane, the IO queue or the group whose
+ * lock it has, a job that it has pinned, and an inbox whose first post it is making. */
+#include "points.h"
+
+#define TASKS RINGPOOL_TASK_CREW
+#define IO RINGPOOL_IO_CREW
+
+#define WORKERS 2 /* in each crew */
+#define INFLIGHT 2
+#define QUEUE 4
+
+#define NO_HOME 0
+#define MAY_BE(outcome) (1U << RINGPOOL_##outcome)
+
+/* A job that waits at the gate. */
+struct subject {
+	struct probe probe;
+	enum ringpool_crew crew;
+	unsigned outcomes; /* that it may have */
+	bool accepted;
+	atomic_int runs;
+};
+
+struct scene {
+	void (*prepare)(void);
+	void (*call)(void);
+	enum ringpool_crew crew;
+	enum ringpool_policy_kind policy;
+	bool waits; /* for the gate */
+};
+
+static const struct scene *scene;
+static bool meddles; /* a callback cancels the jobs that the call is about */
+
+static struct stage {
+	struct ringpool *pool;
+	struct ringpool_group *group;
+	struct ringpool_inbox *inbox;
+	struct gate gate, never;
+	struct subject subjects[16];
+	int count;
+	struct subject *chosen[3]; /* for the call */
+	int cells_accepted;
+	atomic_int cells_run;
+
+	/* what callbacks submit meanwhile */
+	struct probe poll, task;
+	int task_error;
+	atomic_int callback_cells_run;
+} stage;
+
+/* ---- Setting the stage ---- */
+
+static int64_t count_and_wait(void *arg)
+{
+	struct subject *const subject = arg;
+
+	subject->runs++;
+	return gate_task(&stage.gate);
+}
+
+static struct subject *new_subject(enum ringpool_crew crew)
+{
+	require(stage.count < LENGTH(stage.subjects));
+
+	struct subject *const subject = &stage.subjects[stage.count++];
+
+	subject->crew = crew;
+	subject->outcomes = MAY_BE(RAN);
+	if (scene->policy == RINGPOOL_DISCARD_OLDEST)
+		subject->outcomes |= MAY_BE(DISCARDED);
+	if (crew == TASKS)
+		ringpool_prep_task(&subject->probe.job, count_and_wait, subject);
+	else
+		prep_gated(&subject->probe.job, IO, &stage.gate);
+	return subject;
+}
+
+static struct subject *new_member(enum ringpool_crew crew)
+{
+	struct subject *const subject = new_subject(crew);
+
+	subject->probe.job.group = stage.group;
+	return subject;
+}
+
+static void submit(struct subject *subject, uint32_t home)
+{
+	struct ringpool_job *const job = &subject->probe.job;
+	const int err = home == NO_HOME ? ringpool_submit(stage.pool, job, probe_done)
+					: ringpool_submit_to(stage.pool, home, job, probe_done);
+
+	if (!(meddles && err == -ECANCELED))
+		require_eq(err, 0);
+	subject->accepted = !err;
+}
+
+/* Keeps all of a crew's workers busy. Returns the last job of those. */
+static struct subject *occupy(enum ringpool_crew crew, struct subject *(*make)(enum ringpool_crew))
+{
+	const int count = crew == TASKS ? WORKERS : WORKERS * INFLIGHT;
+
+	for (int i = 0; i < count; i++)
+		submit(make(crew), NO_HOME);
+	AWAIT(crew == TASKS ? stage.gate.arrived == count
+			    : crew_stats(stage.pool, IO).running == (uint64_t)count);
+	return &stage.subjects[stage.count - 1];
+}
+
+/* One plain job, one in the group, and one with a timeout and an inbox too. */
+static void choose_jobs(void)
+{
+	stage.chosen[0] = new_subject(scene->crew);
+	stage.chosen[1] = new_member(scene->crew);
+	stage.chosen[2] = new_member(scene->crew);
+	stage.chosen[2]->probe.job.timeout_ns = AN_HOUR;
+	stage.chosen[2]->probe.job.inbox = stage.inbox;
+}
+
+static void submit_chosen_to(uint32_t home)
+{
+	for (int i = 0; i < LENGTH(stage.chosen) && stage.chosen[i]; i++)
+		submit(stage.chosen[i], home);
+}
+
+static void choose_jobs_that_expire(void)
+{
+	occupy(scene->crew, new_subject);
+	stage.chosen[0] = new_member(scene->crew);
+	stage.chosen[0]->probe.job.timeout_ns = 1;
+	stage.chosen[0]->outcomes = MAY_BE(EXPIRED);
+}
+
+static void saturate(void)
+{
+	occupy(scene->crew, new_subject);
+	for (int i = 0; i < QUEUE; i++)
+		submit(i % 2 ? new_subject(scene->crew) : new_member(scene->crew), NO_HOME);
+}
+
+static void saturate_and_choose(void)
+{
+	saturate();
+	stage.chosen[0] = new_member(scene->crew);
+}
+
+/* One more stays in the queue, and must not be forgotten there. */
+static void queue_chosen(void)
+{
+	occupy(scene->crew, new_subject);
+	choose_jobs();
+	submit_chosen_to(NO_HOME);
+	submit(new_subject(scene->crew), NO_HOME);
+	stage.chosen[0]->outcomes = MAY_BE(CANCELLED);
+	for (int i = 1; i < LENGTH(stage.chosen); i++)
+		stage.chosen[i]->outcomes |= MAY_BE(CANCELLED);
+}
+
+static void start_chosen(void)
+{
+	stage.chosen[0] = occupy(scene->crew, new_member);
+	if (scene->crew == IO)
+		stage.chosen[0]->outcomes |= MAY_BE(CANCELLED);
+}
+
+/* Of each crew, some that have started and one that is queued. */
+static void start_members(void)
+{
+	for (int crew = TASKS; crew <= IO; crew++) {
+		occupy(crew, new_member);
+		submit(new_member(crew), NO_HOME);
+	}
+}
+
+static void start_doomed_members(void)
+{
+	start_members();
+	for (int i = 0; i < stage.count; i++)
+		if (!stage.subjects[i].runs)
+			stage.subjects[i].outcomes |= MAY_BE(CANCELLED);
+}
+
+/* ---- The calls ---- */
+
+static void execute(void)
+{
+	require_eq(ringpool_execute(stage.pool, count_call, &stage.cells_run), 0);
+	stage.cells_accepted++;
+}
+
+/* The second has credit, and a slab. */
+static void execute_twice(void)
+{
+	execute();
+	execute();
+}
+
+static void submit_chosen(void)
+{
+	submit_chosen_to(NO_HOME);
+}
+
+static void submit_chosen_to_a_home(void)
+{
+	submit_chosen_to(2);
+}
+
+static void submit_chosen_to_any_home(void)
+{
+	submit_chosen_to(RINGPOOL_ANY_HOME);
+}
+
+static void cancel(struct subject *subject)
+{
+	const int err = ringpool_cancel(&subject->probe.job);
+
+	require(err == 0 || err == -ENOENT);
+}
+
+static void cancel_chosen(void)
+{
+	for (int i = 0; i < LENGTH(stage.chosen) && stage.chosen[i]; i++)
+		cancel(stage.chosen[i]);
+}
+
+static void cancel_group(void)
+{
+	ringpool_group_cancel(stage.group);
+}
+
+static void wait_for_group(void)
+{
+	require_eq(ringpool_group_wait(stage.group, RINGPOOL_FOREVER), 0);
+}
+
+static void grow_and_shrink(void)
+{
+	struct ringpool_options options;
+
+	require_eq(ringpool_get_options(stage.pool, &options), 0);
+	options.tasks.max_workers = options.io.max_workers = 2 * WORKERS;
+	require_eq(ringpool_reconfigure(stage.pool, &options), 0);
+	options.tasks.max_workers = options.io.max_workers = WORKERS;
+	require_eq(ringpool_reconfigure(stage.pool, &options), 0);
+}
+
+/* ---- What must work meanwhile ---- */
+
+static void open_gate(void)
+{
+	gate_open(&stage.gate);
+}
+
+static void submit_a_poll(struct ringpool *pool)
+{
+	prep_gated(&stage.poll.job, IO, &stage.never);
+	require_eq(ringpool_submit(pool, &stage.poll.job, probe_done), 0);
+}
+
+static void cancel_the_poll(struct ringpool *pool UNUSED)
+{
+	require_eq(ringpool_cancel(&stage.poll.job), 0);
+}
+
+static void meddle(struct ringpool *pool UNUSED)
+{
+	for (int i = 0; i < stage.count; i++)
+		cancel(&stage.subjects[i]);
+	cancel_group();
+}
+
+static void try_to_execute(struct ringpool *pool)
+{
+	const int err = ringpool_execute(pool, count_call, &stage.callback_cells_run);
+
+	require(err == 0 || err == -EAGAIN);
+}
+
+static void try_to_submit_a_task(struct ringpool *pool)
+{
+	stage.task.job.flags = RINGPOOL_TRY;
+	prep_quick(&stage.task.job, TASKS);
+	stage.task_error = ringpool_submit(pool, &stage.task.job, probe_done);
+	require(stage.task_error == 0 || stage.task_error == -EAGAIN);
+}
+
+static bool a_callback_gets_a_task_in(void)
+{
+	in_callback(stage.pool, 1, try_to_submit_a_task);
+	return !stage.task_error;
+}
+
+static bool a_callback_gets_a_cell_run(void)
+{
+	in_callback(stage.pool, 2, try_to_execute);
+	return stage.callback_cells_run;
+}
+
+static void require_that_the_pool_moves(void)
+{
+	for (uint32_t home = 1; home <= WORKERS; home++)
+		home_barrier(stage.pool, home);
+	in_callback(stage.pool, 1, submit_a_poll);
+	in_callback(stage.pool, 2, try_to_execute); /* it meets the policy if the crew is full */
+	in_callback(stage.pool, 2, cancel_the_poll);
+	require_probe(&stage.poll, RINGPOOL_CANCELLED, -ECANCELED);
+	if (meddles)
+		in_callback(stage.pool, 1, meddle);
+
+	open_gate();
+	AWAIT(a_callback_gets_a_cell_run());
+	AWAIT(a_callback_gets_a_task_in());
+	AWAIT(stage.task.calls);
+	require(stage.task.job.outcome == RINGPOOL_RAN || scene->policy == RINGPOOL_DISCARD_OLDEST);
+}
+
+static void require_one_end(const struct subject *subject)
+{
+	const uint32_t outcome = subject->probe.job.outcome;
+
+	require_eq(subject->probe.calls, subject->accepted);
+	require_eq(subject->runs, subject->crew == TASKS && outcome == RINGPOOL_RAN);
+	if (subject->accepted)
+		require(1U << outcome & (subject->outcomes | (meddles ? MAY_BE(CANCELLED) : 0)));
+}
+
+static void set_stage(void)
+{
+	struct ringpool_options options = sized_options(TASKS, WORKERS, QUEUE);
+
+	options.io.core_workers = options.io.max_workers = WORKERS;
+	options.io.max_inflight = INFLIGHT;
+	options.io.queue_limit = QUEUE;
+	crew_options(&options, scene->crew)->policy.kind = scene->policy;
+	stage = (struct stage){.pool = pool_from(options), .group = group_new()};
+	require_eq(ringpool_inbox_create(&stage.inbox), 0);
+	gate_init(&stage.gate);
+	gate_init(&stage.never);
+	if (scene->prepare)
+		scene->prepare();
+}
+
+static void clear_stage(void)
+{
+	pool_finish(stage.pool);
+	require(ringpool_inbox_drain(stage.inbox, LENGTH(stage.subjects)) >= 0);
+	for (int i = 0; i < stage.count; i++)
+		require_one_end(&stage.subjects[i]);
+	require_eq(stage.cells_run, stage.cells_accepted);
+	require_eq(ringpool_inbox_destroy(stage.inbox), 0);
+	require_eq(ringpool_group_destroy(stage.group), 0);
+	close(stage.gate.fd);
+	close(stage.never.fd);
+}
+
+static void play(void)
+{
+	struct host host;
+
+	set_stage();
+	pause_ns(LULL / 4);
+	host_run_to_point(&host, scene->call, scene->waits ? open_gate : NULL);
+	require_that_the_pool_moves();
+	pause_ns(LULL); /* so that only the host's thread is left to wake anyone */
+	go_on();
+	host_join(&host);
+	clear_stage();
+}
+
+static void play_at_every_point(struct scene chosen, bool with_meddling)
+{
+	scene = &chosen;
+	meddles = with_meddling;
+	at_every_point(play);
+	scene = NULL;
+}
+
+/* Defines a test of a scene in one crew or in each, with and without meddling. */
+#define TEST_SCENE(name, ...)                                             \
+	TEST_EACH(name, i, 2)                                             \
+	{                                                                 \
+		play_at_every_point((struct scene){__VA_ARGS__}, i == 1); \
+	}
+#define TEST_SCENES(name, ...)                                                           \
+	TEST_EACH(name, i, 4)                                                            \
+	{                                                                                \
+		play_at_every_point((struct scene){__VA_ARGS__, .crew = i % 2}, i >= 2); \
+	}
+
+TEST_SCENE(homes_go_on_during_an_execute, .call = execute_twice, .crew = TASKS)
+
+TEST_SCENES(homes_go_on_during_a_submit, .prepare = choose_jobs, .call = submit_chosen)
+
+TEST_SCENES(homes_go_on_during_a_submit_that_outlasts_its_timeout,
+	    .prepare = choose_jobs_that_expire, .call = submit_chosen)
+
+TEST_SCENES(homes_go_on_during_a_submit_to_a_home, .prepare = choose_jobs,
+	    .call = submit_chosen_to_a_home)
+
+TEST_SCENE(homes_go_on_during_a_submit_to_any_home, .prepare = choose_jobs,
+	   .call = submit_chosen_to_any_home, .crew = IO)
+
+TEST_SCENES(homes_go_on_during_a_blocked_submit, .prepare = saturate_and_choose,
+	    .call = submit_chosen, .policy = RINGPOOL_BLOCK, .waits = true)
+
+TEST_SCENE(homes_go_on_during_a_blocked_execute, .prepare = saturate, .call = execute,
+	   .crew = TASKS, .policy = RINGPOOL_BLOCK, .waits = true)
+
+TEST_SCENES(homes_go_on_during_a_discard_of_the_oldest, .prepare = saturate_and_choose,
+	    .call = submit_chosen, .policy = RINGPOOL_DISCARD_OLDEST)
+
+TEST_SCENES(homes_go_on_during_a_cancel_of_a_queued_job, .prepare = queue_chosen,
+	    .call = cancel_chosen)
+
+TEST_SCENES(homes_go_on_during_a_cancel_of_a_job_that_has_started, .prepare = start_chosen,
+	    .call = cancel_chosen)
+
+TEST_SCENE(homes_go_on_during_a_cancel_of_a_group, .prepare = start_doomed_members,
+	   .call = cancel_group)
+
+TEST_SCENE(homes_go_on_during_a_wait_for_a_group, .prepare = start_members, .call = wait_for_group,
+	   .waits = true)
+
+TEST_SCENE(homes_go_on_during_a_reconfigure, .prepare = saturate, .call = grow_and_shrink,
+	   .crew = TASKS)
