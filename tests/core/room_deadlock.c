@@ -192,6 +192,33 @@ TEST_EACH(no_deadlock_is_reported_while_one_worker_can_still_finish, business, B
 	pool_finish(other.pool);
 }
 
+static void hold_the_home(struct ringpool_job *job, int64_t result UNUSED)
+{
+	gate_pass(job->data);
+}
+
+TEST(no_deadlock_is_reported_while_an_ended_task_awaits_its_callback)
+{
+	struct gate home_free;
+	struct ringpool_job slow = {.data = &home_free}, waiter = {0};
+	struct probe ended = {0};
+
+	start_pool(1, 1);
+	gate_init(&home_free);
+	ringpool_prep_nop(&slow);
+	require_eq(ringpool_submit_to(pool, 1, &slow, hold_the_home), 0);
+	AWAIT(home_free.arrived == 1);
+	prep_quick(&ended.job, RINGPOOL_TASK_CREW);
+	require_eq(ringpool_submit_to(pool, 1, &ended.job, probe_done), 0);
+	start_task(&waiter, wait_for_room, BY_RUN);
+	gate_open(&all_running);
+	(void)ringpool_wait(&waiter, LONG_ENOUGH);
+	gate_open(&home_free);
+	require_end(&waiter, RINGPOOL_RAN, 0);
+	require_probe(&ended, RINGPOOL_RAN, 0);
+	pool_finish(pool);
+}
+
 static void note_wait_for_room(void *result)
 {
 	*(int64_t *)result = wait_for_room((void *)BY_RUN);
