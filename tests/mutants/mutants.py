@@ -1,125 +1,293 @@
-"""Plausible bugs, each as one replacement in one source file."""
+"""Plausible bugs, each as a replacement or two in the source."""
 
 from typing import NamedTuple
 
 
-class Mutant(NamedTuple):
-    name: str
+class Edit(NamedTuple):
     path: str
     right: str
     wrong: str
 
 
-MUTANTS = [
+class Mutant:
+    """`suspect` names the test that is run first, since it is the likeliest to fail."""
+
+    def __init__(self, name: str, suspect: str, *edits: Edit) -> None:
+        self.name = name
+        self.suspect = suspect
+        self.edits = edits
+
+
+RINGS = [
     Mutant(
         "no-recheck-before-sleep",
-        "src/driver/ring.c",
-        "if (unless && atomic_load(unless))",
-        "if (unless && false)",
+        "queue_windows",
+        Edit("src/driver/ring.c", "unless->holds(unless->arg)", "false"),
     ),
     Mutant(
         "bell-not-rearmed",
-        "src/driver/ring.c",
-        "ring->bell_armed = completion->more;",
-        "ring->bell_armed = true;",
-    ),
-    Mutant(
-        "stream-not-rearmed",
-        "src/io/stream.c",
-        "if (!completion->more)\n",
-        "if (!completion->more && result <= 0)\n",
-    ),
-    Mutant(
-        "retires-with-mail",
-        "src/job/mailbox.c",
-        "may_leave = list_is_empty(&mailbox->jobs);",
-        "may_leave = true;",
-    ),
-    Mutant(
-        "next-worker-not-woken",
-        "src/crew/take.c",
-        "\t\tif (queue_gather(&crew->queue))\n\t\t\tcrew_summon(crew);\n\t\treturn VERDICT_WORK;",
-        "\t\treturn VERDICT_WORK;",
-    ),
-    Mutant(
-        "no-recount-after-asking-for-room",
-        "src/crew/admission.c",
-        "\tatomic_store(&crew->room_wanted, true);\n\tcrew_share_room(crew);",
-        "\tatomic_store(&crew->room_wanted, true);",
-    ),
-    Mutant(
-        "refuses-on-a-stale-count",
-        "src/crew/admission.c",
-        "return crew_count_places(crew) < crew->capacity;",
-        "return crew_places_at_most(crew) < crew->capacity;",
-    ),
-    Mutant(
-        "zero-copy-buffer-released-early",
-        "src/io/request.c",
-        "job->is.lingers = completion->more;",
-        "if (completion->notice)\n\t\treturn;",
-    ),
-    Mutant(
-        "ends-while-pinned",
-        "src/crew/complete.c",
-        "job_mark(job, JOB_ENDED);",
-        "atomic_fetch_or(&job->state, JOB_ENDED);",
-    ),
-    Mutant(
-        "nudge-outlives-its-job",
-        "src/crew/complete.c",
-        "if (unlikely(job->is.nudged))",
-        "if (false)",
-    ),
-    Mutant(
-        "timer-outlives-its-job",
-        "src/io/request.c",
-        "\twheel_set(&flight->timers, &job->timer, NEVER);\n",
-        "",
-    ),
-    Mutant(
-        "cancel-beats-a-result",
-        "src/io/request.c",
-        "if (likely(retry == RETRY_NEVER))",
-        "if (likely(retry == RETRY_NEVER && (!job->is.stop || op_is(&job->op, OP_MOVES))))",
-    ),
-    Mutant(
-        "group-left-before-the-callback",
-        "src/job/group.c",
-        "\tgroup->callbacks++;\n\tlock_release(&group->lock);\n}\n\n"
-        "void group_end_callback(struct ringpool_group *group)\n{\n"
-        "\tlock_take(&group->lock);\n\tgroup->callbacks--;\n\tunlock_after_leaving(group);",
-        "\tunlock_after_leaving(group);\n}\n\n"
-        "void group_end_callback(struct ringpool_group *group)\n{\n\t(void)group;",
-    ),
-    Mutant(
-        "place-leaks-on-discard",
-        "src/pool/policy.c",
-        "\t\tadd_alone(&crew->door.places, -1);\n",
-        "",
-    ),
-    Mutant(
-        "idle-before-the-waiter-is-told",
-        "src/pool/life.c",
-        "crew_count(&pool->tasks, COUNT_PUBLISHING) || crew_count(&pool->io, COUNT_PUBLISHING);)",
-        "false;)",
-    ),
-    Mutant(
-        "failed-start-not-retried",
-        "src/pool/supervisor.c",
-        "retry_at = crew->retry_at ? crew->retry_at : NEVER;",
-        "retry_at = NEVER;",
-    ),
-    Mutant(
-        "bell-closed-before-its-strike",
-        "src/os/bell.c",
-        "while (bell->claims) {",
-        "while (false) {",
+        "raw_sqe",
+        Edit("src/driver/ring.c", "bell_armed = completion->more;", "bell_armed = true;"),
     ),
     Mutant(
         "bell-leaks-when-the-ring-fails",
-        "src/driver/ring.c",
-        "\t\tif (err)\n\t\t\tbell_close(bell);\n",
-        "",
+        "faults",
+        Edit("src/driver/ring.c", "bell_close(bell);", "(void)bell;"),
+    ),
+    Mutant(
+        "bell-closed-under-its-ringer",
+        "windows",
+        Edit("src/os/bell.c", " && !writers", ""),
+    ),
+    Mutant(
+        "stream-not-rearmed",
+        "recv_stream",
+        Edit("src/io/stream.c", "more)\n\t\tflight_make", "more && result <= 0)\n\t\tflight_make"),
+    ),
+    Mutant(
+        "zero-copy-buffer-released-early",
+        "zero_copy",
+        Edit("src/io/operation.c", "if (!completion->notice)", "if (completion->notice) return;"),
+        Edit("src/io/operation.c", "unlikely(completion->more)", "false"),
+    ),
+    Mutant(
+        "timer-outlives-its-job",
+        "cancel",
+        Edit("src/io/progress.c", "wheel_set(&flight->timers, &job->timer, NEVER);", ""),
+    ),
+    Mutant(
+        "cancel-beats-a-result",
+        "cancel",
+        Edit(
+            "src/io/operation.c",
+            "retry == RETRY_NEVER",
+            "retry == RETRY_NEVER && !(job->is.outcome && op_is(&job->op, OP_MOVES))",
+        ),
+    ),
+    Mutant(
+        "retires-with-mail",
+        "windows",
+        Edit(
+            "src/job/mailbox.h",
+            "intake_unmark_if_empty(&mailbox->jobs)",
+            "atomic_fetch_and(&mailbox->jobs.top, ~INTAKE_MARK)",
+        ),
+    ),
+    Mutant(
+        "home-spins-on-unrung-mail",
+        "windows",
+        Edit("src/homes/loop.c", "bell_ring(&home->mailbox.bell); /*", "/*"),
     ),
 ]
+
+JOBS = [
+    Mutant(
+        "ends-while-pinned",
+        "stopped_host",
+        Edit("src/job/job.h", "while (!(state & JOB_PINNED))", "while (true)"),
+    ),
+    Mutant(
+        "nudge-outlives-its-job",
+        "stopped_host",
+        Edit(
+            "src/pool/cancel.c",
+            "home_nudge(home, job);",
+            "job_unpin(job), home_nudge(home, job);",
+        ),
+    ),
+    Mutant(
+        "home-waits-for-a-hosts-lock",
+        "stopped_host",
+        Edit("src/os/lock.h", "lock_wait(lock, thread_is_hosts())", "lock_wait(lock, true)"),
+    ),
+    Mutant(
+        "ringer-relies-on-a-slow-one",
+        "stopped_host",
+        Edit("src/os/bell.h", " && (state & (BELL_ASLEEP | BELL_WRITTEN)) != BELL_ASLEEP", ""),
+    ),
+    Mutant(
+        "group-left-before-the-callback",
+        "groups",
+        Edit(
+            "src/crew/complete.c",
+            "done(&job->pub, result);",
+            "if (group) group_count_out(group, NULL);\ndone(&job->pub, result);\nreturn NULL;",
+        ),
+    ),
+    Mutant(
+        "group-emptied-is-counted-late",
+        "group_windows",
+        Edit("src/job/group.c", "(next + EMPTIED) % COUNTED;", "next + 0;"),
+        Edit(
+            "src/job/group.c",
+            "const bool wakes_job",
+            "while (last && !atomic_compare_exchange_weak(&group->word, &word,\n"
+            "(word & ~EMPTIED_MASK) | ((word + EMPTIED) & EMPTIED_MASK))) {}\n"
+            "const bool wakes_job",
+        ),
+    ),
+    Mutant(
+        "group-destroyed-before-its-future-is-let-go",
+        "group_windows",
+        Edit("src/job/group.c", "-EBUSY;\n\twait_for_letting_go(group);", "-EBUSY;"),
+    ),
+    Mutant(
+        "host-takes-the-lock-of-a-groups-io",
+        "group_windows",
+        Edit("src/crew/complete.c", "job_runs_on_ring(job) && thread_is_hosts()", "false"),
+    ),
+    Mutant(
+        "nop-cancelled-with-another-member",
+        "group_windows",
+        Edit("src/crew/complete.c", "job_runs_on_ring(job) && thread_is_hosts()", "false"),
+        Edit("src/io/progress.c", "job_is_cancelled(job) || group_cancels(job)", "true"),
+    ),
+]
+
+RUN_QUEUE = [
+    Mutant(
+        "no-search-after-announcing-sleep",
+        "queue_windows",
+        Edit(
+            "src/tasks/loop.c",
+            "const bool found = search(worker, work);",
+            "const bool found = false;",
+        ),
+    ),
+    Mutant(
+        "no-summon-after-a-search",
+        "queue_windows",
+        Edit("src/tasks/idle.h", "run_queue_summon(&queue->crew);", ""),
+    ),
+    Mutant(
+        "next-worker-not-woken",
+        "queue_windows",
+        Edit("src/tasks/take.c", "result == TOOK || !taker->is_worker", "!taker->is_worker"),
+    ),
+    Mutant(
+        "no-summon-after-unlocking-a-queue",
+        "stopped_host",
+        Edit("src/crew/crew.h", "lock);\n\tcrew_summon(crew);", "lock);"),
+    ),
+    Mutant(
+        "no-second-look-after-unmarking",
+        "queue_windows",
+        Edit("src/tasks/take.c", "if (lane_is_empty(&queue->lanes[number]))", "if (true)"),
+    ),
+    Mutant(
+        "ticket-ignored",
+        "order",
+        Edit("src/tasks/lane.h", "job->task.ticket", "0"),
+    ),
+    Mutant(
+        "sole-submitter-not-revoked",
+        "order",
+        Edit("src/tasks/stamp.h", "atomic_fetch_and(sole, ~SOLE_MASK);", "(void)sole;"),
+    ),
+    Mutant(
+        "turn-never-ends",
+        "order",
+        Edit("src/tasks/loop.c", "if (!taker_has_one_lane(&worker->taker))", "if (false)"),
+    ),
+    Mutant(
+        "slab-reference-not-taken",
+        "order",
+        Edit("src/tasks/take.c", "atomic_fetch_add(&lane->first->refs, 1);", ""),
+    ),
+    Mutant(
+        "pool-freed-under-a-lanes-writer",
+        "shutdown_windows",
+        Edit("src/pool/life.c", "run_queue_wait_for_writers(&pool->tasks);", ""),
+    ),
+]
+
+PLACES = [
+    Mutant(
+        "credit-outlasts-a-recount",
+        "admission",
+        Edit("src/crew/places.c", "&ended, (ended + 1) | 1", "&ended, ended | 1"),
+        Edit("src/crew/places.c", "epoch = (ended + 1) | 1", "epoch = ended | 1"),
+    ),
+    Mutant(
+        "credit-outlasts-a-forced-place",
+        "admission",
+        Edit("src/crew/places.c", "return;\n\trevoke_credit(&crew->places);", "return;"),
+    ),
+    Mutant(
+        "no-look-at-the-epoch-after-spending",
+        "queue_windows",
+        Edit("src/crew/places.c", "atomic_load(&crew->places.epoch) == credit->epoch", "true"),
+    ),
+    Mutant(
+        "refuses-on-a-spent-budget",
+        "admission",
+        Edit(
+            "src/crew/places.c",
+            "if (is_full(crew))",
+            "if (crew->places.epoch % 2 || is_full(crew))",
+        ),
+    ),
+    Mutant(
+        "refuses-on-a-stale-count",
+        "queue_windows",
+        Edit(
+            "src/crew/places.c",
+            "const uint64_t taken = places_taken(crew);",
+            "return places_in_use(crew) >= places_capacity(crew);\nconst uint64_t taken = 0;",
+        ),
+    ),
+    Mutant(
+        "no-recount-after-joining-the-line",
+        "queue_windows",
+        Edit("src/crew/line.c", "if (has_room_for_first(crew))\n", "if (false)\n"),
+    ),
+    Mutant(
+        "no-recount-after-asking-for-room",
+        "room",
+        Edit("src/crew/rooms.c", "free_places(crew) <= 0", "true"),
+    ),
+    Mutant(
+        "place-leaks-on-discard",
+        "policies",
+        Edit(
+            "src/pool/policy.c",
+            "return admit_with_place(",
+            "return places_force(crew), admit_with_place(",
+        ),
+    ),
+    Mutant(
+        "deadlock-reported-behind-a-slow-callback",
+        "room_deadlock",
+        Edit("src/crew/rooms.c", "(int64_t)crew_unended(crew)", "INT64_MAX"),
+    ),
+]
+
+LIFE = [
+    Mutant(
+        "idle-before-the-waiter-is-told",
+        "windows",
+        Edit("src/pool/life.c", "pool_is_publishing(pool);)", "false;)"),
+    ),
+    Mutant(
+        "failed-start-not-retried",
+        "limits",
+        Edit("src/pool/staffing.c", "retry_at ? retry_at : NEVER", "NEVER"),
+    ),
+    Mutant(
+        "joins-the-line-of-a-terminated-pool",
+        "shutdown_windows",
+        Edit("src/crew/line.c", "!blocked->arrival->inside", "false"),
+    ),
+    Mutant(
+        "closes-while-a-task-is-published",
+        "shutdown_windows",
+        Edit("src/pool/supervisor.c", "if (pool_is_publishing(pool))", "if (false)"),
+        Edit(
+            "src/pool/supervisor.c",
+            "!pool_is_quiet(pool)",
+            "!pool_is_quiet(pool) || pool_is_publishing(pool)",
+        ),
+    ),
+]
+
+MUTANTS = RINGS + JOBS + RUN_QUEUE + PLACES + LIFE
