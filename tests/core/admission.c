@@ -156,6 +156,32 @@ TEST(follow_ups_go_to_twice_max_inflight_and_count_towards_saturation)
 	pool_finish(pool);
 }
 
+/* Enough for a submitter to be given credit for more places than it uses. */
+static struct ringpool_job crowd[64];
+
+static void follow_up_with_the_rest(struct ringpool *pool)
+{
+	submit_gated(pool, RINGPOOL_IO_CREW, &gate, crowd + 2, LENGTH(crowd) - 2);
+}
+
+TEST(follow_ups_saturate_the_crew_for_a_thread_that_has_submitted_before)
+{
+	struct ringpool_options options = homes_options(1);
+	struct ringpool_job extra = {0};
+
+	options.io.max_inflight = LENGTH(crowd);
+
+	struct ringpool *pool = pool_from(options);
+
+	gate_init(&gate);
+	submit_gated(pool, RINGPOOL_IO_CREW, &gate, crowd, 2);
+	in_callback(pool, 1, follow_up_with_the_rest);
+	prep_gated(&extra, RINGPOOL_IO_CREW, &gate);
+	require_eq(ringpool_submit(pool, &extra, NULL), -EAGAIN);
+	gate_open(&gate);
+	pool_finish(pool);
+}
+
 TEST(io_sent_to_a_home_goes_to_twice_max_inflight)
 {
 	struct ringpool *pool = small_ring_pool();

@@ -175,6 +175,51 @@ TEST(a_receive_that_wins_the_race_keeps_its_byte)
 	pool_finish(pool);
 }
 
+/* More than a home reaps before it starts what their callbacks have submitted. */
+static struct receiver {
+	struct ringpool_job receive, close;
+	struct pair sockets;
+	int copy; /* of `near` */
+	char byte;
+} receivers[64];
+
+static void close_the_copies(struct ringpool_job *first, int64_t result UNUSED)
+{
+	for (struct receiver *r = receivers; r < receivers + LENGTH(receivers); r++) {
+		ringpool_prep_close(&r->close, r->copy);
+		require_eq(ringpool_submit(first->data, &r->close, NULL), 0);
+	}
+}
+
+static void receive_from_the_copies(struct ringpool *pool)
+{
+	for (struct receiver *r = receivers; r < receivers + LENGTH(receivers); r++) {
+		r->receive.data = pool;
+		ringpool_prep_recv(&r->receive, r->copy, &r->byte, 1, 0);
+		require_eq(ringpool_submit(pool, &r->receive,
+					   r == receivers ? close_the_copies : NULL),
+			   0);
+	}
+}
+
+TEST(a_receive_that_is_stopped_before_its_result_is_reaped_keeps_its_byte)
+{
+	struct ringpool *pool = pool_from(homes_options(1));
+
+	for (struct receiver *r = receivers; r < receivers + LENGTH(receivers); r++) {
+		r->sockets = socket_pair();
+		r->copy = fcntl(r->sockets.near, F_DUPFD_CLOEXEC, 0);
+		write_all(r->sockets.far, "x", 1);
+	}
+	in_callback(pool, 1, receive_from_the_copies);
+	pool_finish(pool);
+	for (struct receiver *r = receivers; r < receivers + LENGTH(receivers); r++) {
+		if (r->receive.outcome != RINGPOOL_RAN)
+			require_eq(recv(r->sockets.near, &r->byte, 1, MSG_DONTWAIT), 1);
+		require_eq(r->byte, 'x');
+	}
+}
+
 TEST(an_open_that_wins_the_race_delivers_its_descriptor)
 {
 	struct ringpool *pool = pool_from(homes_options(1));

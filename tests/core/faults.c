@@ -193,6 +193,22 @@ TEST_CREWS(queued_jobs_run_when_threads_can_start_again, crew)
 	pool_finish(pool);
 }
 
+TEST(a_home_that_gets_no_ring_keeps_no_descriptor)
+{
+	struct ringpool *pool = pool_from(sized_options(RINGPOOL_IO_CREW, 2, 0));
+	const int descriptors = open_descriptors();
+	struct ringpool_job job = {0};
+
+	fault_after(FAULT_RING, 0, FOR_GOOD, ENOMEM);
+	ringpool_prep_nop(&job);
+	require_eq(ringpool_submit_to(pool, 2, &job, NULL), 0);
+	AWAIT(crew_stats(pool, RINGPOOL_IO_CREW).start_failures);
+	AWAIT(open_descriptors() == descriptors);
+	faults_stop();
+	require_end(&job, RINGPOOL_RAN, 0);
+	pool_finish(pool);
+}
+
 static const int enter_errors[] = {EINTR, EAGAIN, EBUSY, ENOMEM, SHORT_SUBMIT};
 
 TEST_EACH(every_other_enter_fails, i, LENGTH(enter_errors))

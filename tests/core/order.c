@@ -362,6 +362,39 @@ TEST_EACH(no_task_is_overtaken_without_bound_by_another_threads_flood, many_work
 	pool_finish(pool);
 }
 
+enum {
+	BACKLOG = 2000
+};
+
+static void run_as_latecomer(void *arg UNUSED)
+{
+	require(flood_runs < BACKLOG / 4); /* several turns */
+}
+
+static void submit_latecomer(struct ringpool *own)
+{
+	require_eq(ringpool_execute(own, run_as_latecomer, NULL), 0);
+}
+
+static void run_from_backlog(void *arg UNUSED)
+{
+	if (++flood_runs == 10)
+		in_callback(pool, 1, submit_latecomer);
+}
+
+TEST(no_task_waits_for_the_whole_of_another_threads_backlog)
+{
+	pool = pool_from(options_for(2, RINGPOOL_UNBOUNDED));
+	agent_start(&tasks[0], pool);
+	agent_start(&tasks[1], pool);
+	for (int i = 0; i < BACKLOG; i++)
+		require_eq(ringpool_execute(pool, run_from_backlog, NULL), 0);
+	agent_stop(&tasks[0]);
+	AWAIT(flood_runs == BACKLOG);
+	agent_stop(&tasks[1]);
+	pool_finish(pool);
+}
+
 TEST_EACH(no_task_is_overtaken_without_bound_by_tasks_that_resubmit_themselves, many_workers, 2)
 {
 	pool = pool_from(options_for(many_workers ? WORKERS : 2, RINGPOOL_UNBOUNDED));
