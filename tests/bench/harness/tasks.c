@@ -25,7 +25,8 @@ void *feed_next(struct feed *feed)
 	return (void *)(uintptr_t)feed->next++;
 }
 
-int64_t task_compute(void *arg)
+/* Aligned, because its loop is a third slower in a program where it straddles two cache lines. */
+__attribute__((aligned(64))) int64_t task_compute(void *arg)
 {
 	spin(spins);
 	return (intptr_t)arg;
