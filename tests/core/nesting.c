@@ -202,13 +202,16 @@ TEST_EACH(a_task_that_the_main_thread_runs_has_a_quarter_of_its_stack, i, CALLER
 
 static void *submit_with_little_stack_left(void *arg UNUSED)
 {
-	require_eq(with_stack_used(stack_left() - share / 2, start_child, &(struct link){0}),
-		   -EDEADLK);
-	require_eq(deepest, 0);
+	const size_t used = stack_left() - share / 2;
+
+	share = buffer_size = 1;
+	require_eq(with_stack_used(used, start_child, &(struct link){0}), -EDEADLK);
+	require_eq(deepest, 1);
 	return NULL;
 }
 
-TEST_EACH(a_host_that_has_used_up_its_stack_runs_no_task, i, CALLER_RUNS_WAYS)
+/* The first is not inside another task, so its stack is the host's own affair. */
+TEST_EACH(a_host_that_is_short_of_stack_runs_one_task_and_none_inside_it, i, CALLER_RUNS_WAYS)
 {
 	struct full_pool full;
 
