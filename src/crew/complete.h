@@ -7,8 +7,7 @@
 /* The outcome of a job that should not go on, or 0. */
 static inline enum ringpool_outcome job_stop_reason(const struct job *job)
 {
-	if (job_is_cancelled(job) || group_cancels(job) ||
-	    phase_dooms(pool_phase(job_crew(job)->pool), job))
+	if (job_or_group_is_cancelled(job) || phase_dooms(pool_phase(job_crew(job)->pool), job))
 		return RINGPOOL_CANCELLED;
 	return deadline_passed(job->deadline) ? RINGPOOL_EXPIRED : 0;
 }

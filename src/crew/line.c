@@ -37,7 +37,7 @@ static bool has_room_for_first(const struct crew *crew)
 {
 	const uint32_t length = atomic_load(&crew->line.length);
 
-	return length && places_in_use(crew) - length < places_capacity(crew);
+	return length && places_free(crew) + length > 0;
 }
 
 /* If a thread of the host's has the lock, it will look for room when it lets go. */
@@ -107,8 +107,7 @@ bool line_dismiss(struct crew *crew)
 
 static bool is_half_drained(const struct crew *crew)
 {
-	return places_in_use(crew) <=
-	       places_capacity(crew) - load_relaxed(&crew->limits.queue_limit) / 2;
+	return places_free(crew) >= load_relaxed(&crew->limits.queue_limit) / 2;
 }
 
 ALWAYS_INLINE void line_wake_if_drained(struct crew *crew, bool idle)

@@ -53,6 +53,11 @@ int64_t places_capacity(const struct crew *crew)
 	       (int64_t)roster_extra(&crew->roster) * load_relaxed(&crew->limits.max_inflight);
 }
 
+int64_t places_free(const struct crew *crew)
+{
+	return places_capacity(crew) - places_in_use(crew);
+}
+
 static uint32_t budget_left(uint64_t budget, uint64_t epoch)
 {
 	return budget >> 32 == (uint32_t)epoch ? (uint32_t)budget : 0;
@@ -124,7 +129,7 @@ static bool recount(struct crew *crew)
 		;
 
 	const uint64_t epoch = (ended + 1) | 1;
-	const int64_t spare = places_capacity(crew) - places_in_use(crew);
+	const int64_t spare = places_free(crew);
 
 	race_point();
 	if (spare > 0)

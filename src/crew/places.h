@@ -54,5 +54,8 @@ int64_t places_in_use(const struct crew *crew) SYMBOL(places_in_use);
 /* A loose upper bound of that, from two loads. It is only good for decisions about growth. */
 int64_t places_in_use_at_most(const struct crew *crew) SYMBOL(places_in_use_at_most);
 
+/* The capacity less those in use. It is negative while places are forced above the capacity. */
+int64_t places_free(const struct crew *crew) SYMBOL(places_free);
+
 /* How many were ever taken. */
 uint64_t places_taken(const struct crew *crew) SYMBOL(places_taken);

@@ -8,11 +8,6 @@
 /* If all workers wait for room this long, and no place changes hands, none ever will. */
 #define DEADLOCK_TIME (100 * MILLISECOND)
 
-static int64_t free_places(const struct crew *crew)
-{
-	return places_capacity(crew) - places_in_use(crew);
-}
-
 static void call_for_watch(struct crew *crew)
 {
 	if (!atomic_load(&crew->rooms.watched) && !atomic_exchange(&crew->rooms.watched, true))
@@ -46,7 +41,7 @@ bool rooms_join(struct crew *crew, struct job *job)
 	/* Join, then count. Pairs with return-then-look in places_return(). */
 	atomic_fetch_add(&rooms->waiting, 1);
 
-	const bool waits = free_places(crew) <= 0;
+	const bool waits = places_free(crew) <= 0;
 
 	if (!waits)
 		unlink_room(rooms, job);
@@ -109,7 +104,7 @@ static uint32_t wake_oldest(struct rooms *rooms, uint32_t count, int64_t at_once
 
 void rooms_offer(struct crew *crew, uint32_t places)
 {
-	const int64_t room = atomic_load(&crew->rooms.waiting) ? free_places(crew) : 0;
+	const int64_t room = atomic_load(&crew->rooms.waiting) ? places_free(crew) : 0;
 
 	if (room <= 0)
 		return;
@@ -171,7 +166,7 @@ static uint64_t look_at_rooms(struct crew *crew, uint64_t now)
 	/* Stop watching, then look. Pairs with change-then-look in call_for_watch(). */
 	atomic_store(&rooms->watched, false);
 
-	const int64_t room = atomic_load(&rooms->waiting) ? free_places(crew) : 0;
+	const int64_t room = atomic_load(&rooms->waiting) ? places_free(crew) : 0;
 
 	if (room > 0)
 		wake_more(rooms, room, still);

@@ -47,11 +47,6 @@ void home_accept(struct seat *home, struct job *job)
 	home_post(home, job);
 }
 
-static bool has_ended(const struct job *job)
-{
-	return load_relaxed(&job->state) & JOB_ENDED;
-}
-
 /* Each gets a home, and so none is dealt twice. Queue-first growth starts no worker for this. */
 void home_deal_callbacks(struct seat *own, struct list *mail)
 {
@@ -64,7 +59,7 @@ void home_deal_callbacks(struct seat *own, struct list *mail)
 	list_for_each (link, mail) {
 		struct job *const job = container_of(link, struct job, link);
 
-		if (!has_ended(job) || job_home(job))
+		if (!job_has_ended(job) || job_home(job))
 			continue;
 
 		struct seat *const home =
@@ -93,7 +88,7 @@ static void move_home(struct job *job, struct seat *from)
 	struct crew *const io = from->crew;
 	struct seat *const to = job->is.roams ? least_loaded_home(io, true) : first_home(io);
 
-	if (!has_ended(job)) {
+	if (!job_has_ended(job)) {
 		if (job->is.holds == HOLDS_PLACE_AT_HOME) {
 			atomic_fetch_sub(&from->load, 1);
 			atomic_fetch_add(&to->load, 1);

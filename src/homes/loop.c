@@ -60,7 +60,7 @@ static void open_mail(struct io_worker *worker)
 	struct pace pace = {.left = may_spread ? SHORT_SAMPLE : UINT_MAX};
 
 	for (struct job *job; (job = job_pop(&worker->mail)); worker->idle_since = 0) {
-		if (!(load_relaxed(&job->state) & JOB_ENDED)) {
+		if (!job_has_ended(job)) {
 			flight_make_ready(worker->flight, job);
 			continue;
 		}

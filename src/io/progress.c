@@ -87,8 +87,7 @@ static void land_later(struct flight *flight, struct job *job, enum ringpool_out
 {
 	if (!io_is(job, IO_ENDING))
 		io_move(job, IO_ENDING);
-	if (job->kind == KIND_MESSAGE && outcome == RINGPOOL_RAN &&
-	    (job_is_cancelled(job) || group_cancels(job)))
+	if (job->kind == KIND_MESSAGE && outcome == RINGPOOL_RAN && job_or_group_is_cancelled(job))
 		outcome = RINGPOOL_CANCELLED;
 	job->is.outcome = (uint8_t)outcome;
 	job->pub.result = result;

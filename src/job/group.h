@@ -57,6 +57,11 @@ static inline bool group_cancels(const struct job *job)
 	return job->pub.group && atomic_load(&job->pub.group->cancelled) && !kind_of(job)->must_run;
 }
 
+static inline bool job_or_group_is_cancelled(const struct job *job)
+{
+	return job_is_cancelled(job) || group_cancels(job);
+}
+
 void group_count_in(struct ringpool_group *group) SYMBOL(group_count_in);
 
 /* With a job, it also lets go of that, as one step: whoever sees one of the two sees both. */

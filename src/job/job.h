@@ -193,6 +193,12 @@ static inline bool job_is_cancelled(const struct job *job)
 	return unlikely(atomic_load(&job->state) & JOB_CANCEL) && !kind_of(job)->must_run;
 }
 
+/* For its owner. */
+static inline bool job_has_ended(const struct job *job)
+{
+	return load_relaxed(&job->state) & JOB_ENDED;
+}
+
 static inline bool state_is_running(uint32_t state)
 {
 	return (state & (JOB_LIVE | JOB_ENDED | ~JOB_STATES)) == JOB_LIVE;

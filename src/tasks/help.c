@@ -105,8 +105,7 @@ int help_with_group(struct helper *helper, struct ringpool_group *group)
 					: NULL;
 	struct job_queue *const list = job ? load_acquire(&job->queue) : NULL;
 	struct crew *const crew = job ? own_crew_of(list) : NULL;
-	const bool too_deep =
-		crew && !helper->may_nest && !group_cancels(job) && !job_is_cancelled(job);
+	const bool too_deep = crew && !helper->may_nest && !job_or_group_is_cancelled(job);
 
 	helper->met_others |= member && !(job && self_seat_in(job_crew(job)));
 	if (crew && helper->may_nest)

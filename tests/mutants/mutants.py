@@ -140,7 +140,7 @@ JOBS = [
         "nop-cancelled-with-another-member",
         "group_windows",
         Edit("src/crew/complete.c", "job_runs_on_ring(job) && thread_is_hosts()", "false"),
-        Edit("src/io/progress.c", "job_is_cancelled(job) || group_cancels(job)", "true"),
+        Edit("src/io/progress.c", "job_or_group_is_cancelled(job)", "true"),
     ),
 ]
 
@@ -244,7 +244,7 @@ PLACES = [
     Mutant(
         "no-recount-after-asking-for-room",
         "room",
-        Edit("src/crew/rooms.c", "free_places(crew) <= 0", "true"),
+        Edit("src/crew/rooms.c", "places_free(crew) <= 0", "true"),
     ),
     Mutant(
         "place-leaks-on-discard",
