@@ -60,6 +60,18 @@ RINGPOOL_API int ringpool_stream_resume(struct ringpool_job *stream);
 RINGPOOL_API int ringpool_stream_set_timeout(struct ringpool_job *stream, uint64_t timeout_ns);
 
 /**
+ * Says whether a connection has a request under way, so that its reply can take as long as it needs.
+ *
+ * While its stream is busy, silence is not counted, and ringpool_shutdown() leaves it alone despite
+ * RINGPOOL_CANCEL_ON_SHUTDOWN. Once it is not, silence counts afresh, and a shutdown's cancel comes
+ * when the calling callback has returned, unless that makes it busy again. Items still arrive, and
+ * end of file, a cancel, a close or ringpool_shutdown_now() still end it.
+ *
+ * Call it from a callback at the stream's home. Returns as ringpool_stream_pause().
+ */
+RINGPOOL_API int ringpool_stream_set_busy(struct ringpool_job *stream, bool busy);
+
+/**
  * Keeps the buffer of the item being delivered, for instance to send from it. The home replaces it,
  * so other streams never run short.
  *

@@ -100,7 +100,10 @@ static inline bool phase_dooms(enum phase phase, const struct job *job)
 {
 	if (likely(phase == PHASE_RUNNING) || (job && kind_of(job)->must_run))
 		return false;
-	return phase >= PHASE_STOPPING || (job && (job->pub.flags & RINGPOOL_CANCEL_ON_SHUTDOWN));
+	if (phase >= PHASE_STOPPING)
+		return true;
+	return job && (job->pub.flags & RINGPOOL_CANCEL_ON_SHUTDOWN) &&
+	       !(kind_of(job)->has_items && job->io.busy);
 }
 
 /* Whether a shutdown refuses it. `inside`: it comes from work that the pool has accepted. */

@@ -149,14 +149,13 @@ void io_timer_fired(struct flight *flight, struct job *job, uint64_t now)
 	if (job->is.outcome) {
 		if (!io_is(job, IO_BEHIND))
 			flight_make_ready(flight, job);
-	} else if (now >= job->deadline && !job->io.paused) {
+	} else if (now >= job->deadline) {
 		io_stop(flight, job, RINGPOOL_EXPIRED);
 	} else {
 		/* A sleep or a rest is over, or a stream's items have moved its deadline. */
 		if (io_is(job, IO_RESTING))
 			io_move(job, IO_IDLE);
-		if (!job->io.paused)
-			wheel_set(&flight->timers, &job->timer, job->deadline);
+		wheel_set(&flight->timers, &job->timer, job->deadline);
 		flight_make_ready(flight, job);
 	}
 }

@@ -12,7 +12,9 @@
 /* Items move the deadline without moving the timer, which is set right when it fires. */
 static void restart_silence(struct job *job)
 {
-	job->deadline = deadline_if_set(job->pub.timeout_ns);
+	const bool counts = !job->io.paused && !job->io.busy;
+
+	job->deadline = counts ? deadline_if_set(job->pub.timeout_ns) : NEVER;
 }
 
 static void deliver_connection(struct flight *flight, struct job *job, int fd)
@@ -83,6 +85,10 @@ bool stream_step(struct flight *flight, struct job *job)
 
 	const bool stopped = job->is.outcome;
 
+	if (unlikely(phase_dooms(flight->phase, job)) && !stopped) {
+		io_stop(flight, job, RINGPOOL_CANCELLED); /* it was busy when the shutdown came */
+		return true;
+	}
 	if (io_is(job, IO_IN_DRIVER))
 		return !(stopped || job->held) || io_cancel_request(flight, job);
 	if (io_is(job, IO_DRAINING)) {
@@ -192,9 +198,11 @@ int ringpool_stream_pause(struct ringpool_job *stream)
 	struct job *const job = job_of(stream);
 	const int err = check_own_stream(job);
 
-	if (!err)
-		job->io.paused = true;
-	return err;
+	if (err)
+		return err;
+	job->io.paused = true;
+	restart_silence(job);
+	return 0;
 }
 
 int ringpool_stream_resume(struct ringpool_job *stream)
@@ -220,6 +228,20 @@ int ringpool_stream_set_timeout(struct ringpool_job *stream, uint64_t timeout_ns
 		return err;
 	job->pub.timeout_ns = timeout_ns;
 	restart_timer(job);
+	return 0;
+}
+
+int ringpool_stream_set_busy(struct ringpool_job *stream, bool busy)
+{
+	struct job *const job = job_of(stream);
+	const int err = check_own_stream(job);
+
+	if (err || job->io.busy == busy)
+		return err;
+	job->io.busy = busy;
+	restart_timer(job);
+	if (!io_is(job, IO_NEW) && phase_dooms(self.flight->phase, job))
+		flight_make_ready(self.flight, job);
 	return 0;
 }
 

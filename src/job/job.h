@@ -61,6 +61,7 @@ struct io_progress {
 	uint8_t state; /* enum io_state */
 	bool ready;    /* in its worker's list of jobs that have a next step */
 	bool paused;   /* a stream, by the user */
+	bool busy;     /* likewise */
 	struct attempt attempt;
 };
 
