@@ -18,6 +18,13 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
+/**
+ * The most helper threads that a pool has for each of three purposes: reads, writes and opens of
+ * files; syncs, allocation and large closes; and waits that only a peer can end. Past that, jobs
+ * wait their turn, and can be cancelled or expire meanwhile.
+ */
+#define RINGPOOL_MAX_HELPERS 128
+
 struct open_how;
 struct statx;
 

@@ -1,7 +1,7 @@
 /**
  * Streams: one job, many results.
  *
- * A stream is a multishot request that the library keeps armed. Its items go, in order, to a
+ * A stream is a request that the library keeps armed. Its items go, in order, to a
  * callback at the job's home; then it completes exactly once, like any job. Its `timeout_ns` limits
  * the silence between items, and does not run while it is paused. It cannot have an inbox.
  *
@@ -13,14 +13,36 @@
 
 #include <ringpool/base.h>
 
-/** The most bytes in one item. */
+#include <sys/socket.h>
+
+/** The most bytes in one item of a receive stream. */
 #define RINGPOOL_BUFFER_SIZE 16384
+
+/**
+ * The most that a paused stream has taken from the kernel and not yet delivered. The rest stays in
+ * the listener's backlog or the socket's buffer. From a socket of messages it is one message.
+ */
+#define RINGPOOL_MAX_HELD_CONNECTIONS 8
+#define RINGPOOL_MAX_HELD_BYTES 65536
+
+/** One message. It and what it points to last until the callback returns. */
+struct ringpool_datagram {
+	void *bytes;
+	size_t len; /* may be 0 */
+	const struct sockaddr *from;
+	socklen_t from_len; /* 0 if the sender has no address */
+	uint32_t flags;     /* MSG_TRUNC if it was cut at 64 KiB, which UDP never reaches */
+};
 
 /** Takes a connection, which it must close; or -errno, for a failure that the stream outlives. */
 typedef void ringpool_accept_fn(struct ringpool_job *job, int fd);
 
 /** Takes `len` bytes, at least one. They last until it returns, unless it keeps the buffer. */
 typedef void ringpool_recv_fn(struct ringpool_job *job, void *buffer, size_t len);
+
+/** Takes one message. */
+typedef void ringpool_datagram_fn(struct ringpool_job *job,
+				  const struct ringpool_datagram *datagram);
 
 /**
  * Accepts connections until it is cancelled or the listener fails.
@@ -36,9 +58,23 @@ RINGPOOL_API void ringpool_prep_accept_stream(struct ringpool_job *job, int fd, 
  *
  * The bytes arrive in buffers that the home shares among its streams, so an idle connection holds
  * none. `transferred` counts them.
+ *
+ * On a datagram or seqpacket socket each item is one message. Empty ones are skipped, and one of
+ * more than RINGPOOL_BUFFER_SIZE is dropped and ends the stream with -EMSGSIZE. A datagram stream
+ * takes both.
  */
 RINGPOOL_API void ringpool_prep_recv_stream(struct ringpool_job *job, int fd,
 					    ringpool_recv_fn *on_recv);
+
+/**
+ * Receives whole messages, with their senders, from a datagram socket, connected or not, or from a
+ * seqpacket one. An idle socket holds no buffer. `transferred` counts the bytes.
+ *
+ * It ends with 0 once the socket is shut down for reading, or with the socket's error, such as
+ * -ECONNREFUSED if it is connected and nobody listens. A stream socket gives -EPROTOTYPE.
+ */
+RINGPOOL_API void ringpool_prep_datagram_stream(struct ringpool_job *job, int fd,
+						ringpool_datagram_fn *on_datagram);
 
 /**
  * Holds back a stream's items, and its end of file, so that the peer is slowed down. Call it from a
@@ -60,7 +96,8 @@ RINGPOOL_API int ringpool_stream_resume(struct ringpool_job *stream);
 RINGPOOL_API int ringpool_stream_set_timeout(struct ringpool_job *stream, uint64_t timeout_ns);
 
 /**
- * Says whether a connection has a request under way, so that its reply can take as long as it needs.
+ * Says whether a connection has a request under way, so that its reply can take as long as it
+ * needs.
  *
  * While its stream is busy, silence is not counted, and ringpool_shutdown() leaves it alone despite
  * RINGPOOL_CANCEL_ON_SHUTDOWN. Once it is not, silence counts afresh, and a shutdown's cancel comes

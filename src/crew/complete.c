@@ -141,7 +141,7 @@ void job_call_back(struct job *job)
 		atomic_fetch_sub(&job_home(job)->owed, 1);
 	give_back(job);
 
-	self.free_pass = job_runs_on_ring(job);
+	self.free_pass = job_is_io(job);
 	callback_begin(home, job->pub.label);
 	struct ringpool_group *const group = invoke_callback(job);
 
@@ -177,7 +177,7 @@ void job_drop(struct job *job, enum ringpool_outcome outcome)
 	if (!job->next && !kind_of(job)->must_run) {
 		/* The homes need the lock of a group's IO, so the host's threads keep away from it.
 		 */
-		if (job->pub.group && job_runs_on_ring(job) && thread_is_hosts())
+		if (job->pub.group && job_is_io(job) && thread_is_hosts())
 			leave_to_supervisor(job, outcome, 0);
 		else
 			job_end(job, outcome, 0);

@@ -10,7 +10,7 @@
 #include "crew/roster.h"
 #include "crew/seat.h"
 #include "crew/shared.h"
-#include "driver/ring.h"
+#include "driver/driver.h"
 #include "job/queue.h"
 #include "os/probes.h"
 
@@ -21,7 +21,7 @@ struct crew_type {
 	enum ringpool_crew id;
 	const char *name; /* as in the options and the statistics */
 	const char *role; /* in its threads' names */
-	enum ring_size ring_size;
+	enum driver_use driver_use;
 	unsigned first_stripe, stripes;
 	uint32_t permanent_workers; /* even with RINGPOOL_CORE_TIMEOUT */
 	bool addressed;             /* jobs can name a seat, so it matters which ones are staffed */

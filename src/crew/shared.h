@@ -27,6 +27,7 @@ struct ringpool {
 	_Atomic uint32_t *phase; /* in a page of its own, which fork() wipes */
 	struct crew *tasks, *io;
 	struct reporting *reporting;
+	struct helpers *helpers;
 	pid_t process;
 	uint64_t identity;               /* unlike its address, no later pool has the same */
 	struct ringpool_options options; /* but for the crews' */

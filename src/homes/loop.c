@@ -1,4 +1,4 @@
-/* A home's loop: it takes new jobs and mail, advances its IO, and sleeps in its ring. */
+/* A home's loop: it takes new jobs and mail, advances its IO, and sleeps in its driver. */
 #include "homes/loop.h"
 
 #include "crew/complete.h"
@@ -58,8 +58,10 @@ static void open_mail(struct io_worker *worker)
 	struct crew *const tasks = home->crew->pool->tasks;
 	const bool may_spread = load_relaxed(&home->crew->limits.max_workers) > 1;
 	struct pace pace = {.left = may_spread ? SHORT_SAMPLE : UINT_MAX};
+	struct job *job;
 
-	for (struct job *job; (job = job_pop(&worker->mail)); worker->idle_since = 0) {
+	for (unsigned n = 0; n < TURN && (job = job_pop(&worker->mail)); n++) {
+		worker->idle_since = 0;
 		if (!job_has_ended(job)) {
 			flight_make_ready(worker->flight, job);
 			continue;
@@ -70,7 +72,7 @@ static void open_mail(struct io_worker *worker)
 			home_deal_callbacks(home, &worker->mail);
 	}
 	flight_attend(worker->flight);
-	if (home->number == 1 && tasks->type->abandon(tasks))
+	if ((home->number == 1 && tasks->type->abandon(tasks)) || !list_is_empty(&worker->mail))
 		bell_ring(&home->mailbox.bell);
 }
 
@@ -128,7 +130,7 @@ static bool retires(struct io_worker *worker)
 	struct seat *const home = worker->home;
 
 	worker->retire_at = NEVER;
-	if (!flight_is_empty(worker->flight))
+	if (!flight_is_empty(worker->flight) || !list_is_empty(&worker->mail))
 		return false;
 	self_hint_idle();
 	worker->retire_at = retirement(worker);
@@ -141,11 +143,11 @@ static bool retires(struct io_worker *worker)
 	return false;
 }
 
-static void sleep_in_ring(const struct io_worker *worker)
+static void sleep_in_driver(const struct io_worker *worker)
 {
 	struct crew *const io = worker->home->crew;
 
-	if (worker->callbacks >= FLOOD) {
+	if (worker->callbacks >= FLOOD && list_is_empty(&worker->mail)) {
 		flight_pause(worker->flight, deadline_after(FLOOD_PAUSE));
 	} else if (home_room(worker->home) > 0) {
 		flight_sleep(worker->flight, worker->retire_at,
@@ -169,7 +171,7 @@ static void home_loop(struct flight *flight)
 		if (!flight_submit(flight)) {
 			if (retires(&worker))
 				return;
-			sleep_in_ring(&worker);
+			sleep_in_driver(&worker);
 		}
 		flight_reap(flight);
 	}
@@ -179,7 +181,7 @@ const struct crew_type io_crew_type = {
 	.id = RINGPOOL_IO_CREW,
 	.name = "io",
 	.role = "io",
-	.ring_size = RING_LARGE,
+	.driver_use = DRIVER_FOR_HOMES,
 	.first_stripe = HOST_STRIPES,
 	.stripes = HOME_STRIPES,
 	.permanent_workers = 1, /* callbacks always have somewhere to go */

@@ -18,7 +18,7 @@ bool io_queue_offers_work(const void *io)
 
 /* The lowest home that sleeps and has room, so that the others reach their idle timeout.
  *
- * Push, then look at the bells. Pairs with announce-then-look in ring_sleep(): a worker that is
+ * Push, then look at the bells. Pairs with announce-then-look in driver_sleep(): a worker that is
  * awake here will see the queue before it sleeps. One that is rung stays the choice until it has
  * woken. */
 static void find_home(struct crew *io)

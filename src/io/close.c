@@ -3,6 +3,8 @@
 #include "io/progress.h"
 #include "io/steps.h"
 
+#define LOOK_AT_QUEUE_AGAIN MILLISECOND
+
 /* A close goes on when its descriptor has no job left, and behind what their callbacks submitted.
  */
 void close_wake(struct flight *flight, int fd)
@@ -37,7 +39,7 @@ bool close_step(struct flight *flight, struct job *job)
 	if (!io_is(job, IO_IDLE))
 		return true;
 	if (unlikely(flight->queue_unseen)) {
-		io_try_later(flight, job);
+		io_rest(flight, job, LOOK_AT_QUEUE_AGAIN);
 		return true;
 	}
 	if (stop_jobs_of(flight, job->op.fd)) {
@@ -45,6 +47,5 @@ bool close_step(struct flight *flight, struct job *job)
 		io_move(job, IO_WAITING);
 		return true;
 	}
-	announce_close(job->op.fd);
 	return io_request(flight, job);
 }

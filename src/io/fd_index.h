@@ -25,7 +25,7 @@ struct descriptors {
 static inline struct descriptors descriptors_of(const struct op *op)
 {
 	return (struct descriptors){op_is(op, OP_ON_FD) ? op->fd : -1,
-				    op->name == OP_SPLICE ? op->fd_in : -1};
+				    op->name == OP_SPLICE ? op->other_fd : -1};
 }
 
 void fd_index_add(struct fd_index *index, struct job *job, struct descriptors under)

@@ -1,4 +1,5 @@
-/* A worker's turn on its ring. What each event means for a job is in io/progress.h and io/steps.h.
+/* A worker's turn on its driver. What each event means for a job is in io/progress.h and
+ * io/steps.h.
  */
 #include "io/flight.h"
 
@@ -10,13 +11,9 @@
 #define SUBMIT_EVERY 16
 #define FILE_WEIGHT 4
 
-/* Follow-ups can complete as fast as they are reaped, and must not keep the rest of the loop out.
- */
-#define REAP_LIMIT 1024
-
 #define TIMER_BATCH 16
 
-int flight_open(struct flight *flight, struct seat *seat, enum ring_size size)
+int flight_open(struct flight *flight, struct seat *seat)
 {
 	*flight = (struct flight){.seat = seat,
 				  .phase = PHASE_RUNNING,
@@ -26,38 +23,42 @@ int flight_open(struct flight *flight, struct seat *seat, enum ring_size size)
 	list_init(&flight->jobs);
 	fd_index_init(&flight->by_fd);
 	fd_index_init(&flight->closes);
-	return ring_open(&flight->ring, &seat->mailbox.bell, size);
+	return driver_open(&flight->driver, seat->crew->type->driver_use, &seat->mailbox.bell,
+			   seat->crew->pool->helpers);
 }
 
 void flight_close(struct flight *flight)
 {
-	ring_close(flight->ring);
-	if (flight->buffers)
-		buffers_close(flight->buffers);
+	driver_close(flight->driver);
 	fd_index_destroy(&flight->by_fd);
 	fd_index_destroy(&flight->closes);
+}
+
+/* Puts jobs back in front of those that have become ready since. */
+NOINLINE static void put_back(struct flight *flight, struct list *batch)
+{
+	list_splice(batch, &flight->ready);
+	list_splice(&flight->ready, batch);
 }
 
 void flight_advance(struct flight *flight)
 {
 	struct list batch; /* those that callbacks add wait for the next call */
+	struct job *job;
 
 	list_init(&batch);
 	list_splice(&batch, &flight->ready);
-	for (struct job *job; (job = job_pop(&batch));) {
+	for (unsigned n = 0; n < TURN && (job = job_pop(&batch)); n++) {
 		job->io.ready = false;
 		if (unlikely(!io_advance(flight, job))) {
-			/* The ring is blocked. Put everything back, in order. */
-			struct list later;
-
-			list_init(&later);
-			list_splice(&later, &flight->ready);
-			if (!job->io.ready)
-				flight_make_ready(flight, job);
-			list_splice(&flight->ready, &batch);
-			list_splice(&flight->ready, &later);
+			flight_make_unready(job);
+			job->io.ready = true;
+			list_prepend(&batch, &job->link);
+			break;
 		}
 	}
+	if (unlikely(!list_is_empty(&batch)))
+		put_back(flight, &batch);
 }
 
 static inline void begin_turn(struct flight *flight)
@@ -68,26 +69,26 @@ static inline void begin_turn(struct flight *flight)
 		store_relaxed(&flight->seat->activity.since, flight->now);
 }
 
-/* Inline, as is ring_enter(): after a system call the processor mispredicts every return. */
+/* Inline, as is driver_submit(): after a system call the processor mispredicts every return. */
 ALWAYS_INLINE bool flight_submit(struct flight *flight)
 {
-	if (!ring_backlog(flight->ring) && list_is_empty(&flight->ready))
+	if (!driver_backlog(flight->driver) && list_is_empty(&flight->ready))
 		return false;
 	begin_turn(flight);
-	flight->waited = ring_enter(flight->ring);
+	flight->waited = driver_submit(flight->driver);
 	return true;
 }
 
 void flight_sleep(struct flight *flight, uint64_t deadline, const struct sleep_condition *unless)
 {
-	ring_sleep(flight->ring, min_u64(deadline, wheel_next_due(&flight->timers)), unless);
+	driver_sleep(flight->driver, min_u64(deadline, wheel_next_due(&flight->timers)), unless);
 	flight->waited = true;
 	begin_turn(flight);
 }
 
 void flight_pause(struct flight *flight, uint64_t deadline)
 {
-	ring_wait(flight->ring, min_u64(deadline, wheel_next_due(&flight->timers)));
+	driver_pause(flight->driver, min_u64(deadline, wheel_next_due(&flight->timers)));
 	flight->waited = true;
 	begin_turn(flight);
 }
@@ -116,22 +117,25 @@ ALWAYS_INLINE void flight_reap(struct flight *flight)
 {
 	struct completion completion;
 
-	for (unsigned n = 0, weight = 0; n < REAP_LIMIT && ring_reap(flight->ring, &completion);
+	for (unsigned n = 0, weight = 0; n < TURN && driver_reap(flight->driver, &completion);
 	     n++) {
-		struct job *const job = completion.tag;
+		struct job *const job = job_of_request(completion.request);
 
 		weight += flight->waited && op_is(&job->op, OP_SEEKS) ? FILE_WEIGHT : 1;
 		kind_of(job)->completed(flight, job, &completion);
 		if (weight >= SUBMIT_EVERY) {
 			flight_advance(flight);
-			if (ring_backlog(flight->ring) >= SUBMIT_EVERY / FILE_WEIGHT)
-				ring_submit(flight->ring);
+			if (driver_backlog(flight->driver) >= SUBMIT_EVERY / FILE_WEIGHT)
+				driver_submit(flight->driver);
 			weight = 0;
 		}
 	}
 	if (wheel_is_empty(&flight->timers))
 		return;
-	for (const uint64_t now = clock_now(); fire_timers(flight, now);)
+
+	const uint64_t now = clock_now();
+
+	for (unsigned n = 0; n < TURN && fire_timers(flight, now); n += TIMER_BATCH)
 		flight_advance(flight);
 }
 

@@ -2,16 +2,20 @@
  *
  * Events (a submit, a completion, a cancel, a timer) note what happened in the job and make it
  * ready. Requests are made and jobs end only from the worker's loop, so a callback never runs
- * inside another call, and a ring that takes no requests for a while loses nothing. */
+ * inside another call, and a driver that takes no requests for a while loses nothing. */
 #pragma once
 
 #include "crew/self.h"
-#include "driver/buffers.h"
+#include "driver/driver.h"
 #include "io/fd_index.h"
+
+/* A worker takes turns between completions, ready jobs, timers and mail, and handles at most so
+ * many of one sort in a turn. */
+#define TURN 256
 
 struct flight {
 	struct seat *seat;
-	struct ring *ring;
+	struct driver *driver;
 	struct list ready; /* jobs that have a next step, in order */
 	struct list jobs;  /* all that are enrolled, oldest first */
 
@@ -24,11 +28,10 @@ struct flight {
 	bool queue_unseen; /* jobs that came before this turn's mail may still be queued */
 	bool valgrind;
 
-	struct buffers *buffers; /* from the first receive stream on */
 	struct wheel timers;
 };
 
-int flight_open(struct flight *flight, struct seat *seat, enum ring_size size) SYMBOL(flight_open);
+int flight_open(struct flight *flight, struct seat *seat) SYMBOL(flight_open);
 void flight_close(struct flight *flight) SYMBOL(flight_close);
 
 static inline bool flight_is_empty(const struct flight *flight)
@@ -53,14 +56,14 @@ static inline void flight_make_unready(struct job *job)
 	}
 }
 
-/* Takes the next step of each job that is ready. */
+/* Takes the next step of the jobs that are ready, for one turn. */
 void flight_advance(struct flight *flight) SYMBOL(flight_advance);
 
 /* Submits and collects. False if there is nothing to submit and no job is ready, so that the worker
  * may sleep. Many requests complete inline, and a worker that submits must not pass for idle. */
 bool flight_submit(struct flight *flight) SYMBOL(flight_submit);
 
-/* As ring_sleep() and ring_wait(), until the next timer at the latest. */
+/* As driver_sleep() and driver_pause(), until the next timer at the latest. */
 void flight_sleep(struct flight *flight, uint64_t deadline, const struct sleep_condition *unless)
 	SYMBOL(flight_sleep);
 void flight_pause(struct flight *flight, uint64_t deadline) SYMBOL(flight_pause);
@@ -71,5 +74,5 @@ void flight_reap(struct flight *flight) SYMBOL(flight_reap);
 /* After the bell: acts on cancels, a shutdown and a report's question. */
 void flight_attend(struct flight *flight) SYMBOL(flight_attend);
 
-/* Takes a job from start to end, on a task worker's own ring. */
+/* Takes a job from start to end, on a task worker's own driver. */
 void flight_run(struct flight *flight, struct job *job) SYMBOL(flight_run);

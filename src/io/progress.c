@@ -3,12 +3,6 @@
 #include "crew/complete.h"
 #include "io/close.h"
 
-/* A cancel misses a request on its way from a kernel thread to a poll, so it is repeated. */
-#define CANCEL_AGAIN (100 * MILLISECOND)
-
-#define FIRST_REST (250 * MICROSECOND)
-#define REST_DOUBLINGS 7 /* up to 32 ms */
-
 #define DETACH_AGAIN MILLISECOND
 
 /* False if the job was stopped already. */
@@ -41,7 +35,8 @@ static void enroll(struct flight *flight, struct job *job)
 	if (unlikely(!job_home(job)))
 		atomic_store(&job->home, flight->seat);
 	io_move(job, job->prev ? IO_BEHIND : IO_IDLE);
-	job->io.attempt.offload = job->pub.flags & RINGPOOL_OFFLOAD;
+	request_init(&job->request, job->pub.flags & RINGPOOL_WAITALL,
+		     job->pub.flags & RINGPOOL_OFFLOAD);
 	job->enrolled_at = flight->now;
 	list_append(&flight->jobs, &job->in_flight);
 	add_alone(&flight->seat->activity.in_flight[job->op.name], 1);
@@ -61,8 +56,7 @@ static void enroll(struct flight *flight, struct job *job)
 
 static bool fell_short(const struct job *job, enum ringpool_outcome outcome, int64_t result)
 {
-	return outcome != RINGPOOL_RAN || result < 0 ||
-	       (op_is(&job->op, OP_MOVES) && job->pub.transferred < op_size(&job->op));
+	return outcome != RINGPOOL_RAN || result < 0 || op_fell_short(&job->op, (uint64_t)result);
 }
 
 /* A sequence has one place, which passes from job to job. */
@@ -112,21 +106,6 @@ void io_land(struct flight *flight, struct job *job, enum ringpool_outcome outco
 	fd_index_remove(&flight->by_fd, job);
 	job_complete_at_home(job, outcome, result);
 	close_wake_for(flight, used);
-}
-
-bool io_cancel_request(struct flight *flight, struct job *job)
-{
-	if (job->is.outcome)
-		wheel_set(&flight->timers, &job->timer, deadline_after(CANCEL_AGAIN));
-	return ring_push_cancel(flight->ring, job);
-}
-
-void io_try_later(struct flight *flight, struct job *job)
-{
-	uint8_t *const rests = &job->io.attempt.rests;
-
-	io_rest(flight, job, FIRST_REST << *rests);
-	*rests += *rests < REST_DOUBLINGS;
 }
 
 ALWAYS_INLINE bool io_advance(struct flight *flight, struct job *job)

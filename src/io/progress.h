@@ -1,11 +1,12 @@
-/* What every job on a ring goes through, whatever its kind: it is enrolled, takes steps, may be
+/* What every IO job goes through, whatever its kind: it is enrolled, takes steps, may be
  * stopped, and lands. The steps themselves are in io/steps.h. */
 #pragma once
 
 #include "io/flight.h"
 #include "io/state.h"
 
-/* Takes the job's next step. False if the ring takes no request now, and it must be asked again. */
+/* Takes the job's next step. False if the driver takes no request now, and it must be asked again.
+ */
 bool io_advance(struct flight *flight, struct job *job) SYMBOL(io_advance);
 
 void io_timer_fired(struct flight *flight, struct job *job, uint64_t now) SYMBOL(io_timer_fired);
@@ -28,23 +29,17 @@ static inline bool io_land_if_stopped(struct flight *flight, struct job *job)
 	return true;
 }
 
-/* These two fail as io_advance() does. */
+/* It fails as io_advance() does. */
 static inline bool io_request(struct flight *flight, struct job *job)
 {
-	if (unlikely(
-		    !ring_push(flight->ring, &job->op, job->io.attempt, job->pub.transferred, job)))
+	if (unlikely(!driver_start(flight->driver, &job->request)))
 		return false;
 	io_move(job, IO_IN_DRIVER);
 	return true;
 }
-
-bool io_cancel_request(struct flight *flight, struct job *job) SYMBOL(io_cancel_request);
 
 static inline void io_rest(struct flight *flight, struct job *job, uint64_t ns)
 {
 	io_move(job, IO_RESTING);
 	wheel_set(&flight->timers, &job->timer, min_u64(deadline_after(ns), job->deadline));
 }
-
-/* The same, for twice as long each time. */
-void io_try_later(struct flight *flight, struct job *job) SYMBOL(io_try_later);

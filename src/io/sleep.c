@@ -11,7 +11,7 @@ bool sleep_step(struct flight *flight, struct job *job)
 		return true;
 	}
 
-	const uint64_t wake_at = deadline_after(job->op.len);
+	const uint64_t wake_at = deadline_after(job->op.sleep_ns);
 
 	/* Whichever comes first is its only timer, however late the worker gets to it. */
 	if (wake_at <= job->deadline) {

@@ -1,4 +1,4 @@
-/* How far a job on a ring has come. Only its home's worker reads or writes this.
+/* How far an IO job has come. Only its home's worker reads or writes this.
  *
  *     NEW ─────────────────────────────┐
  *      │ behind another of a sequence  │
@@ -20,9 +20,9 @@ enum io_state {
 	IO_NEW,       /* its worker does not know it yet */
 	IO_BEHIND,    /* it waits for its turn in a sequence */
 	IO_IDLE,      /* it is ready for its next step, or a stream that is paused */
-	IO_IN_DRIVER, /* it has a request out */
+	IO_IN_DRIVER, /* its request has an attempt under way */
 	IO_LINGERING, /* it has its result, but the kernel still has its buffer */
-	IO_RESTING,   /* it lacks something that the kernel cannot wait for, and has a timer */
+	IO_RESTING,   /* it lacks something that cannot be waited for, and has a timer */
 	IO_WAITING,   /* for its time, for room, or as a close for its descriptor's jobs */
 	IO_DRAINING,  /* a stream that has ended, with items held back by a pause */
 	IO_ENDING,    /* its outcome is known, and job_detach() has failed so far */

@@ -1,46 +1,77 @@
-/* A pause leaves the request armed, since most are over before the next item comes. If one does
- * come, it is held back and the request is cancelled, and the kernel's own buffers fill up. */
+/* A stream: a request that is started again and again, and whose items go to a callback.
+ *
+ * A pause leaves the attempt under way, since most are over before the next item comes. If one does
+ * come, it is held back and the attempt is cancelled, and the kernel's own buffers fill up. No
+ * other starts while items are held, so a stream never holds more than one attempt can take. */
+#include "io/stream.h"
+
 #include "crew/callback.h"
 #include "io/progress.h"
 #include "io/steps.h"
 
 #include <stdlib.h>
 
-/* How long a stream rests when descriptors or memory have run out. */
+/* How long a listener rests when descriptors or memory have run out. */
 #define REST (50 * MILLISECOND)
-
-/* Items move the deadline without moving the timer, which is set right when it fires. */
-static void restart_silence(struct job *job)
-{
-	const bool counts = !job->io.paused && !job->io.busy;
-
-	job->deadline = counts ? deadline_if_set(job->pub.timeout_ns) : NEVER;
-}
 
 static void deliver_connection(struct flight *flight, struct job *job, int fd)
 {
 	if (fd >= 0)
-		restart_silence(job);
+		stream_restart_silence(job);
 	callback_begin(flight->seat, job->pub.label);
 	job->op.on_accept(&job->pub, fd);
 	callback_end(flight->seat);
 }
 
-static void deliver_bytes(struct flight *flight, struct job *job, struct item *item)
+/* Returns whether the callback has kept it. */
+static bool call_with_bytes(struct flight *flight, struct job *job, struct item *item)
 {
-	const size_t len = (size_t)item->result;
-
-	restart_silence(job);
-	job->pub.transferred += len;
 	if (unlikely(flight->valgrind))
-		(void)VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(item->bytes, len);
+		(void)VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(item->bytes, (size_t)item->result);
 	self.buffer = item->bytes;
-	callback_begin(flight->seat, job->pub.label);
-	job->op.on_recv(&job->pub, item->bytes, len);
-	callback_end(flight->seat);
-	if (self.buffer)
-		buffers_give(flight->buffers, item);
+	job->op.on_recv(&job->pub, item->bytes, (size_t)item->result);
+
+	const bool kept = !self.buffer;
+
 	self.buffer = NULL;
+	return kept;
+}
+
+static void call_with_datagram(struct flight *flight, struct job *job, struct item *item)
+{
+	struct datagram *const datagram = (struct datagram *)item->bytes;
+
+	if (unlikely(flight->valgrind))
+		(void)VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(
+			datagram, offsetof(struct datagram, bytes) + (size_t)item->result);
+	job->op.on_datagram(&job->pub,
+			    &(struct ringpool_datagram){
+				    .bytes = datagram->bytes,
+				    .len = (size_t)item->result,
+				    .from = (const struct sockaddr *)&datagram->from,
+				    .from_len = datagram->header.msg_namelen,
+				    .flags = (uint32_t)datagram->header.msg_flags & MSG_TRUNC,
+			    });
+}
+
+static void deliver(struct flight *flight, struct job *job, struct item *item)
+{
+	bool kept = false;
+
+	if (item->type == ITEM_CONNECTION) {
+		deliver_connection(flight, job, item->result);
+	} else {
+		stream_restart_silence(job);
+		job->pub.transferred += (uint64_t)item->result;
+		callback_begin(flight->seat, job->pub.label);
+		if (item->type == ITEM_BYTES)
+			kept = call_with_bytes(flight, job, item);
+		else
+			call_with_datagram(flight, job, item);
+		callback_end(flight->seat);
+	}
+	if (!kept)
+		driver_recycle(flight->driver, item);
 }
 
 static bool holds_back(const struct job *job)
@@ -48,40 +79,44 @@ static bool holds_back(const struct job *job)
 	return job->io.paused || job->held;
 }
 
+/* A trickle must not take a buffer for every few bytes. Messages come one at a time, so those are
+ * never joined. */
+static bool joins_newest(struct item *newest, const struct item *item)
+{
+	if (item->type != ITEM_BYTES || newest->result + item->result > RINGPOOL_BUFFER_SIZE)
+		return false;
+	memcpy(newest->bytes + newest->result, item->bytes, (size_t)item->result);
+	newest->result += item->result;
+	return true;
+}
+
 static void hold(struct flight *flight, struct job *job, struct item *item)
 {
+	flight_make_ready(flight, job);
+	if (job->held && joins_newest(job->held, item)) {
+		driver_recycle(flight->driver, item);
+		return;
+	}
 	item->next = job->held ? job->held->next : item;
 	if (job->held)
 		job->held->next = item;
 	job->held = item;
-	flight_make_ready(flight, job);
 }
 
-static void deliver_oldest(struct flight *flight, struct job *job)
+static struct item *take_oldest(struct job *job)
 {
 	struct item *const item = job->held->next;
 
 	job->held->next = item->next;
 	if (item == job->held)
 		job->held = NULL;
-	if (job->op.name == OP_RECV_STREAM) {
-		deliver_bytes(flight, job, item);
-	} else {
-		deliver_connection(flight, job, item->result);
-		free(item);
-	}
-}
-
-static bool has_buffers(struct flight *flight)
-{
-	return (flight->buffers || buffers_open(&flight->buffers, flight->ring) == 0) &&
-	       buffers_refill(flight->buffers);
+	return item;
 }
 
 bool stream_step(struct flight *flight, struct job *job)
 {
 	while (job->held && (!job->io.paused || job->is.outcome))
-		deliver_oldest(flight, job);
+		deliver(flight, job, take_oldest(job));
 
 	const bool stopped = job->is.outcome;
 
@@ -89,35 +124,18 @@ bool stream_step(struct flight *flight, struct job *job)
 		io_stop(flight, job, RINGPOOL_CANCELLED); /* it was busy when the shutdown came */
 		return true;
 	}
-	if (io_is(job, IO_IN_DRIVER))
-		return !(stopped || job->held) || io_cancel_request(flight, job);
+	if (io_is(job, IO_IN_DRIVER)) {
+		if (stopped || job->held)
+			driver_cancel(flight->driver, &job->request);
+		return true;
+	}
 	if (io_is(job, IO_DRAINING)) {
 		if (stopped || !job->io.paused)
 			io_land(flight, job, RINGPOOL_RAN, job->pub.result);
 		return true;
 	}
-	if (io_land_if_stopped(flight, job) || job->io.paused || io_is(job, IO_RESTING))
-		return true;
-	if (job->op.name != OP_RECV_STREAM || has_buffers(flight))
-		return io_request(flight, job);
-	io_rest(flight, job, REST);
-	return true;
-}
-
-static void received(struct flight *flight, struct job *job, const struct completion *completion)
-{
-	struct item *const item = buffers_take(flight->buffers, completion);
-
-	if (item->result <= 0) {
-		buffers_give(flight->buffers, item);
-	} else if (holds_back(job)) {
-		/* This peer outruns its reader. From now on take one buffer at a time from it. */
-		job->io.attempt.plain |= item->result == RINGPOOL_BUFFER_SIZE;
-		hold(flight, job, item);
-	} else {
-		deliver_bytes(flight, job, item);
-	}
-	buffers_refill(flight->buffers);
+	return io_land_if_stopped(flight, job) || job->io.paused || io_is(job, IO_RESTING) ||
+	       io_request(flight, job);
 }
 
 /* Without memory to hold a connection back, delivering it beats dropping it. */
@@ -125,137 +143,48 @@ static void accepted(struct flight *flight, struct job *job, int fd)
 {
 	struct item *const item = holds_back(job) ? malloc(sizeof(*item)) : NULL;
 
-	if (item) {
-		item->result = fd;
-		hold(flight, job, item);
-	} else {
+	if (!item) {
 		deliver_connection(flight, job, fd);
+		return;
 	}
-	job->io.attempt.plain = holds_back(job);
+	item->type = ITEM_CONNECTION;
+	item->result = fd;
+	hold(flight, job, item);
 }
 
-/* An error always ends the request. */
-static void accept_failed(struct flight *flight, struct job *job, int32_t err)
+/* Anything else is a shortage, or an error of the one connection, which accept(2) passes on. */
+static bool ends_listener(int64_t err)
 {
-	/* Anything else is a shortage, or an error of the one connection, which accept(2) passes
-	 * on. */
-	if (err == -EBADF || err == -EINVAL || err == -ENOTSOCK || err == -EOPNOTSUPP) {
+	return err == -EBADF || err == -EINVAL || err == -ENOTSOCK || err == -EOPNOTSUPP;
+}
+
+static void take_result(struct flight *flight, struct job *job, int64_t result)
+{
+	job->pub.result = result;
+	if (job->op.name != OP_ACCEPT_STREAM || ends_listener(result)) {
 		io_move(job, IO_DRAINING);
-	} else if (err != -ECONNABORTED) {
+	} else if (result != -ECONNABORTED) {
 		io_rest(flight, job, REST);
 		if (!job->io.paused)
-			deliver_connection(flight, job, err);
+			deliver_connection(flight, job, (int)result);
 	}
 }
 
 void stream_completed(struct flight *flight, struct job *job, const struct completion *completion)
 {
-	const int32_t result = completion->result;
-	const bool receives = job->op.name == OP_RECV_STREAM;
+	if (completion->item && holds_back(job))
+		hold(flight, job, completion->item);
+	else if (completion->item)
+		deliver(flight, job, completion->item);
+	else if (completion->connection >= 0)
+		accepted(flight, job, completion->connection);
+	if (completion->verdict == REQUEST_GOES_ON)
+		return;
 
-	if (!completion->more)
-		io_move(job, IO_IDLE);
-	if (completion->buffer != NO_BUFFER)
-		received(flight, job, completion);
-
-	job->pub.result = result;
-	if (job->io.attempt.step != STEP_OPERATE || result == -EAGAIN)
-		op_retry(&job->op, &job->io.attempt, 0, result);
-	else if (result == -ECANCELED || result == -EINTR)
-		; /* by a stop or a pause, which have left their mark */
-	else if (!receives && result >= 0)
-		accepted(flight, job, result);
-	else if (!receives)
-		accept_failed(flight, job, result);
-	else if (result <= 0 && result != -ENOBUFS && !completion->more)
-		io_move(job, IO_DRAINING);
-
-	if (!completion->more)
-		flight_make_ready(flight, job);
-}
-
-static int check_own_stream(struct job *job)
-{
-	if (!job)
-		return -EINVAL;
-	if ((load_acquire(&job->state) & (JOB_LIVE | JOB_ENDED)) != JOB_LIVE)
-		return -ENOENT;
-	if (!ringpool_home() || job_home(job) != self.seat || job->kind != KIND_STREAM)
-		return -EINVAL;
-	return 0;
-}
-
-/* For when the timer may be stopped, or due later than the new deadline. */
-static void restart_timer(struct job *job)
-{
-	restart_silence(job);
-	if (!io_is(job, IO_NEW) && job->deadline < job->timer.due)
-		wheel_set(&self.flight->timers, &job->timer, job->deadline);
-}
-
-int ringpool_stream_pause(struct ringpool_job *stream)
-{
-	struct job *const job = job_of(stream);
-	const int err = check_own_stream(job);
-
-	if (err)
-		return err;
-	job->io.paused = true;
-	restart_silence(job);
-	return 0;
-}
-
-int ringpool_stream_resume(struct ringpool_job *stream)
-{
-	struct job *const job = job_of(stream);
-	const int err = check_own_stream(job);
-
-	if (err || !job->io.paused)
-		return err;
-	job->io.paused = false;
-	restart_timer(job);
-	if (!io_is(job, IO_NEW) && (job->held || !io_is(job, IO_IN_DRIVER)))
-		flight_make_ready(self.flight, job);
-	return 0;
-}
-
-int ringpool_stream_set_timeout(struct ringpool_job *stream, uint64_t timeout_ns)
-{
-	struct job *const job = job_of(stream);
-	const int err = check_own_stream(job);
-
-	if (err)
-		return err;
-	job->pub.timeout_ns = timeout_ns;
-	restart_timer(job);
-	return 0;
-}
-
-int ringpool_stream_set_busy(struct ringpool_job *stream, bool busy)
-{
-	struct job *const job = job_of(stream);
-	const int err = check_own_stream(job);
-
-	if (err || job->io.busy == busy)
-		return err;
-	job->io.busy = busy;
-	restart_timer(job);
-	if (!io_is(job, IO_NEW) && phase_dooms(self.flight->phase, job))
-		flight_make_ready(self.flight, job);
-	return 0;
-}
-
-int ringpool_buffer_keep(void *buffer)
-{
-	if (!buffer || buffer != self.buffer)
-		return -EINVAL;
-	self.buffer = NULL;
-	return 0;
-}
-
-void ringpool_buffer_release(void *buffer)
-{
-	if (buffer)
-		buffers_give(self.flight ? self.flight->buffers : NULL,
-			     container_of(buffer, struct item, bytes));
+	io_move(job, IO_IDLE);
+	if (completion->verdict == REQUEST_LATER)
+		io_rest(flight, job, (uint64_t)completion->result);
+	else if (completion->verdict == REQUEST_DONE)
+		take_result(flight, job, completion->result);
+	flight_make_ready(flight, job);
 }

@@ -155,8 +155,8 @@ int ringpool_group_release(struct ringpool_group *group)
 
 static void count_member(struct ringpool_group *group, const struct job *job, int change)
 {
-	if (job_runs_on_ring(job))
-		atomic_fetch_add(&group->on_rings, (uint32_t)change);
+	if (job_is_io(job))
+		atomic_fetch_add(&group->io_jobs, (uint32_t)change);
 	if (load_relaxed(&job->state) & JOB_HOLDS_WORKER)
 		atomic_fetch_add(&group->rooms, (uint32_t)change);
 }

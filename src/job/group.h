@@ -32,10 +32,10 @@ struct blocked_member {
 struct ringpool_group {
 	_Atomic uint64_t word; /* the counts in group.c */
 	_Atomic uint64_t holds;
-	_Atomic uint32_t event;    /* it has emptied, or has a new task */
-	_Atomic uint32_t helpers;  /* waiters that would run a new task */
-	_Atomic uint32_t on_rings; /* members that are not tasks */
-	_Atomic uint32_t rooms;    /* of those, the ones with JOB_HOLDS_WORKER */
+	_Atomic uint32_t event;   /* it has emptied, or has a new task */
+	_Atomic uint32_t helpers; /* waiters that would run a new task */
+	_Atomic uint32_t io_jobs; /* members that are not tasks */
+	_Atomic uint32_t rooms;   /* of those, the ones with JOB_HOLDS_WORKER */
 	_Atomic bool cancelled;
 	struct members members[2]; /* by crew */
 

@@ -14,14 +14,13 @@
 
 #include <ringpool/job.h>
 
-#include "driver/op.h"
+#include "driver/request.h"
 #include "job/kind.h"
 #include "job/waiter.h"
 #include "os/list.h"
 #include "os/wheel.h"
 
 struct crew;
-struct item;
 struct job_queue;
 struct seat;
 
@@ -56,13 +55,12 @@ struct progress {
 	bool roams;      /* any home will do, should its own be unable to start */
 };
 
-/* How far a job on a ring has come. All zero when it is submitted; io/state.h has the diagram. */
+/* How far an IO job has come. All zero when it is submitted; io/state.h has the diagram. */
 struct io_progress {
 	uint8_t state; /* enum io_state */
 	bool ready;    /* in its worker's list of jobs that have a next step */
 	bool paused;   /* a stream, by the user */
 	bool busy;     /* likewise */
-	struct attempt attempt;
 };
 
 /* A job's entry under one of its descriptors, in its worker's index. */
@@ -102,6 +100,7 @@ struct job {
 			uint64_t since;   /* its submit, then its start; 0 without histograms */
 			union {
 				struct op op;
+				struct request request; /* which begins with the operation */
 				struct {
 					uint8_t name; /* op.name, which is OP_TASK */
 					ringpool_task_fn *fn;
@@ -142,6 +141,11 @@ static inline struct job *job_of(struct ringpool_job *pub)
 	return (struct job *)pub;
 }
 
+static inline struct job *job_of_request(struct request *request)
+{
+	return container_of(request, struct job, request);
+}
+
 #define TASK_SIZE (offsetof(struct job, task) + sizeof(((struct job *)0)->task))
 
 /* Asks for a job's cache lines all at once. */
@@ -167,7 +171,7 @@ static inline const struct kind *kind_of(const struct job *job)
 	return &kinds[job->kind];
 }
 
-static inline bool job_runs_on_ring(const struct job *job)
+static inline bool job_is_io(const struct job *job)
 {
 	return kind_of(job)->step;
 }

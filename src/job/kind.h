@@ -12,7 +12,7 @@ struct job;
 
 enum job_kind {
 	KIND_TASK,
-	KIND_OPERATION, /* a system call, through the ring */
+	KIND_OPERATION, /* a system call */
 	KIND_MESSAGE,   /* a nop */
 	KIND_SLEEP,
 	KIND_ROOM,
@@ -33,11 +33,11 @@ struct kind {
 	bool must_run;  /* nothing cancels, expires or discards it */
 	bool has_items; /* it calls back at its home before it completes */
 
-	/* The rest is for kinds that run on a ring: see io/flight.h. Each may be NULL but `step`.
+	/* The rest is for IO: see io/flight.h. Each may be NULL but `step`.
 	 */
 
-	/* Starts the job, stops it, or takes its next step. False if the ring takes no request now,
-	 * and it must be asked again. */
+	/* Starts the job, stops it, or takes its next step. False if the driver takes no request
+	 * now, and it must be asked again. */
 	bool (*step)(struct flight *flight, struct job *job);
 
 	/* One of its requests has completed. */

@@ -1,4 +1,4 @@
-/* The prep calls: a system call's arguments, put where the kernel's submission entry wants them. */
+/* The prep calls: each notes an operation's name and arguments. */
 #include <ringpool/ops.h>
 #include <ringpool/stream.h>
 #include <ringpool/uring.h>
@@ -6,8 +6,6 @@
 #include "job/job.h"
 
 #include <fcntl.h>
-
-#define ADDR(pointer) ((uint64_t)(uintptr_t)(pointer))
 
 /* An invalid argument leaves the job unprepared, for submit to report. NULL if it is not ours. */
 static inline struct job *prepare(struct ringpool_job *pub, enum job_kind kind, bool valid)
@@ -62,7 +60,7 @@ void ringpool_prep_nop(struct ringpool_job *job)
 
 void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns)
 {
-	PREP_AS(job, KIND_SLEEP, true, OP_SLEEP, .len = ns);
+	PREP_AS(job, KIND_SLEEP, true, OP_SLEEP, .sleep_ns = ns);
 }
 
 void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew)
@@ -73,88 +71,83 @@ void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew)
 
 void ringpool_prep_read(struct ringpool_job *job, int fd, void *buf, size_t len, int64_t offset)
 {
-	PREP(job, OP_READ, .fd = fd, .addr = ADDR(buf), .len = len, .off = (uint64_t)offset);
+	PREP(job, OP_READ, .fd = fd, .buffer = buf, .len = len, .offset = offset);
 }
 
 void ringpool_prep_write(struct ringpool_job *job, int fd, const void *buf, size_t len,
 			 int64_t offset)
 {
-	PREP(job, OP_WRITE, .fd = fd, .addr = ADDR(buf), .len = len, .off = (uint64_t)offset);
+	PREP(job, OP_WRITE, .fd = fd, .buffer = (void *)buf, .len = len, .offset = offset);
 }
 
 void ringpool_prep_readv(struct ringpool_job *job, int fd, const struct iovec *iov, int count,
 			 int64_t offset)
 {
-	PREP(job, OP_READV, .fd = fd, .addr = ADDR(iov), .len = (uint32_t)count,
-	     .off = (uint64_t)offset);
+	PREP(job, OP_READV, .fd = fd, .iov = iov, .len = (uint32_t)count, .offset = offset);
 }
 
 void ringpool_prep_writev(struct ringpool_job *job, int fd, const struct iovec *iov, int count,
 			  int64_t offset)
 {
-	PREP(job, OP_WRITEV, .fd = fd, .addr = ADDR(iov), .len = (uint32_t)count,
-	     .off = (uint64_t)offset);
+	PREP(job, OP_WRITEV, .fd = fd, .iov = iov, .len = (uint32_t)count, .offset = offset);
 }
 
 void ringpool_prep_splice(struct ringpool_job *job, int fd_in, int64_t offset_in, int fd_out,
 			  int64_t offset_out, size_t len, unsigned flags)
 {
-	PREP(job, OP_SPLICE, .fd_in = fd_in, .addr = (uint64_t)offset_in, .fd = fd_out,
-	     .off = (uint64_t)offset_out, .len = len, .flags = flags);
+	PREP(job, OP_SPLICE, .other_fd = fd_in, .source_offset = offset_in, .fd = fd_out,
+	     .offset = offset_out, .len = len, .flags = flags);
 }
 
 void ringpool_prep_socket(struct ringpool_job *job, int domain, int type, int protocol)
 {
-	PREP(job, OP_SOCKET, .fd = domain, .off = (uint32_t)(type | SOCK_CLOEXEC),
-	     .len = (uint32_t)protocol);
+	PREP(job, OP_SOCKET, .socket = {domain, type | SOCK_CLOEXEC, protocol});
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes `*len` */
 void ringpool_prep_accept(struct ringpool_job *job, int fd, struct sockaddr *addr, socklen_t *len,
 			  int flags)
 {
-	PREP(job, OP_ACCEPT, .fd = fd, .addr = ADDR(addr), .off = ADDR(len),
+	PREP(job, OP_ACCEPT, .fd = fd, .accept = {addr, len},
 	     .flags = (uint32_t)(flags | SOCK_CLOEXEC));
 }
 
 void ringpool_prep_connect(struct ringpool_job *job, int fd, const struct sockaddr *addr,
 			   socklen_t len)
 {
-	PREP(job, OP_CONNECT, .fd = fd, .addr = ADDR(addr), .off = len);
+	PREP(job, OP_CONNECT, .fd = fd, .connect = {addr, len});
 }
 
 void ringpool_prep_recv(struct ringpool_job *job, int fd, void *buf, size_t len, int flags)
 {
-	PREP(job, OP_RECV, .fd = fd, .addr = ADDR(buf), .len = len, .flags = (uint32_t)flags);
+	PREP(job, OP_RECV, .fd = fd, .buffer = buf, .len = len, .flags = (uint32_t)flags);
 }
 
 void ringpool_prep_send(struct ringpool_job *job, int fd, const void *buf, size_t len, int flags)
 {
-	PREP(job, OP_SEND, .fd = fd, .addr = ADDR(buf), .len = len,
-	     .flags = (uint32_t)(flags | MSG_NOSIGNAL));
+	PREP(job, OP_SEND, .fd = fd, .buffer = (void *)buf, .len = len, .flags = (uint32_t)flags);
 }
 
 void ringpool_prep_send_zc(struct ringpool_job *job, int fd, const void *buf, size_t len, int flags)
 {
-	PREP(job, OP_SEND_ZC, .fd = fd, .addr = ADDR(buf), .len = len,
-	     .flags = (uint32_t)(flags | MSG_NOSIGNAL));
+	PREP(job, OP_SEND_ZC, .fd = fd, .buffer = (void *)buf, .len = len,
+	     .flags = (uint32_t)flags);
 }
 
 void ringpool_prep_recvmsg(struct ringpool_job *job, int fd, struct msghdr *msg, int flags)
 {
-	PREP(job, OP_RECVMSG, .fd = fd, .addr = ADDR(msg), .len = 1,
+	PREP(job, OP_RECVMSG, .fd = fd, .message = msg,
 	     .flags = (uint32_t)(flags | MSG_CMSG_CLOEXEC));
 }
 
 void ringpool_prep_sendmsg(struct ringpool_job *job, int fd, const struct msghdr *msg, int flags)
 {
-	PREP(job, OP_SENDMSG, .fd = fd, .addr = ADDR(msg), .len = 1,
-	     .flags = (uint32_t)(flags | MSG_NOSIGNAL));
+	PREP(job, OP_SENDMSG, .fd = fd, .message = (struct msghdr *)msg, .flags = (uint32_t)flags);
 }
 
 void ringpool_prep_shutdown(struct ringpool_job *job, int fd, int how)
 {
-	PREP(job, OP_SHUTDOWN, .fd = fd, .len = (uint32_t)how);
+	PREP(job, OP_SHUTDOWN, .fd = fd, .flags = (uint32_t)how);
 }
 
 void ringpool_prep_poll(struct ringpool_job *job, int fd, unsigned events)
@@ -165,14 +158,14 @@ void ringpool_prep_poll(struct ringpool_job *job, int fd, unsigned events)
 void ringpool_prep_openat(struct ringpool_job *job, int dirfd, const char *path, int flags,
 			  mode_t mode)
 {
-	PREP(job, OP_OPENAT, .fd = dirfd, .addr = ADDR(path), .len = mode,
+	PREP(job, OP_OPENAT, .fd = dirfd, .path = {.name = path, .mode = mode},
 	     .flags = (uint32_t)(flags | O_CLOEXEC));
 }
 
 void ringpool_prep_openat2(struct ringpool_job *job, int dirfd, const char *path,
 			   const struct open_how *how, size_t size)
 {
-	PREP(job, OP_OPENAT2, .fd = dirfd, .addr = ADDR(path), .off = ADDR(how), .len = size);
+	PREP(job, OP_OPENAT2, .fd = dirfd, .path = {.name = path, .how = how, .how_size = size});
 }
 
 void ringpool_prep_close(struct ringpool_job *job, int fd)
@@ -183,7 +176,7 @@ void ringpool_prep_close(struct ringpool_job *job, int fd)
 void ringpool_prep_statx(struct ringpool_job *job, int dirfd, const char *path, int flags,
 			 unsigned mask, struct statx *buf)
 {
-	PREP(job, OP_STATX, .fd = dirfd, .addr = ADDR(path), .off = ADDR(buf), .len = mask,
+	PREP(job, OP_STATX, .fd = dirfd, .path = {.name = path, .status = buf, .mask = mask},
 	     .flags = (uint32_t)flags);
 }
 
@@ -200,25 +193,25 @@ void ringpool_prep_fdatasync(struct ringpool_job *job, int fd)
 void ringpool_prep_fallocate(struct ringpool_job *job, int fd, int mode, int64_t offset,
 			     int64_t len)
 {
-	PREP(job, OP_FALLOCATE, .fd = fd, .addr = (uint64_t)len, .off = (uint64_t)offset,
-	     .len = (uint32_t)mode);
+	PREP(job, OP_FALLOCATE, .fd = fd, .len = (uint64_t)len, .offset = offset,
+	     .flags = (uint32_t)mode);
 }
 
 void ringpool_prep_renameat(struct ringpool_job *job, int old_dirfd, const char *old_path,
 			    int new_dirfd, const char *new_path, unsigned flags)
 {
-	PREP(job, OP_RENAMEAT, .fd = old_dirfd, .addr = ADDR(old_path), .len = (uint32_t)new_dirfd,
-	     .off = ADDR(new_path), .flags = flags);
+	PREP(job, OP_RENAMEAT, .fd = old_dirfd, .other_fd = new_dirfd,
+	     .path = {.name = old_path, .new_name = new_path}, .flags = flags);
 }
 
 void ringpool_prep_unlinkat(struct ringpool_job *job, int dirfd, const char *path, int flags)
 {
-	PREP(job, OP_UNLINKAT, .fd = dirfd, .addr = ADDR(path), .flags = (uint32_t)flags);
+	PREP(job, OP_UNLINKAT, .fd = dirfd, .path.name = path, .flags = (uint32_t)flags);
 }
 
 void ringpool_prep_mkdirat(struct ringpool_job *job, int dirfd, const char *path, mode_t mode)
 {
-	PREP(job, OP_MKDIRAT, .fd = dirfd, .addr = ADDR(path), .len = mode);
+	PREP(job, OP_MKDIRAT, .fd = dirfd, .path = {.name = path, .mode = mode});
 }
 
 void ringpool_prep_accept_stream(struct ringpool_job *job, int fd, int flags,
@@ -231,6 +224,13 @@ void ringpool_prep_accept_stream(struct ringpool_job *job, int fd, int flags,
 void ringpool_prep_recv_stream(struct ringpool_job *job, int fd, ringpool_recv_fn *on_recv)
 {
 	PREP_AS(job, KIND_STREAM, on_recv != NULL, OP_RECV_STREAM, .fd = fd, .on_recv = on_recv);
+}
+
+void ringpool_prep_datagram_stream(struct ringpool_job *job, int fd,
+				   ringpool_datagram_fn *on_datagram)
+{
+	PREP_AS(job, KIND_STREAM, on_datagram != NULL, OP_DATAGRAM_STREAM, .fd = fd,
+		.on_datagram = on_datagram);
 }
 
 void ringpool_prep_sqe(struct ringpool_job *job, const struct io_uring_sqe *sqe)

@@ -41,7 +41,7 @@ ALWAYS_INLINE void job_queue_unlink(struct job_queue *queue, struct job *job)
 
 static struct job *first_of_sequence(struct job *job)
 {
-	while (job_runs_on_ring(job) && job->prev)
+	while (job_is_io(job) && job->prev)
 		job = job->prev;
 	return job;
 }

@@ -31,7 +31,7 @@ bool cancel_pinned(struct job *job)
 		return false;
 
 	/* Mark, then look for the home. Pairs with set-then-look in enroll(). */
-	struct seat *const home = !first && job_runs_on_ring(job) ? atomic_load(&job->home) : NULL;
+	struct seat *const home = !first && job_is_io(job) ? atomic_load(&job->home) : NULL;
 
 	if (home)
 		home_nudge(home, job);

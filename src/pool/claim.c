@@ -21,7 +21,7 @@ static bool may_hold_its_worker(const struct ringpool *pool, const struct job *j
 	       self_seat_in(pool->tasks) && !job->pub.timeout_ns && (!job->done || job->pub.group);
 }
 
-static inline void reset_for_ring(const struct ringpool *pool, struct job *job)
+static inline void reset_for_io(const struct ringpool *pool, struct job *job)
 {
 	job->io = (struct io_progress){0};
 	job->prev = NULL;
@@ -62,8 +62,8 @@ ALWAYS_INLINE int job_claim(struct ringpool *pool, struct job *job, ringpool_don
 	job->deadline = NEVER;
 	job->next = NULL;
 	job->since = stopwatch_start(pool);
-	if (job_runs_on_ring(job))
-		reset_for_ring(pool, job);
+	if (job_is_io(job))
+		reset_for_io(pool, job);
 	if (done && job->pub.inbox)
 		atomic_fetch_add(&job->pub.inbox->named, 1);
 	if (!job->pub.group)

@@ -74,6 +74,7 @@ static struct ringpool *pool_allocate(const struct ringpool_options *options)
 	pool->tasks = &whole->tasks.crew;
 	pool->io = &whole->io.crew;
 	pool->reporting = &whole->reporting;
+	pool->helpers = &whole->helpers;
 	pool->process = process_id();
 	pool->identity = atomic_fetch_add(&pools_made, 1) + 1;
 	atomic_init(&pool->cpus, usable_cpus());
@@ -81,6 +82,7 @@ static struct ringpool *pool_allocate(const struct ringpool_options *options)
 	pool->options.name = pool->name;
 	snprintf(pool->name, sizeof(pool->name), "%s", options->name ? options->name : "ringpool");
 	mailbox_init(&pool->supervisor);
+	helpers_init(pool->helpers, pool->name, &pool->supervisor.bell);
 	crew_init(pool->tasks, pool, &task_crew_type);
 	crew_init(pool->io, pool, &io_crew_type);
 	job_queue_init(&whole->io.queue, &whole->io.deadlines);

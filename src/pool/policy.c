@@ -70,7 +70,7 @@ static int discard(struct crew *crew, const struct arrival *arrival, bool oldest
 static int caller_runs(struct crew *crew, const struct arrival *arrival, struct sequel *sequel)
 {
 	struct job *last = arrival->work.job;
-	const bool is_task = !last || !job_runs_on_ring(last);
+	const bool is_task = !last || !job_is_io(last);
 	const int err = admit(crew, arrival);
 
 	if (err != -EAGAIN)

@@ -3,6 +3,7 @@
 
 #include <ringpool/pool.h>
 
+#include "driver/helpers.h"
 #include "homes/queue.h"
 #include "observe/reporter.h"
 #include "tasks/run_queue.h"
@@ -21,6 +22,7 @@ struct pool {
 
 	pthread_mutex_t reconfigure_lock;
 	struct reporting reporting;
+	struct helpers helpers;
 };
 
 static inline struct pool *pool_of(const struct ringpool *pool)

@@ -1,5 +1,5 @@
 /* The ways in. A job is claimed, then routed: to a crew's admission if it is new work, or straight
- * to a ring if it is work in progress. */
+ * to a home if it is work in progress. */
 #include "pool/submit.h"
 
 #include "crew/admission.h"
@@ -126,10 +126,10 @@ static inline struct seat *route(const struct ringpool *pool, struct job *job, u
 		home = crew_seat(pool->io, number);
 	} else {
 		job->is.roams = true;
-		if (!job_runs_on_ring(job) || skips_admission)
+		if (!job_is_io(job) || skips_admission)
 			home = least_loaded_home(pool->io, false);
 	}
-	if (job_runs_on_ring(job))
+	if (job_is_io(job))
 		return home;
 	job_set_home(job, home);
 	if (home && job_is_owed(job))
@@ -227,7 +227,7 @@ int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *
 		job->prev = last;
 		*(last ? &last->next : &first) = job;
 		last = job;
-		if (!job_runs_on_ring(job) || kind_of(job)->has_items)
+		if (!job_is_io(job) || kind_of(job)->has_items)
 			return job_refuse(first, -EINVAL);
 	}
 	return submit_claimed(pool, first, NO_HOME);
@@ -264,7 +264,7 @@ int ringpool_submit_many(struct ringpool *pool, struct ringpool_job *const *jobs
 	return result;
 }
 
-static int run_on_own_ring(const struct ringpool *pool, struct job *job)
+static int run_on_own_driver(const struct ringpool *pool, struct job *job)
 {
 	const bool is_stuck = load_relaxed(&job->state) & JOB_HOLDS_WORKER;
 
@@ -287,9 +287,9 @@ int submit_to_run(struct ringpool *pool, struct ringpool_job *pub, bool may_nest
 
 	if (err)
 		return err;
-	if (self.must_not_wait || (!job_runs_on_ring(job) && !may_nest))
+	if (self.must_not_wait || (!job_is_io(job) && !may_nest))
 		return job_refuse(job, -EDEADLK);
-	if (self_seat_in(pool->tasks) && job_runs_on_ring(job) && !kind_of(job)->has_items)
-		return run_on_own_ring(pool, job);
+	if (self_seat_in(pool->tasks) && job_is_io(job) && !kind_of(job)->has_items)
+		return run_on_own_driver(pool, job);
 	return submit_claimed(pool, job, NO_HOME);
 }

@@ -17,10 +17,10 @@ struct supervised_crew {
 
 struct supervisor {
 	struct ringpool *pool;
-	struct ring *ring;
-	enum phase phase;  /* the last that it has acted on */
-	uint64_t sweep_at; /* NEVER unless the last sweep was cut short */
-	bool ready;        /* create has been answered */
+	struct driver *driver; /* only to sleep in */
+	enum phase phase;      /* the last that it has acted on */
+	uint64_t sweep_at;     /* NEVER unless the last sweep was cut short */
+	bool ready;            /* create has been answered */
 	struct supervised_crew io, tasks;
 	struct errands errands;
 	struct reporter reporter;
@@ -135,6 +135,7 @@ static void supervise(struct supervisor *supervisor)
 
 		next = min_u64(next, supervise_crew(&supervisor->io));
 		next = min_u64(next, supervise_crew(&supervisor->tasks));
+		next = min_u64(next, helpers_supervise(pool->helpers));
 		next = min_u64(next, patrol(supervisor));
 		reporter_run(&supervisor->reporter, pool);
 
@@ -145,8 +146,8 @@ static void supervise(struct supervisor *supervisor)
 		if (supervisor->phase == PHASE_CLOSING && errands_at == NEVER &&
 		    !supervisor->tasks.staffing.seated && !supervisor->io.staffing.seated)
 			return;
-		ring_sleep(supervisor->ring, min_u64(next, errands_at), NULL);
-		ring_reap(supervisor->ring, &none);
+		driver_sleep(supervisor->driver, min_u64(next, errands_at), NULL);
+		driver_reap(supervisor->driver, &none);
 	}
 }
 
@@ -164,12 +165,13 @@ void *supervisor_main(void *arg)
 	};
 
 	thread_set_name(pool->name, "sup", 0);
-	whole->start_error = ring_open(&supervisor.ring, &pool->supervisor.bell, RING_SMALL);
+	whole->start_error =
+		driver_open(&supervisor.driver, DRIVER_FOR_TASKS, &pool->supervisor.bell, NULL);
 	if (whole->start_error) {
 		latch_raise(&whole->ready, LATCH_OPEN);
 		return NULL;
 	}
-	whole->features = ring_features(supervisor.ring);
+	whole->features = driver_features(supervisor.driver);
 	thread_mark_as_pools();
 	self = (struct self){
 		.pool = pool, .stripe = HOST_STRIPES + HOME_STRIPES, .must_not_wait = true};
@@ -181,8 +183,9 @@ void *supervisor_main(void *arg)
 
 	staffing_finish(&supervisor.tasks.staffing);
 	staffing_finish(&supervisor.io.staffing);
+	helpers_finish(pool->helpers);
 	reporter_finish(&supervisor.reporter);
-	ring_close(supervisor.ring);
+	driver_close(supervisor.driver);
 	self = (struct self){0};
 	thread_mark_as_hosts();
 

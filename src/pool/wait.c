@@ -11,14 +11,14 @@
 struct job_waiter {
 	struct waiter waiter;
 	struct job *job;
-	struct helper helper;
+	struct helping helping;
 };
 
 struct group_waiter {
 	struct waiter waiter;
 	struct ringpool_group *group;
 	uint64_t emptied;
-	struct helper helper;
+	struct helping helping;
 };
 
 /* Whether the caller runs inside this job, or inside a job of this group. */
@@ -76,7 +76,7 @@ static int sleep_on_job(struct waiter *waiter, uint32_t seen)
 static inline int help_or_sleep_on_job(struct waiter *waiter, uint32_t seen)
 {
 	struct job_waiter *const own = container_of(waiter, struct job_waiter, waiter);
-	const int result = help_with_job(&own->helper, own->job, seen);
+	const int result = help_with_job(&own->helping, own->job, seen);
 
 	if (likely(result != HELP_NOTHING))
 		return result;
@@ -99,7 +99,7 @@ static ALWAYS_INLINE int wait_for_job(struct job *job, uint64_t timeout_ns, bool
 		struct job_waiter own = {
 			.waiter = {&job->state, deadline_after(timeout_ns)},
 			.job = job,
-			.helper.may_nest = may_nest,
+			.helping.may_nest = may_nest,
 		};
 		const int err =
 			helps ? waiter_wait(&own.waiter, job_has_completed, help_or_sleep_on_job)
@@ -140,12 +140,12 @@ static int help_or_sleep_on_group(struct waiter *waiter, uint32_t seen)
 {
 	struct group_waiter *const own = container_of(waiter, struct group_waiter, waiter);
 	const struct ringpool_group *const group = own->group;
-	const int result = help_with_group(&own->helper, own->group);
+	const int result = help_with_group(&own->helping, own->group);
 
 	if (result != HELP_NOTHING)
 		return result;
 
-	const bool only_own_tasks = !own->helper.met_others && !atomic_load(&group->on_rings) &&
+	const bool only_own_tasks = !own->helping.met_others && !atomic_load(&group->io_jobs) &&
 				    !atomic_load(&group->holds);
 
 	return sleep_maybe_stuck(waiter, seen, only_own_tasks || atomic_load(&group->rooms));
@@ -155,7 +155,7 @@ static void stop_helping(void *arg)
 {
 	struct group_waiter *const own = arg;
 
-	help_leave_group(&own->helper, own->group);
+	help_leave_group(&own->helping, own->group);
 	group_unref(own->group);
 }
 
@@ -164,9 +164,9 @@ static int wait_and_help(struct group_waiter *own)
 {
 	int err;
 
-	own->helper.may_nest = help_may_nest();
+	own->helping.may_nest = help_may_nest();
 	group_ref(own->group);
-	help_join_group(&own->helper, own->group);
+	help_join_group(&own->helping, own->group);
 	pthread_cleanup_push(stop_helping, own);
 	err = waiter_wait(&own->waiter, group_is_done, help_or_sleep_on_group);
 	pthread_cleanup_pop(true);

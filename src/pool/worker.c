@@ -72,7 +72,7 @@ void *worker_main(void *arg)
 {
 	struct seat *const seat = arg;
 	struct flight flight;
-	const int err = flight_open(&flight, seat, seat->crew->type->ring_size);
+	const int err = flight_open(&flight, seat);
 
 	if (err) {
 		roster_fail(seat, err);

@@ -57,17 +57,17 @@ static ALWAYS_INLINE enum unqueued take_from_lane(struct job_queue *list, struct
 	return result;
 }
 
-static ALWAYS_INLINE void carry_on(struct helper *helper, struct crew *crew, struct job *job,
+static ALWAYS_INLINE void carry_on(struct helping *helping, struct crew *crew, struct job *job,
 				   enum unqueued result)
 {
 	run_queue_summon(crew);
 	if (result == UNQUEUED)
 		task_run_here(crew, &(struct work){.job = job});
 	else if (result == QUEUE_BUSY)
-		back_off(&helper->round);
+		back_off(&helping->round);
 }
 
-ALWAYS_INLINE int help_with_job(struct helper *helper, struct job *job, uint32_t state)
+ALWAYS_INLINE int help_with_job(struct helping *helping, struct job *job, uint32_t state)
 {
 	struct job_queue *const list = load_acquire(&job->queue);
 	struct crew *const crew = own_crew_of(list);
@@ -75,58 +75,58 @@ ALWAYS_INLINE int help_with_job(struct helper *helper, struct job *job, uint32_t
 	if (!crew)
 		return HELP_NOTHING;
 	/* Whoever cancelled it will end it. */
-	if (unlikely(!helper->may_nest))
+	if (unlikely(!helping->may_nest))
 		return state & JOB_CANCEL ? HELP_NOTHING : -EDEADLK;
-	carry_on(helper, crew, job, take_from_lane(list, job));
+	carry_on(helping, crew, job, take_from_lane(list, job));
 	return 0;
 }
 
-void help_join_group(struct helper *helper, struct ringpool_group *group)
+void help_join_group(struct helping *helping, struct ringpool_group *group)
 {
 	struct members *const members = &group->members[RINGPOOL_TASK_CREW];
 
-	helper->cursor.role = MEMBER_CURSOR;
+	helping->cursor.role = MEMBER_CURSOR;
 	atomic_fetch_add(&group->helpers, 1);
 	lock_take(&members->lock);
-	list_prepend(&members->list, &helper->cursor.link);
+	list_prepend(&members->list, &helping->cursor.link);
 	lock_release(&members->lock);
 }
 
 /* Each call looks at one member. The group's lock keeps it from ending until it is the caller's. */
-int help_with_group(struct helper *helper, struct ringpool_group *group)
+int help_with_group(struct helping *helping, struct ringpool_group *group)
 {
 	struct members *const members = &group->members[RINGPOOL_TASK_CREW];
 	enum unqueued result = NOT_QUEUED;
 
 	lock_take(&members->lock);
-	struct member *const member = members_peek(members, &helper->cursor);
+	struct member *const member = members_peek(members, &helping->cursor);
 	struct job *const job = member && member->role == MEMBER_JOB
 					? container_of(member, struct job, member)
 					: NULL;
 	struct job_queue *const list = job ? load_acquire(&job->queue) : NULL;
 	struct crew *const crew = job ? own_crew_of(list) : NULL;
-	const bool too_deep = crew && !helper->may_nest && !job_or_group_is_cancelled(job);
+	const bool too_deep = crew && !helping->may_nest && !job_or_group_is_cancelled(job);
 
-	helper->met_others |= member && !(job && self_seat_in(job_crew(job)));
-	if (crew && helper->may_nest)
+	helping->met_others |= member && !(job && self_seat_in(job_crew(job)));
+	if (crew && helping->may_nest)
 		result = take_from_lane(list, job);
 	if (member && result != QUEUE_BUSY)
-		members_pass(members, &helper->cursor, member);
+		members_pass(members, &helping->cursor, member);
 	lock_release(&members->lock);
 
 	if (crew)
-		carry_on(helper, crew, job, result);
+		carry_on(helping, crew, job, result);
 	if (too_deep)
 		return -EDEADLK;
 	return member ? 0 : HELP_NOTHING;
 }
 
-void help_leave_group(struct helper *helper, struct ringpool_group *group)
+void help_leave_group(struct helping *helping, struct ringpool_group *group)
 {
 	struct members *const members = &group->members[RINGPOOL_TASK_CREW];
 
 	lock_take(&members->lock);
-	list_remove(&helper->cursor.link);
+	list_remove(&helping->cursor.link);
 	lock_release(&members->lock);
 	atomic_fetch_sub(&group->helpers, 1);
 }

@@ -15,15 +15,16 @@ void help_measure_stack(size_t size) SYMBOL(help_measure_stack);
  * should sleep, or -EDEADLK if there is a task that it may not run. */
 #define HELP_NOTHING 1
 
-struct helper {
+struct helping {
 	bool may_nest;
 	bool met_others;      /* members that are not tasks of the caller's own crew */
 	unsigned round;       /* of back_off() */
 	struct member cursor; /* for a group: the members before it are not for the caller to run */
 };
 
-int help_with_job(struct helper *helper, struct job *job, uint32_t state) SYMBOL(help_with_job);
+int help_with_job(struct helping *helping, struct job *job, uint32_t state) SYMBOL(help_with_job);
 
-void help_join_group(struct helper *helper, struct ringpool_group *group) SYMBOL(help_join_group);
-int help_with_group(struct helper *helper, struct ringpool_group *group) SYMBOL(help_with_group);
-void help_leave_group(struct helper *helper, struct ringpool_group *group) SYMBOL(help_leave_group);
+void help_join_group(struct helping *helping, struct ringpool_group *group) SYMBOL(help_join_group);
+int help_with_group(struct helping *helping, struct ringpool_group *group) SYMBOL(help_with_group);
+void help_leave_group(struct helping *helping, struct ringpool_group *group)
+	SYMBOL(help_leave_group);

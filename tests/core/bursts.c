@@ -125,7 +125,7 @@ TEST(an_accept_stream_outlasts_an_overflow)
 	pool_finish(pool);
 }
 
-TEST_EACH(thousands_of_blocking_operations_share_few_kernel_threads, splices, 2)
+TEST_EACH(thousands_of_blocking_operations_share_few_threads, splices, 2)
 {
 	struct ringpool *pool = pool_from(homes_options(1));
 	const struct pair source = pipe_pair();
@@ -141,9 +141,13 @@ TEST_EACH(thousands_of_blocking_operations_share_few_kernel_threads, splices, 2)
 		require_eq(ringpool_submit_to(pool, 1, &jobs[i], NULL), 0);
 	}
 	home_barrier(pool, 1);
-	AWAIT(threads_named("iou-wrk") > 0);
+	if (splices)
+		require_eq(threads_named("iou-wrk") + threads_named("ringpool-help"), 0);
+	else
+		AWAIT(threads_named("ringpool-help") > 0);
 	for (int i = 0; i < LENGTH(bytes); i += 100) {
 		require(threads_named("iou-wrk") <= KERNEL_THREADS);
+		require(threads_named("ringpool-help") <= RINGPOOL_MAX_HELPERS);
 		write_all(source.far, bytes, 100);
 		read_all(sink.near, bytes, splices ? 100 : 0);
 	}

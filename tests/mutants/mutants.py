@@ -134,12 +134,12 @@ JOBS = [
     Mutant(
         "host-takes-the-lock-of-a-groups-io",
         "group_windows",
-        Edit("src/crew/complete.c", "job_runs_on_ring(job) && thread_is_hosts()", "false"),
+        Edit("src/crew/complete.c", "job_is_io(job) && thread_is_hosts()", "false"),
     ),
     Mutant(
         "nop-cancelled-with-another-member",
         "group_windows",
-        Edit("src/crew/complete.c", "job_runs_on_ring(job) && thread_is_hosts()", "false"),
+        Edit("src/crew/complete.c", "job_is_io(job) && thread_is_hosts()", "false"),
         Edit("src/io/progress.c", "job_or_group_is_cancelled(job)", "true"),
     ),
 ]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "src"
+URING = SOURCE / "driver/uring"
 TABLE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 LAYERS: list[str] = re.findall(r"(?m)^\| `src/(\w+)` \|", TABLE)
 
@@ -22,6 +23,10 @@ def resolve(path: Path, name: str) -> Path | None:
     return next((found.resolve() for found in candidates if found.exists()), None)
 
 
+def layer_of(path: Path) -> str:
+    return path.relative_to(ROOT).parts[1]
+
+
 def may_include(layer: str) -> list[str]:
     if layer == "spill":
         return [layer, "os"]
@@ -32,17 +37,18 @@ def may_include(layer: str) -> list[str]:
 def complaints() -> Iterator[str]:
     graph: dict[Path, list[Path]] = {}
     for path in [*SOURCE.rglob("*.[ch]"), *(ROOT / "include").rglob("*.h")]:
-        where, layer = path.relative_to(ROOT), path.parent.name
+        where, layer = path.relative_to(ROOT), layer_of(path)
         internal = SOURCE in path.parents
         if internal and layer not in LAYERS:
             yield f"{where}: its folder is not in the table"
             continue
-        if layer != "driver" and any(name.startswith("liburing") for name in includes(path)):
-            yield f"{where}: only src/driver may include liburing"
+        for name in includes(path):
+            if name.startswith(("liburing", "driver/uring/")) and URING not in path.parents:
+                yield f"{where}: only src/driver/uring may include {name}"
         graph[path] = [found for name in includes(path) if (found := resolve(path, name))]
         allowed = may_include(layer) if internal else []
         for found in graph[path]:
-            if SOURCE in found.parents and found.parent.name not in allowed:
+            if SOURCE in found.parents and layer_of(found) not in allowed:
                 yield f"{where}: may not include {found.relative_to(ROOT)}"
     try:
         graphlib.TopologicalSorter(graph).prepare()

@@ -1,8 +1,7 @@
-#include "driver/buffers.h"
+#include "driver/uring/buffers.h"
 
 #include <ringpool/stream.h>
 
-#include <liburing.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -31,7 +30,12 @@ int buffers_open(struct buffers **out, struct ring *ring)
 		return -ENOMEM;
 	}
 
-	const int err = ring_share_buffers(ring, buffers->shared, SLOTS);
+	struct io_uring_buf_reg shared = {
+		.ring_addr = (uintptr_t)buffers->shared,
+		.ring_entries = SLOTS,
+		.bgid = BUFFER_GROUP,
+	};
+	const int err = io_uring_register_buf_ring(&ring->uring, &shared, 0);
 
 	if (err) {
 		buffers_close(buffers);
@@ -62,20 +66,21 @@ void buffers_close(struct buffers *buffers)
 	free(buffers);
 }
 
-struct item *buffers_take(struct buffers *buffers, const struct completion *completion)
+struct item *buffers_take(struct buffers *buffers, const struct ring_event *event)
 {
-	const uint16_t slot = (uint16_t)completion->buffer;
+	const uint16_t slot = (uint16_t)(event->flags >> IORING_CQE_BUFFER_SHIFT);
 	struct item *const item = buffers->lent[slot];
 
 	buffers->lent[slot] = NULL;
 	buffers->empty[buffers->empties++] = slot;
-	item->result = completion->result;
+	item->type = ITEM_BYTES;
+	item->result = event->result;
 	return item;
 }
 
 void buffers_give(struct buffers *buffers, struct item *item)
 {
-	if (!buffers || buffers->spares == SLOTS) {
+	if (buffers->spares == SLOTS) {
 		free(item);
 		return;
 	}

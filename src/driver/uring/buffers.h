@@ -4,16 +4,10 @@
  * run out only within one batch of completions, however long a stream or a user holds on to one. */
 #pragma once
 
-#include "driver/ring.h"
+#include "driver/request.h"
+#include "driver/uring/ring.h"
 
 #define BUFFER_GROUP 0
-
-/* One of a stream's results: bytes, or a connection. It is a heap block of its own. */
-struct item {
-	struct item *next;
-	int32_t result;
-	alignas(max_align_t) char bytes[];
-};
 
 struct buffers;
 
@@ -22,11 +16,11 @@ int buffers_open(struct buffers **out, struct ring *ring) SYMBOL(buffers_open);
 /* After the ring is closed. */
 void buffers_close(struct buffers *buffers) SYMBOL(buffers_close);
 
-/* Takes the buffer that a completion filled. */
-struct item *buffers_take(struct buffers *buffers, const struct completion *completion)
+/* Takes the buffer that an event has filled. */
+struct item *buffers_take(struct buffers *buffers, const struct ring_event *event)
 	SYMBOL(buffers_take);
 
-/* Gives back a buffer that was taken from any ring. With `buffers` NULL it is freed. */
+/* Gives back a buffer that was taken from any ring. */
 void buffers_give(struct buffers *buffers, struct item *item) SYMBOL(buffers_give);
 
 /* Fills the empty slots. False if memory has run out and all of them are empty. */

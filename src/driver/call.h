@@ -1,0 +1,11 @@
+/* Operations as plain system calls, for a thread that may block. */
+#pragma once
+
+#include "driver/request.h"
+
+/* No errno: the call was not made, since only a peer could end its wait. */
+#define CALL_WOULD_WAIT INT32_MIN
+
+/* Makes a request's next call: a read or a write of a file, an open, a close, or a call that syncs
+ * or allocates. Returns its result, -errno, or for an open CALL_WOULD_WAIT. */
+int32_t call_make(const struct request *request) SYMBOL(call_make);

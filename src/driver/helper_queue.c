@@ -1,0 +1,164 @@
+#include "driver/helper_queue.h"
+
+/* A call that takes longer has waited for a device, and others could run beside it. */
+#define SLOW_CALL (50 * MICROSECOND)
+#define WIDEN_BY 4
+
+/* The benchmark's row `tmpfs-reads` shows the worth. */
+#define RING_EVERY 16
+
+static_assert(RINGPOOL_MAX_HELPERS <= NO_HELPER, "a helper's number must fit in a request");
+
+/* If this is true, the caller must make the offer once it has let go of the lock. */
+static bool begins_offer(struct helper_queue *queue)
+{
+	lock_assert_held(&queue->lock);
+	if (queue->offered || list_is_empty(&queue->calls) || queue->helpers >= queue->width)
+		return false;
+	queue->offered = true;
+	return true;
+}
+
+static void unlock_and_offer(struct helper_queue *queue)
+{
+	const bool offers = begins_offer(queue);
+
+	lock_release(&queue->lock);
+	race_point();
+	if (offers)
+		helpers_offer(queue->set, &queue->offer);
+}
+
+static void set_width(struct helper_queue *queue, uint64_t width)
+{
+	lock_assert_held(&queue->lock);
+	queue->width = (uint32_t)max_u64(1, min_u64(width, RINGPOOL_MAX_HELPERS));
+}
+
+/* Makes the first call, and lets go of the lock meanwhile. `unrung` counts the results that the
+ * driver has not been told of. While there are such, calls are waiting, so it watches the queue. */
+static void make_next_call(struct helper_queue *queue, struct helper *helper, unsigned *unrung)
+{
+	struct helper_results *const results = queue->results;
+	struct request *const request = request_pop(&queue->calls);
+	const bool is_last = list_is_empty(&queue->calls);
+	const bool batches = queue->adapts && queue->width == 1 && !is_last;
+
+	prefetch_to_write((uintptr_t)queue->calls.next - offsetof(struct request, link));
+	request->helper = (uint8_t)(helper - queue->set->helpers);
+	queue->moved = true;
+	unlock_and_offer(queue);
+	if (is_last && !intake_is_empty(&results->intake))
+		bell_ring(results->bell);
+
+	const uint64_t start = queue->adapts ? clock_now() : 0;
+
+	request->result = queue->call(request, helper);
+
+	const bool was_slow = queue->adapts && clock_now() - start > SLOW_CALL;
+
+	intake_push(&results->intake, &request->link);
+	if (++*unrung == RING_EVERY || !batches || was_slow) {
+		*unrung = 0;
+		bell_ring(results->bell);
+	}
+	lock_take(&queue->lock);
+	if (queue->adapts)
+		set_width(queue, was_slow ? queue->width + WIDEN_BY : queue->width - 1);
+}
+
+static bool serve_queue(struct offer *offer, struct helper *helper)
+{
+	struct helper_queue *const queue = container_of(offer, struct helper_queue, offer);
+	struct bell *const bell = queue->results->bell;
+	unsigned unrung = 0;
+
+	lock_take(&queue->lock);
+	queue->offered = false;
+	queue->helpers++;
+	while (queue->helpers <= queue->width && !list_is_empty(&queue->calls)) {
+		make_next_call(queue, helper, &unrung);
+		if (load_relaxed(&queue->set->offered))
+			break;
+	}
+	queue->helpers--;
+
+	const bool stands = begins_offer(queue);
+
+	lock_release(&queue->lock); /* the driver may close now, but its bell outlives it */
+	if (unrung)
+		bell_ring(bell);
+	return stands;
+}
+
+void helper_queue_init(struct helper_queue *queue, struct helper_set *set, enum queue_width width,
+		       helper_call_fn *call, struct helper_results *results)
+{
+	*queue = (struct helper_queue){
+		.set = set,
+		.results = results,
+		.call = call,
+		.adapts = width == AS_NEEDED,
+		.width = width == ALL_AT_ONCE ? RINGPOOL_MAX_HELPERS : 1,
+		.offer.work = serve_queue,
+	};
+	list_init(&queue->calls);
+	list_init(&queue->offer.link);
+}
+
+bool helper_queue_is_left(struct helper_queue *queue)
+{
+	lock_take(&queue->lock);
+	check(list_is_empty(&queue->calls));
+
+	const bool offered = queue->offered;
+	const bool served = queue->helpers;
+
+	lock_release(&queue->lock);
+	if (served || (offered && !helpers_withdraw(queue->set, &queue->offer)))
+		return false;
+	queue->offered = false;
+	return true;
+}
+
+void helper_queue_await_left(struct helper_queue *queue)
+{
+	for (unsigned round = 0; !helper_queue_is_left(queue);)
+		back_off(&round);
+}
+
+void helper_queue_add(struct helper_queue *queue, struct list *batch)
+{
+	lock_take(&queue->lock);
+	list_splice(&queue->calls, batch);
+	unlock_and_offer(queue);
+}
+
+bool helper_queue_take_back(struct helper_queue *queue, struct request *request)
+{
+	lock_take(&queue->lock);
+
+	const uint8_t helper = request->helper;
+
+	if (helper == NO_HELPER)
+		list_remove(&request->link);
+	lock_release(&queue->lock);
+	if (helper == NO_HELPER)
+		return true;
+	atomic_store(&request->interrupted, true);
+	bell_ring(&queue->set->helpers[helper].bell);
+	return false;
+}
+
+bool helper_queue_watch(struct helper_queue *queue)
+{
+	lock_take(&queue->lock);
+
+	const bool has_calls = !list_is_empty(&queue->calls);
+
+	if (has_calls && !queue->moved)
+		set_width(queue, max_u64(queue->width, 2 * (uint64_t)queue->helpers));
+	queue->moved = false;
+	unlock_and_offer(queue);
+	return has_calls;
+}

@@ -1,0 +1,76 @@
+#include "driver/known.h"
+
+#include <stdlib.h>
+
+#define UNUSED_KEPT 64
+
+static struct descriptor *pop_unused(struct known *known)
+{
+	struct descriptor *const oldest = known->unused;
+
+	known->unused = oldest->next;
+	known->unused_count--;
+	return oldest;
+}
+
+/* NULL if there is none that the helpers have left. */
+static struct descriptor *take_unused(struct known *known)
+{
+	struct descriptor *const oldest = known->unused;
+
+	if (!oldest || (oldest->has_queue && !helper_queue_is_left(&oldest->in_order)))
+		return NULL;
+	return pop_unused(known);
+}
+
+void known_destroy(struct known *known)
+{
+	while (known->unused) {
+		struct descriptor *const descriptor = pop_unused(known);
+
+		if (descriptor->has_queue)
+			helper_queue_await_left(&descriptor->in_order);
+		free(descriptor);
+	}
+}
+
+struct descriptor *known_use(struct known *known, int fd)
+{
+	struct descriptor **const bucket = &known->buckets[(unsigned)fd % DESCRIPTOR_BUCKETS];
+	struct descriptor *descriptor = known_find(known, fd);
+
+	if (descriptor) {
+		descriptor->users++;
+		return descriptor;
+	}
+	descriptor = take_unused(known);
+	if (!descriptor)
+		descriptor = malloc(sizeof(*descriptor));
+	if (!descriptor)
+		return NULL;
+	*descriptor = (struct descriptor){
+		.next = *bucket, .fd = fd, .users = 1, .facts = descriptor_examine(fd)};
+	*bucket = descriptor;
+	known_set_hint(known, fd, descriptor->facts.type == TYPE_SOCKET);
+	return descriptor;
+}
+
+void known_release(struct known *known, struct descriptor *descriptor)
+{
+	if (--descriptor->users)
+		return;
+
+	struct descriptor **link = &known->buckets[(unsigned)descriptor->fd % DESCRIPTOR_BUCKETS];
+
+	while (*link != descriptor)
+		link = &(*link)->next;
+	*link = descriptor->next;
+
+	descriptor->next = NULL;
+	*(known->unused ? known->unused_end : &known->unused) = descriptor;
+	known->unused_end = &descriptor->next;
+	known->unused_count++;
+	for (struct descriptor *surplus;
+	     known->unused_count > UNUSED_KEPT && (surplus = take_unused(known));)
+		free(surplus);
+}

@@ -1,0 +1,58 @@
+/* What one driver knows about the descriptors that it reads and writes.
+ *
+ * A user may close a descriptor at any time that it has no job, and get the same number for
+ * something else. So facts are kept only while an attempt uses them. Beyond that there is a hint
+ * for sockets, whose calls fail harmlessly on anything else. */
+#pragma once
+
+#include "driver/descriptor.h"
+#include "driver/helper_queue.h"
+
+#define DESCRIPTOR_BUCKETS 512
+#define SOCKET_HINTS 32768 /* descriptors */
+
+struct descriptor {
+	struct descriptor *next;
+	int fd;
+	uint32_t users;
+	struct descriptor_facts facts;
+	bool refuses_tries; /* RWF_NOWAIT */
+	bool has_queue;
+	struct helper_queue in_order; /* made when it is first needed */
+};
+
+/* Zeroed, it is empty. */
+struct known {
+	struct descriptor *buckets[DESCRIPTOR_BUCKETS];
+	struct descriptor *unused; /* oldest first, since a helper may still be leaving its queue */
+	struct descriptor **unused_end;
+	uint32_t unused_count;
+	uint64_t sockets[SOCKET_HINTS / 64];
+};
+
+void known_destroy(struct known *known) SYMBOL(known_destroy);
+
+/* NULL unless an attempt uses it. */
+static inline struct descriptor *known_find(const struct known *known, int fd)
+{
+	struct descriptor *found = known->buckets[(unsigned)fd % DESCRIPTOR_BUCKETS];
+
+	while (found && found->fd != fd)
+		found = found->next;
+	return found;
+}
+
+/* Finds or examines it, and counts one more user. NULL without memory. */
+struct descriptor *known_use(struct known *known, int fd) SYMBOL(known_use);
+void known_release(struct known *known, struct descriptor *descriptor) SYMBOL(known_release);
+
+static inline bool known_hints_socket(const struct known *known, int fd)
+{
+	return (unsigned)fd < SOCKET_HINTS && (known->sockets[fd / 64] >> fd % 64 & 1);
+}
+
+static inline void known_set_hint(struct known *known, int fd, bool is_socket)
+{
+	if ((unsigned)fd < SOCKET_HINTS && known_hints_socket(known, fd) != is_socket)
+		known->sockets[fd / 64] ^= UINT64_C(1) << fd % 64;
+}

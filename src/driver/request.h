@@ -1,0 +1,130 @@
+/* A request: an operation on its way through a driver. It may take several attempts, such as a call
+ * that would block, a wait for readiness, and the call again. */
+#pragma once
+
+#include "driver/op.h"
+#include "os/list.h"
+
+struct descriptor;
+
+/* What a completion says of its request. */
+enum verdict {
+	REQUEST_DONE,  /* it has its result */
+	REQUEST_AGAIN, /* this attempt is over: start it again, or give it up */
+	REQUEST_LATER, /* the same, after a rest, since the kernel cannot wait for what it lacks */
+	REQUEST_GOES_ON, /* this attempt is not over */
+	REQUEST_LINGERS, /* nor is this one, but it has no more use for its descriptor */
+};
+
+/* One of a stream's results. It is a heap block of its own. */
+struct item {
+	struct item *next;
+	int32_t result; /* a connection, or a number of bytes */
+	enum item_type {
+		ITEM_CONNECTION,
+		ITEM_BYTES, /* with room for RINGPOOL_BUFFER_SIZE */
+		ITEM_DATAGRAM,
+	} type;
+	alignas(max_align_t) char bytes[];
+};
+
+#define MAX_DATAGRAM 65536
+
+/* The `bytes` of an ITEM_DATAGRAM. */
+struct datagram {
+	struct msghdr header;
+	struct iovec segment;
+	struct sockaddr_storage from;
+	char bytes[MAX_DATAGRAM];
+};
+
+/* What a driver remembers from one attempt to the next. All zero at first. */
+struct attempts {
+	/* of the present attempt */
+	uint8_t way;     /* how it is made, by a list that is the driver's own */
+	uint8_t waits;   /* enum readiness: it only waits for that */
+	uint8_t pending; /* how many last completions the kernel owes */
+	bool cancelled;  /* the driver was told to, or needs to, end it early */
+	bool has_result; /* and waits only for the kernel to let go */
+
+	uint16_t learned; /* bits: enum lesson */
+	uint8_t misses;   /* attempts in a row that got nowhere */
+};
+
+struct request {
+	struct op op;
+	uint64_t done; /* bytes moved so far */
+	struct attempts attempts;
+	bool whole;   /* RINGPOOL_WAITALL */
+	bool offload; /* RINGPOOL_OFFLOAD */
+
+	/* The rest is the driver's, and needs no first value. */
+	uint8_t bucket;           /* part of the name that the kernel knows it by */
+	uint8_t helper;           /* the one that makes the call: see driver/helper_queue.h */
+	_Atomic bool interrupted; /* which is to give up */
+	int32_t result;
+	union {
+		uint32_t control_size; /* a recvmsg: the room that its caller gave */
+		uint32_t clipped_len;  /* a splice: what this attempt may move; 0 for all */
+	};
+	union {
+		struct descriptor *descriptor; /* what is known of `fd`, or NULL */
+		struct item *item;             /* a datagram stream: where this attempt puts it */
+	};
+	struct list link;
+};
+
+enum readiness {
+	READINESS_NONE,
+	READINESS_OF_FD,
+	READINESS_OF_SOURCE, /* a splice has two ends */
+};
+
+/* What earlier attempts have shown. */
+enum lesson {
+	LEARNED_BYTE_STREAM = 1 << 0, /* the descriptor has no message boundaries */
+	LEARNED_MESSAGES = 1 << 1,    /* it has */
+	LEARNED_TRY_FAILS = 1 << 2,   /* the quick way did not get there */
+	LEARNED_NO_TRYING = 1 << 3,   /* the descriptor does not even offer it */
+	LEARNED_NO_WAITING = 1 << 4,  /* the usual way does not wait as it should */
+	LEARNED_NO_OFFSET = 1 << 5,   /* the descriptor takes no other offset than the first */
+	LEARNED_LAST_PEEK = 1 << 6,   /* no more bytes need be waited for */
+	LEARNED_NO_HELPER = 1 << 7,   /* a helper could not do it */
+	LEARNED_FALSE_WAKE = 1 << 8,  /* a poll ends for an event that was not asked for */
+	LEARNED_MAY_WAIT = 1 << 9,    /* the arguments are such that the call would wait */
+};
+
+static inline void request_init(struct request *request, bool whole, bool offload)
+{
+	request->done = 0;
+	request->attempts = (struct attempts){0};
+	request->whole = whole;
+	request->offload = offload;
+}
+
+static inline bool request_knows(const struct request *request, unsigned lessons)
+{
+	return request->attempts.learned & lessons;
+}
+
+/* Returns REQUEST_AGAIN, since what was learned is for the next attempt. */
+static inline enum verdict request_learn(struct request *request, unsigned lessons)
+{
+	request->attempts.learned |= (uint16_t)lessons;
+	return REQUEST_AGAIN;
+}
+
+static inline struct request *request_pop(struct list *list)
+{
+	struct list *const link = list_pop(list);
+
+	return link ? container_of(link, struct request, link) : NULL;
+}
+
+struct completion {
+	struct request *request;
+	enum verdict verdict;
+	int64_t result;    /* of REQUEST_DONE. With REQUEST_LATER, how long to rest, in ns. */
+	struct item *item; /* that a stream has received, or NULL */
+	int connection;    /* that a stream has accepted, or -1 */
+};

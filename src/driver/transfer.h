@@ -1,0 +1,55 @@
+/* A transfer that takes several calls: what is left of it, and whether it goes on. */
+#pragma once
+
+#include "driver/request.h"
+
+/* The most that read(2) moves. */
+#define MAX_TRANSFER 0x7ffff000U
+
+/* The vector is the user's and never changes, so a segment that is partly done goes by itself. */
+struct remainder {
+	bool is_vector;
+	union {
+		struct iovec bytes;
+		struct {
+			const struct iovec *iov;
+			uint32_t count;
+		};
+	};
+};
+
+struct remainder transfer_remainder(const struct request *request) SYMBOL(transfer_remainder);
+
+/* Where the next call starts, if the first started at `first`. */
+static inline int64_t transfer_offset(const struct request *request, int64_t first)
+{
+	const bool stays = first == OWN_POSITION || request_knows(request, LEARNED_NO_OFFSET);
+
+	return stays ? first : (int64_t)((uint64_t)first + request->done);
+}
+
+/* The MSG_ flags for a call. A ring honours MSG_WAITALL by repeating the call, which goes wrong for
+ * anything but a plain receive, so for the rest transfer_moved() does it. */
+static inline uint32_t transfer_flags(const struct op *op)
+{
+	const bool is_plain = op->name == OP_RECV && !(op->flags & MSG_PEEK);
+
+	return is_plain ? op->flags : op->flags & ~(uint32_t)MSG_WAITALL;
+}
+
+static inline bool transfer_repeats(const struct request *request)
+{
+	const struct op *const op = &request->op;
+
+	return request->whole || (op_is(op, OP_MSG_FLAGS) && transfer_flags(op) != op->flags);
+}
+
+/* A call has moved `bytes`. If that ends the request, its result is `done`. */
+enum verdict transfer_moved(struct request *request, uint32_t bytes) SYMBOL(transfer_moved);
+
+/* Before the first call of a recvmsg that repeats, since the call overwrites what this notes. */
+void transfer_note_control(struct request *request) SYMBOL(transfer_note_control);
+
+/* Receives a later part of a recvmsg without waiting, and adds what comes with it to the user's
+ * message. Returns as the call does, or -errno. */
+int32_t transfer_receive_more(const struct request *request) SYMBOL(transfer_receive_more);

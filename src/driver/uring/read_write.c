@@ -1,0 +1,195 @@
+/* Reads and writes. What the ring does with one depends on its descriptor:
+ *
+ * - It takes no lock on a file's position, so two requests at offset -1 can use the same bytes. The
+ *   system call does, so a helper makes that.
+ * - It lets a terminal, and other devices, block the thread that submits.
+ * - It wakes a kernel thread for each read on tmpfs or overlayfs, which do not offer RWF_NOWAIT.
+ * One helper gets through many in that time.
+ * - Its kernel threads let go of a file a moment after the completion. Until then, a program that
+ *   they have written cannot run.
+ * - On Linux 6.1 it gives -EAGAIN for good on some files with O_NONBLOCK.
+ *
+ * Finding out what a descriptor is costs a system call, which the commonest cases avoid: a read at
+ * an offset is tried with RWF_NOWAIT, and what was a socket last time is tried as one. */
+#include "driver/retry.h"
+#include "driver/transfer.h"
+#include "driver/uring/uring.h"
+
+#include <poll.h>
+
+#define SMALLEST_BLOCK 512
+
+/* 0 if the kernel will refuse its vector. */
+static ALWAYS_INLINE uint64_t size_if_valid(const struct op *op)
+{
+	return op_is(op, OP_VECTOR) && (!op->iov || op->len > UIO_MAXIOV) ? 0 : op_size(op);
+}
+
+static ALWAYS_INLINE enum way ring_way(const struct request *request)
+{
+	return size_if_valid(&request->op) > MAX_INLINE ? WAY_KERNEL_THREAD : usual_way(request);
+}
+
+/* A socket takes no offset but 0, and a receive of no bytes would not return at once. */
+static ALWAYS_INLINE bool suits_socket(const struct op *op)
+{
+	return (op->offset == OWN_POSITION || !op->offset) && op->name != OP_READV &&
+	       size_if_valid(op);
+}
+
+static void push_as_socket(struct driver *driver, struct request *request)
+{
+	if (request->op.name != OP_READ) {
+		socket_push_send(driver, request, WAY_SOCKET);
+		return;
+	}
+
+	const struct iovec rest = transfer_remainder(request).bytes;
+	struct io_uring_sqe *const sqe = attempt_entry(driver);
+
+	io_uring_prep_recv(sqe, request->op.fd, rest.iov_base, rest.iov_len, 0);
+	attempt_push(driver, request, sqe, WAY_SOCKET);
+}
+
+/* If the try fails only because it would wait, the ring knows how to wait for this descriptor. */
+static ALWAYS_INLINE void try_then_wait(struct driver *driver, struct request *request)
+{
+	if (likely(!request_knows(request, LEARNED_TRY_FAILS)))
+		attempt_plainly(driver, request, WAY_TRY)->rw_flags = RWF_NOWAIT;
+	else
+		attempt_plainly(driver, request, WAY_RING);
+}
+
+/* Starts to wait instead, and returns false, if the call would only occupy a thread. */
+static bool is_ready_or_waits(struct driver *driver, struct request *request)
+{
+	const struct op *const op = &request->op;
+
+	if (!size_if_valid(op) ||
+	    descriptor_is_ready(op->fd, op_is(op, OP_IN) ? POLLIN : POLLOUT) ||
+	    !descriptor_allows(op->fd, op_is(op, OP_IN) ? O_RDONLY : O_WRONLY))
+		return true;
+	request->attempts.waits = READINESS_OF_FD;
+	readiness_start(driver, request);
+	return false;
+}
+
+static void start_on_file(struct driver *driver, struct request *request)
+{
+	const struct op *const op = &request->op;
+	struct descriptor *const file = request->descriptor;
+	const bool reads = op_is(op, OP_IN);
+
+	file->refuses_tries |= request_knows(request, LEARNED_NO_TRYING);
+
+	const bool in_order = op->offset == OWN_POSITION || (!reads && file->facts.executable);
+	const bool ring_is_slow = reads && file->refuses_tries && file->facts.size;
+
+	if (!in_order && !ring_is_slow && !request_knows(request, LEARNED_NO_WAITING))
+		attempt_plainly(driver, request, ring_way(request));
+	else if (!reads || file->facts.size || is_ready_or_waits(driver, request))
+		aside_call(driver, request, in_order ? WAY_IN_ORDER : WAY_QUICK_HELPER);
+}
+
+/* Writes keep their order, and so one device that is stuck takes one helper. */
+static void start_on_device(struct driver *driver, struct request *request)
+{
+	const struct descriptor *const device = request->descriptor;
+	const bool writes = op_is(&request->op, OP_OUT);
+
+	if (device->facts.type == TYPE_DEVICE && !request_knows(request, LEARNED_NO_TRYING))
+		try_then_wait(driver, request);
+	else if ((writes && device->has_queue) || is_ready_or_waits(driver, request))
+		aside_wait(driver, request, writes ? WAY_IN_ORDER : WAY_PEER_HELPER);
+}
+
+NOINLINE static void start_by_type(struct driver *driver, struct request *request)
+{
+	request->descriptor = known_use(&driver->known, request->op.fd);
+	if (!request->descriptor) {
+		aside_postpone(&driver->aside, request);
+		return;
+	}
+
+	const enum descriptor_type type = request->descriptor->facts.type;
+
+	if (type == TYPE_FILE)
+		start_on_file(driver, request);
+	else if (type == TYPE_TERMINAL || type == TYPE_DEVICE)
+		start_on_device(driver, request);
+	else if (type == TYPE_SOCKET && suits_socket(&request->op))
+		push_as_socket(driver, request);
+	else /* a pipe or a socket moves no more at once than its buffer holds */
+		attempt_plainly(driver, request,
+				type == TYPE_OTHER ? ring_way(request) : usual_way(request));
+}
+
+static ALWAYS_INLINE bool may_try_unseen(const struct driver *driver, const struct request *request)
+{
+	const struct op *const op = &request->op;
+	const struct descriptor *const descriptor = known_find(&driver->known, op->fd);
+
+	return op_is(op, OP_IN) && op->offset != OWN_POSITION && ring_way(request) == WAY_RING &&
+	       !request_knows(request, LEARNED_NO_TRYING | LEARNED_NO_WAITING) &&
+	       !(descriptor && descriptor->refuses_tries);
+}
+
+void read_write_start(struct driver *driver, struct request *request)
+{
+	if (known_hints_socket(&driver->known, request->op.fd) && suits_socket(&request->op))
+		push_as_socket(driver, request);
+	else if (may_try_unseen(driver, request))
+		try_then_wait(driver, request);
+	else
+		start_by_type(driver, request);
+}
+
+/* A try ends where the cache does, which is never inside a block. */
+static ALWAYS_INLINE bool stopped_before_end_of_file(const struct request *request)
+{
+	const struct op *const op = &request->op;
+	const uint64_t reached = (uint64_t)op->offset + request->done;
+
+	if (likely(request->done >= op_size(op)) || reached % SMALLEST_BLOCK)
+		return false;
+
+	const struct descriptor_facts facts = descriptor_examine(op->fd);
+
+	return facts.type == TYPE_FILE && reached < facts.size;
+}
+
+NOINLINE static enum verdict after_error(struct driver *driver, struct request *request,
+					 int32_t err)
+{
+	const enum way way = request->attempts.way;
+
+	if (way == WAY_TRY && err == -EOPNOTSUPP)
+		return request_learn(request, LEARNED_NO_TRYING);
+	if (way == WAY_TRY && err == -EAGAIN)
+		return request_learn(request, LEARNED_TRY_FAILS);
+	if (way == WAY_SOCKET && err == -ENOTSOCK) {
+		known_set_hint(&driver->known, request->op.fd, false);
+		return REQUEST_AGAIN;
+	}
+	if (err == -EAGAIN) {
+		request_learn(request, LEARNED_NO_WAITING);
+		return retry_when_ready(request, READINESS_OF_FD);
+	}
+	if (err == -ESPIPE && request->done && !request_knows(request, LEARNED_NO_OFFSET))
+		return request_learn(request, LEARNED_NO_OFFSET);
+	return REQUEST_DONE;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): a finish_fn */
+enum verdict read_write_finish(struct driver *driver, struct request *request, int32_t *result)
+{
+	if (unlikely(*result < 0))
+		return after_error(driver, request, *result);
+
+	const enum verdict verdict = transfer_moved(request, (uint32_t)*result);
+
+	if (request->attempts.way == WAY_TRY && verdict == REQUEST_DONE && *result &&
+	    stopped_before_end_of_file(request))
+		return request_learn(request, LEARNED_TRY_FAILS);
+	return verdict;
+}

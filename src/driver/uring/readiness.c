@@ -1,0 +1,57 @@
+/* Waiting until a descriptor is ready: for a poll job, or between two tries of a call.
+ *
+ * A ring's poll also ends, unasked, on a socket whose peer has stopped sending, and would do so
+ * again at once. A multishot poll reports that once and then only changes, so it takes over. */
+#include "driver/uring/uring.h"
+
+#include <poll.h>
+
+static uint32_t wanted_events(const struct request *request)
+{
+	const struct op *const op = &request->op;
+
+	if (op->name == OP_POLL)
+		return op->flags;
+	return request->attempts.waits == READINESS_OF_SOURCE || op_is(op, OP_IN) ? POLLIN
+										  : POLLOUT;
+}
+
+/* Those that poll(2) would report. */
+static int32_t reported_events(const struct request *request, int32_t events)
+{
+	return events & (int32_t)(wanted_events(request) | POLLERR | POLLHUP | POLLNVAL);
+}
+
+void readiness_start(struct driver *driver, struct request *request)
+{
+	const struct op *const op = &request->op;
+	const int fd = request->attempts.waits == READINESS_OF_SOURCE ? op->other_fd : op->fd;
+	const bool watches = request_knows(request, LEARNED_FALSE_WAKE);
+	struct io_uring_sqe *const sqe = attempt_entry(driver);
+
+	if (watches)
+		io_uring_prep_poll_multishot(sqe, fd, wanted_events(request));
+	else
+		io_uring_prep_poll_add(sqe, fd, wanted_events(request));
+	attempt_push(driver, request, sqe, watches ? WAY_WATCH : WAY_POLL);
+}
+
+void readiness_event(struct driver *driver, struct request *request, int32_t events)
+{
+	if (events > 0 && reported_events(request, events)) {
+		attempt_keep_result(request, events);
+		cancels_add(&driver->cancels, request);
+	}
+}
+
+enum verdict readiness_finish(struct driver *driver, struct request *request, int32_t *result)
+{
+	(void)driver;
+	if (*result < 0)
+		return REQUEST_DONE;
+	*result = reported_events(request, *result);
+	if (!*result)
+		return request_learn(request, LEARNED_FALSE_WAKE);
+	request->attempts.waits = READINESS_NONE;
+	return request->op.name == OP_POLL ? REQUEST_DONE : REQUEST_AGAIN;
+}

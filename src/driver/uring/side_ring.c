@@ -1,0 +1,56 @@
+/* A call that waits for as long as a peer likes, such as a write to a terminal or a FIFO's open.
+ *
+ * A home's ring would make it on the home, or on one of the few kernel threads that quick calls
+ * need too. And a plain system call can be interrupted only by a signal with a handler. So a helper
+ * makes it through a ring of its own, where it can be cancelled. */
+#include "driver/uring/uring.h"
+
+#include <stdlib.h>
+
+static void close_side_ring(void *ring)
+{
+	ring_close(ring);
+	free(ring);
+}
+
+static struct ring *side_ring_of(struct helper *helper)
+{
+	if (helper->tool)
+		return helper->tool;
+
+	struct ring *const ring = malloc(sizeof(*ring));
+
+	if (!ring || ring_open(ring, RING_FOR_HELPERS, &helper->bell)) {
+		free(ring);
+		return NULL;
+	}
+	helper->tool = ring;
+	helper->put_away = close_side_ring;
+	return ring;
+}
+
+int32_t side_ring_call(const struct request *request, struct helper *helper)
+{
+	struct ring *const ring = side_ring_of(helper);
+	const uint64_t tag = (uintptr_t)request;
+
+	if (!ring || !ring_reserve(ring, 1))
+		return NO_SIDE_RING;
+
+	struct io_uring_sqe *const sqe = ring_entry(ring);
+	struct ring_event event;
+
+	entry_prepare(sqe, request);
+	io_uring_sqe_set_flags(sqe, IOSQE_ASYNC);
+	io_uring_sqe_set_data64(sqe, tag);
+	for (uint64_t cancel_at = NEVER; !ring_reap(ring, &event);) {
+		bell_take(&helper->bell);
+		if (cancel_at == NEVER ? atomic_load(&request->interrupted)
+				       : deadline_passed(cancel_at)) {
+			ring_cancel(ring, tag, false);
+			cancel_at = deadline_after(CANCEL_AGAIN);
+		}
+		ring_sleep(ring, cancel_at, NULL);
+	}
+	return event.result;
+}
