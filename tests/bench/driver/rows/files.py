@@ -33,7 +33,7 @@ def read_rows(stage: Stage) -> Iterator[Row]:
             reader("pthread-few", "pthread reads", direct, workers=(16, 32)),
         ],
         [
-            Target(THROUGHPUT, ["ring"], 0.95),
+            Target(THROUGHPUT, ["ring"], 0.97),
             Target(THROUGHPUT, ["pthread-64"], 1),
             Target(THROUGHPUT, ["pthread-64", "pthread-few"], 1.3),
             Target(CPU, ["pthread-64", "pthread-few"], 0.5),

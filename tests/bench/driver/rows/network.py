@@ -70,10 +70,10 @@ def reply_rows(stage: Stage) -> Iterator[Row]:
             ping("httpd", settings | {"workers": 1}),
         ],
         [
-            Target(CPU, ["ring"], 1.1),
+            Target(CPU, ["ring"], 1.05),
             Target(PER_CPU, ["epoll"]),
-            Target(PER_CPU, ["epoll-pool"], 1.4),
-            Target(PER_CPU, ["threads"], 2.5),
+            Target(PER_CPU, ["epoll-pool"]),
+            Target(PER_CPU, ["threads"]),
             Target(CPU, ["ring"], subject="httpd"),
         ],
         unit="requests",
