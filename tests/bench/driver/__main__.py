@@ -4,7 +4,8 @@ Each contestant is first tuned by trial runs. Then they take turns, for several 
 comparison is the median of the ratios within a round. Latency runs from a job's submission to its
 end, so where producers never pause it mostly shows the length of the queue.
 
-The exit status says whether everyone did the work, and never how fast.
+The exit status says whether everyone did the work, and never how fast. It ignores another
+revision, and a row that this machine cannot run; the tables report both.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from model import Row
 from race import race
 from revision import against
 from rows import all_rows
-from stage import FULL, QUICK, TINY, Failure, Stage, UnbuiltStage
+from stage import FULL, QUICK, TINY, Failure, LeftOut, Stage, UnbuiltStage
 
 EXAMPLES = """examples:
   tests/bench/run --quick 'empty-*' chain
@@ -102,20 +103,24 @@ def run(stage: Stage, rows: Sequence[Row], arguments: argparse.Namespace) -> boo
     description = report.describe_run(stage.size)
     print(description, end="\n\n", file=out, flush=True)
 
-    results, failures = [], {}
+    results, failures, left_out = [], {}, {}
     for number, row in enumerate(rows, 1):
         try:
-            with stage.on(row.host):
+            with stage.on(row.host), row.conditions(stage):
                 results.append(race(stage, row, dict(arguments.set)))
             print(f"[{number}/{len(rows)}] {report.row_text(results[-1])}", file=out, flush=True)
+        except LeftOut as lack:
+            left_out[row.name] = str(lack)
+            print(f"[{number}/{len(rows)}] {row.name}: left out: {lack}\n", file=out, flush=True)
         except Failure as failure:
             failures[row.name] = str(failure)
             print(f"{row.name} failed: {failure}\n", file=sys.stderr)
 
-    print(report.summary_text(results), file=out, flush=True)
+    print(report.summary_text(results, left_out), file=out, flush=True)
     if arguments.json:
         rows_json = [report.row_json(result) for result in results]
-        print(json.dumps({"run": description, "rows": rows_json, "failures": failures}, indent=2))
+        whole = {"run": description, "rows": rows_json, "failures": failures, "left_out": left_out}
+        print(json.dumps(whole, indent=2))
     svg = arguments.svg or stage.build / "bench.svg"
     svg.write_text(chart.draw(results, description), encoding="utf-8")
     print(f"\nThe chart is in {svg}", file=sys.stderr)

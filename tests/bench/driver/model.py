@@ -4,6 +4,7 @@ import itertools
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -61,6 +62,7 @@ class Contestant:
     run: Callable[[Stage, Settings], Sample]
     settings: Settings
     choices: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    may_fail: bool = False  # if it does, that is reported, and the row goes on without it
 
     def candidates(self, overrides: Settings) -> list[Settings]:
         options = {name: [value] for name, value in self.settings.items()}
@@ -96,6 +98,7 @@ class Row:
     steal_limit: float = math.inf  # a round with this share of its CPU time stolen is set apart
     host: Host = Host()
     durations: Sequence[Metric] = ()  # to show beside those that every row has
+    conditions: Callable[[Stage], AbstractContextManager[object]] = nullcontext  # around the race
 
 
 @dataclass(frozen=True)
@@ -132,3 +135,4 @@ class Result:
     line_ns: Sequence[float]
     stolen: Sequence[float]
     verdicts: Sequence[Verdict]
+    dropped: Mapping[str, str]  # the contestants that failed, and how. They have no samples.

@@ -3,11 +3,12 @@
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import compress
 
 from machine import Ticks
 from model import Contestant, Result, Row, Sample, Settings, Spread, Target, Verdict
-from stage import TINY, Stage
+from stage import TINY, Failure, Stage
 
 
 def show_progress(stage: Stage, text: str) -> None:
@@ -62,8 +63,23 @@ def verdicts_of(
                 yield judge(target, part, in_earnest, set_apart)
 
 
+@contextmanager
+def dropped_on_failure(contestant: Contestant, dropped: dict[str, str]) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        if not contestant.may_fail:
+            raise
+        dropped[contestant.name] = failure.reason
+
+
 def race(stage: Stage, row: Row, overrides: Settings) -> Result:
-    settings = {each.name: tune(stage, row, each, overrides) for each in row.contestants}
+    settings: dict[str, Settings] = {}
+    dropped: dict[str, str] = {}
+    for each in row.contestants:
+        with dropped_on_failure(each, dropped):
+            settings[each.name] = tune(stage, row, each, overrides)
+
     samples: dict[str, list[Sample]] = {name: [] for name in settings}
     line_ns, stolen = [], []
     order = list(row.contestants)
@@ -72,11 +88,15 @@ def race(stage: Stage, row: Row, overrides: Settings) -> Result:
         line_ns.append(stage.probe()["line_ns"])
         started = Ticks.read(row.host.cpus)
         for each in order:
+            if each.name in dropped:
+                continue
             show_progress(stage, f"{row.name}: round {number} of {rounds}, {each.name}")
-            samples[each.name].append(each.run(stage, settings[each.name]))
+            with dropped_on_failure(each, dropped):
+                samples[each.name].append(each.run(stage, settings[each.name]))
         stolen.append(Ticks.read(row.host.cpus).share_stolen_since(started))
         order.reverse()  # so that drift favours nobody
     show_progress(stage, "")
 
+    samples = {name: taken for name, taken in samples.items() if name not in dropped}
     verdicts = list(verdicts_of(row, samples, stolen, in_earnest=stage.size.name != TINY.name))
-    return Result(row, settings, samples, line_ns, stolen, verdicts)
+    return Result(row, settings, samples, line_ns, stolen, verdicts, dropped)

@@ -3,7 +3,7 @@
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -80,6 +80,8 @@ def row_text(result: Result) -> str:
     times = ["CPU each", "p50", "p99", *(metric.name for metric in more)]
     lines = [["", f"{result.row.unit}/s", *times, "peak MiB", "tuned to"]]
     for contestant in result.row.contestants:
+        if contestant.name in result.dropped:
+            continue
         samples, settings = result.samples[contestant.name], result.settings[contestant.name]
         lines.append(
             [
@@ -94,10 +96,11 @@ def row_text(result: Result) -> str:
     crossing = f"; a cache line crosses in {line.low:.0f} to {line.high:.0f} ns"
     note = f" [{stolen_text(result.stolen)} stolen{crossing if line.high else ''}]"
     alignment = f"<>{'>' * len(times)}><"
-    return f"{result.row.name}: {result.row.title}{note}\n{table(lines, alignment)}\n"
+    dropped = "".join(f"  {name} failed: {reason}\n" for name, reason in result.dropped.items())
+    return f"{result.row.name}: {result.row.title}{note}\n{table(lines, alignment)}\n{dropped}"
 
 
-def summary_text(results: Sequence[Result]) -> str:
+def summary_text(results: Sequence[Result], left_out: Mapping[str, str]) -> str:
     lines = [["row", "ringpool's", "median", "range", "stolen", "target", ""]]
     for result in results:
         for verdict in result.verdicts:
@@ -115,6 +118,9 @@ def summary_text(results: Sequence[Result]) -> str:
                     outcome_text(result, verdict),
                 ]
             )
+        for name, reason in result.dropped.items():
+            lines.append([result.row.name, f"vs {name}", "-", "", "", "", f"{name}: {reason}"])
+    lines += [[name, "", "-", "", "", "", f"left out: {why}"] for name, why in left_out.items()]
     return table(lines, "<<><<<<") if len(lines) > 1 else ""
 
 
@@ -134,6 +140,7 @@ def row_json(result: Result) -> dict[str, object]:
             }
             for name, samples in result.samples.items()
         },
+        "dropped": result.dropped,
         "targets": [
             {
                 "metric": verdict.target.metric.name,

@@ -1,7 +1,7 @@
 """Races the library against itself at another git revision.
 
 Only the shared libraries are built at that revision. The programs stay the same, so both sides do
-the same work.
+the same work. If the other revision does it wrong or does not end, the row says so and goes on.
 """
 
 import os
@@ -63,7 +63,7 @@ def with_revision(row: Row, name: str, folders: Sequence[Path]) -> Row:
     others = [each for each in row.contestants if each is not ours]
     return replace(
         row,
-        contestants=[ours, replace(ours, name=name, run=run), *others],
+        contestants=[ours, replace(ours, name=name, run=run, may_fail=True), *others],
         targets=[*row.targets, Target(row.targets[0].metric, [name])],
     )
 

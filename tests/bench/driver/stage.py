@@ -27,6 +27,14 @@ Command = Sequence[str | Path]
 class Failure(Exception):
     """A contestant did not do the work."""
 
+    def __init__(self, reason: str, command: str = "") -> None:
+        super().__init__(f"{command}: {reason}" if command else reason)
+        self.reason = reason
+
+
+class LeftOut(Exception):
+    """This machine lacks something that a row needs."""
+
 
 @dataclass(frozen=True)
 class Size:
@@ -60,23 +68,23 @@ class Host:
     busy: bool = False
 
 
-def check(command: Command) -> str:
+def check(command: Command, seconds: int = HANG_SECONDS) -> str:
     """Returns a command's output. What it has to say goes straight to standard error."""
     text = shlex.join(map(str, command))
     try:
         process = subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0)
     except OSError as error:
-        raise Failure(f"{text}: {error.strerror}") from error
+        raise Failure(str(error.strerror), text) from error
     with process:
         try:
-            output, _ = process.communicate(timeout=HANG_SECONDS)
+            output, _ = process.communicate(timeout=seconds)
         except subprocess.TimeoutExpired as error:
-            raise Failure(f"{text}: still running after {HANG_SECONDS} s") from error
+            raise Failure(f"did not end within {seconds} s", text) from error
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode != 0:
-        raise Failure(f"{text}: ended with status {process.returncode}")
+        raise Failure(f"ended with status {process.returncode}", text)
     return output.decode(errors="replace")
 
 
@@ -89,6 +97,8 @@ class Stage:
     wrapper: Sequence[str]
     environment: Sequence[str] = ()  # a command that sets a contestant's variables, and runs it
     host: Host = Host()
+    hang_seconds: int = HANG_SECONDS
+    namespace: Command = ()  # a command that makes a contestant's own mounts, and runs it
 
     def program(self, name: str) -> Path:
         return self.build / "tests" / "bench" / f"bench-{name}"
@@ -118,6 +128,24 @@ class Stage:
         finally:
             self.environment = ()
 
+    @contextmanager
+    def limited_to(self, seconds: int) -> Iterator[None]:
+        """Within the block, a program is killed this soon, unless a wrapper may be slowing it."""
+        self.hang_seconds = HANG_SECONDS if self.wrapper else seconds
+        try:
+            yield
+        finally:
+            self.hang_seconds = HANG_SECONDS
+
+    @contextmanager
+    def inside(self, namespace: Command) -> Iterator[None]:
+        """Within the block, this command starts contestants' programs."""
+        self.namespace = namespace
+        try:
+            yield
+        finally:
+            self.namespace = ()
+
     def figures(self, command: Command) -> dict[str, Any]:
         """Runs a contestant's program, and returns the JSON on its last line."""
         command = [*self.environment, *command]
@@ -126,8 +154,9 @@ class Stage:
         if self.host.cpus != ALLOWED_CPUS:
             command = ["taskset", "--cpu-list", ",".join(map(str, self.host.cpus)), *command]
         if self.verbose:
-            print(shlex.join(map(str, command)), file=sys.stderr)
-        return dict(json.loads(check([*self.wrapper, *command]).splitlines()[-1]))
+            print(shlex.join(map(str, [*self.namespace, *command])), file=sys.stderr)
+        output = check([*self.namespace, *self.wrapper, *command], self.hang_seconds)
+        return dict(json.loads(output.splitlines()[-1]))
 
     def probe(self) -> dict[str, float]:
         return dict(json.loads(check([self.program("probe")])))
