@@ -1,14 +1,16 @@
 /*
  * The limit: no executor at all. A loop on a ring whose descriptor, file and buffers are
- * registered, or a loop around pread(2).
+ * registered, or a loop around the plain system call.
  */
 #include "harness.h"
 #include "meter.h"
+#include "positions.h"
 #include "reads.h"
 #include "tasks.h"
 
 #include <errno.h>
 #include <liburing.h>
+#include <unistd.h>
 
 static unsigned thread_count, batch;
 
@@ -123,9 +125,78 @@ static void run_pread(void)
 	measure_reads(tasks_workers(), read_in_turn);
 }
 
+static int64_t or_errno(ssize_t result)
+{
+	return result < 0 ? -errno : result;
+}
+
+static void run_records(void)
+{
+	const int fd = records_open();
+	struct record record;
+
+	meter_start();
+	for (uint64_t id = 1; id <= job_count; id++) {
+		record_begin(&record, id);
+		record_done(&record, id, or_errno(write(fd, &record, sizeof(record))));
+	}
+	meter_stop();
+	records_check(fd);
+}
+
+static void run_scan(void)
+{
+	struct scan scan;
+
+	scan_open(&scan);
+	meter_start();
+	while (scan_next(&scan))
+		scan_done(&scan, or_errno(read(scan.fd, scan.buffer, SCAN_SIZE)));
+	meter_stop();
+}
+
+/* Reads or writes one record at a registered file's position, and returns the result. */
+static int transfer(struct io_uring *ring, int opcode, int slot, struct record *record)
+{
+	struct io_uring_sqe *sqe = io_uring_get_sqe(ring);
+	struct io_uring_cqe *cqe;
+
+	io_uring_prep_rw(opcode, sqe, slot, record, sizeof(*record), -1);
+	io_uring_sqe_set_flags(sqe, IOSQE_FIXED_FILE);
+	must(io_uring_submit(ring), "io_uring_submit");
+	must(io_uring_wait_cqe(ring, &cqe), "io_uring_wait_cqe");
+
+	const int result = cqe->res;
+
+	io_uring_cqe_seen(ring, cqe);
+	return result;
+}
+
+static void run_pipe(void)
+{
+	struct record sent, received = {0};
+	struct io_uring ring;
+	int ends[2];
+
+	must(or_errno(pipe(ends)), "pipe");
+	open_ring(&ring, 1);
+	must(io_uring_register_files(&ring, ends, 2), "io_uring_register_files");
+	meter_start();
+	for (uint64_t id = 1; id <= job_count; id++) {
+		record_begin(&sent, id);
+		must(transfer(&ring, IORING_OP_WRITE, 1, &sent), "write");
+		record_done(&received, id, transfer(&ring, IORING_OP_READ, 0, &received));
+	}
+	meter_stop();
+	io_uring_queue_exit(&ring);
+}
+
 const struct workload workloads[] = {
 	{"chain", run_chain},
 	{"reads", run_reads},
 	{"pread", run_pread},
+	{"records", run_records},
+	{"scan", run_scan},
+	{"pipe", run_pipe},
 	{0},
 };

@@ -20,10 +20,7 @@ static void begin(struct ringpool_job *job, uint64_t id)
 	job_begin(id);
 }
 
-/* Measures `count` jobs and their follow-ups. `start` gets each first, as a callback at its home.
- */
-static void measure_follow_ups(unsigned count, unsigned homes, unsigned in_flight,
-			       ringpool_done_fn *start)
+void measure_follow_ups(unsigned count, unsigned homes, unsigned in_flight, ringpool_done_fn *start)
 {
 	struct ringpool_options options;
 

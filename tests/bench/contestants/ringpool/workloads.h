@@ -18,6 +18,10 @@ void block_workers(unsigned workers);
 /* Any thread. */
 void release_workers(void);
 
+/* Measures `count` jobs and their follow-ups. `start` gets each first, as a callback at home. */
+void measure_follow_ups(unsigned count, unsigned homes, unsigned in_flight,
+			ringpool_done_fn *start);
+
 /* tasks.c */
 void run_execute(void);
 void run_callback(void);
@@ -40,5 +44,15 @@ void run_chain(void);
 void run_reads(void);
 void run_read_latency(void);
 void run_timers(void);
+
+/* positions.c */
+void run_records(void);
+void run_scan(void);
+void run_pipe(void);
+
+/* receives.c */
+void run_cancel_receives(void);
+void run_expire_receives(void);
+void run_shutdown_receives(void);
 
 #endif

@@ -3,9 +3,9 @@
 from model import Row
 from stage import Stage
 
-from . import contention, files, network, scale, scheduling, spill, tasks
+from . import contention, files, network, positions, receives, scale, scheduling, spill, tasks
 
-SUBJECTS = (tasks, contention, files, scale, scheduling, spill, network)
+SUBJECTS = (tasks, contention, files, positions, scale, receives, scheduling, spill, network)
 
 
 def all_rows(stage: Stage) -> list[Row]:

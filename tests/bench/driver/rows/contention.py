@@ -1,4 +1,4 @@
-"""The task rows again on a host that is not quiet, against the peers that their targets name."""
+"""The task rows again, and a read, on a host that is not quiet, against their targets' peers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,11 +7,13 @@ from machine import ALLOWED_CPUS
 from model import P50, P99, THROUGHPUT, Row, Target
 from stage import Host, Stage
 
+from .files import reader
 from .tasks import callback_rows, empty_rows, fork_join_row, round_trip_row
 
 # Two busy processes would disturb nobody on a large machine, so they share two CPUs with the race.
+BUSY = Host(ALLOWED_CPUS[:2], busy=True)
 HOSTS = (
-    ("busy", "beside two busy processes", Host(ALLOWED_CPUS[:2], busy=True)),
+    ("busy", "beside two busy processes", BUSY),
     ("onecpu", "all on one CPU", Host(ALLOWED_CPUS[-1:])),
 )
 
@@ -27,7 +29,33 @@ def rows_and_targets(stage: Stage) -> Iterator[tuple[Row, Sequence[Target]]]:
     yield fork_join, [Target(THROUGHPUT, [peer]) for peer in ("tbb", *stage.available("rayon"))]
 
 
+def busy_read_row(stage: Stage) -> Row:
+    """The reads are direct, so that the reader sleeps in each and must win a CPU back.
+
+    ringpool's are follow-ups, on one thread like the bare ring's. Those of `outside` come from
+    another thread, which waits for each, so they need two more wake-ups.
+    """
+    single = {"direct": 1, "depth": 1, "workers": 1, "count": stage.size.scale(4000)}
+    return Row(
+        "busy-read",
+        "One O_DIRECT 4 KiB read at a time, beside two busy processes",
+        [
+            reader("ringpool", "ringpool reads", single),
+            reader("ring", "bare reads", single),
+            reader("outside", "ringpool read-latency", single),
+        ],
+        [
+            Target(P99, ["ring"], 1.5),
+            Target(P50, ["ring"]),
+            Target(P99, ["ring"], subject="outside"),
+        ],
+        unit="reads",
+        host=BUSY,
+    )
+
+
 def rows(stage: Stage) -> Iterator[Row]:
+    yield busy_read_row(stage)
     for prefix, where, host in HOSTS:
         for row, targets in rows_and_targets(stage):
             named = {"ringpool", *(peer for target in targets for peer in target.peers)}

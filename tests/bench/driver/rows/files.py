@@ -6,6 +6,7 @@ from pathlib import Path
 from contestants import copier, fio, program
 from machine import CPUS
 from model import CPU, P99, THROUGHPUT, Contestant, Row, Settings, Target
+from mounts import on_overlay, on_tmpfs, overlay_file, tmpfs_file
 from stage import Stage
 
 THREADS = (1, min(CPUS, 4))  # for those whose threads do not wait for each read
@@ -69,6 +70,31 @@ def read_rows(stage: Stage) -> Iterator[Row]:
     )
 
 
+def file_system_rows(stage: Stage) -> Iterator[Row]:
+    """These two cannot read without blocking, so a ring hands even cached reads to a thread."""
+    cached = {"depth": 64, "count": stage.size.scale(200_000)}
+    for name, kind, file, conditions in (
+        ("tmpfs", "tmpfs", tmpfs_file, on_tmpfs),
+        ("overlay", "overlayfs", overlay_file, on_overlay),
+    ):
+        yield Row(
+            f"{name}-reads",
+            f"Cached 4 KiB random reads on {kind}, 64 in flight",
+            [
+                program("ringpool", "ringpool reads", cached, file, workers=THREADS),
+                program("ring", "bare reads", cached | {"batch": 64}, file, workers=THREADS),
+                program("pread", "bare pread", cached, file, workers=THREADS),
+            ],
+            [
+                Target(THROUGHPUT, ["pread"], 0.7),
+                Target(THROUGHPUT, ["ring"]),
+                Target(THROUGHPUT, ["pread"], subject="ring"),
+            ],
+            unit="reads",
+            conditions=conditions,
+        )
+
+
 def copy_rows(stage: Stage) -> Iterator[Row]:
     ours = stage.build / "examples" / "ringpool-cp"
     mib, files = stage.size.file_mib, stage.size.tree_files
@@ -93,4 +119,5 @@ def copy_rows(stage: Stage) -> Iterator[Row]:
 
 def rows(stage: Stage) -> Iterator[Row]:
     yield from read_rows(stage)
+    yield from file_system_rows(stage)
     yield from copy_rows(stage)
