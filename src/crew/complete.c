@@ -131,17 +131,13 @@ static inline struct ringpool_group *invoke_callback(struct job *job)
 	return group;
 }
 
-void job_call_back(struct job *job)
+static ALWAYS_INLINE void call_back(struct job *job, struct counters *counters, bool is_io)
 {
 	struct crew *const crew = job_crew(job);
-	struct seat *const home = self_seat();
-	struct counters *const counters = self_counters(crew);
+	struct seat *const home = self.seat;
 
-	if (job_is_owed(job))
-		atomic_fetch_sub(&job_home(job)->owed, 1);
 	give_back(job);
-
-	self.free_pass = job_is_io(job);
+	self.free_pass = is_io;
 	callback_begin(home, job->pub.label);
 	struct ringpool_group *const group = invoke_callback(job);
 
@@ -158,7 +154,21 @@ void job_call_back(struct job *job)
 	}
 }
 
-void job_complete_at_home(struct job *job, enum ringpool_outcome outcome, int64_t result)
+void job_call_back(struct job *job)
+{
+	check(self.seat);
+	if (job_is_owed(job))
+		atomic_fetch_sub(&job_home(job)->owed, 1);
+	call_back(job, self_counters(job_crew(job)), job_is_io(job));
+}
+
+NOINLINE static void hand_over_io(struct job *job, struct counters *counters)
+{
+	hand_over(job, counters);
+}
+
+ALWAYS_INLINE void job_complete_at_home(struct job *job, enum ringpool_outcome outcome,
+					int64_t result)
 {
 	struct counters *const counters = self_counters(job_crew(job));
 
@@ -166,9 +176,9 @@ void job_complete_at_home(struct job *job, enum ringpool_outcome outcome, int64_
 	if (unlikely(job->on_end))
 		latch_raise(job->on_end, LATCH_OPEN);
 	if (likely(job->done && !job->pub.inbox))
-		job_call_back(job);
+		call_back(job, counters, true);
 	else
-		hand_over(job, counters);
+		hand_over_io(job, counters);
 }
 
 /* A sequence completes in order and may hold a close, so it goes through a worker all the same. */

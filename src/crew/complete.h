@@ -5,7 +5,7 @@
 #include "job/group.h"
 
 /* The outcome of a job that should not go on, or 0. */
-static inline enum ringpool_outcome job_stop_reason(const struct job *job)
+static ALWAYS_INLINE enum ringpool_outcome job_stop_reason(const struct job *job)
 {
 	if (job_or_group_is_cancelled(job) || phase_dooms(pool_phase(job_crew(job)->pool), job))
 		return RINGPOOL_CANCELLED;

@@ -31,7 +31,7 @@ static void insert(const struct fd_index *index, struct fd_link *link)
 }
 
 /* Without the memory, the chains just get longer. */
-static void grow_table(struct fd_index *index)
+NOINLINE static void grow_table(struct fd_index *index)
 {
 	struct fd_link **const old = index->buckets;
 	const uint32_t old_size = index->size;
@@ -72,14 +72,14 @@ static void remove_link(struct fd_index *index, struct fd_link *link)
 	index->count--;
 }
 
-void fd_index_add(struct fd_index *index, struct job *job, struct descriptors under)
+ALWAYS_INLINE void fd_index_add(struct fd_index *index, struct job *job, struct descriptors under)
 {
 	add_link(index, &job->by_fd, under.fd, false);
 	if (job->op.name == OP_SPLICE)
 		add_link(index, &job->by_source, under.source, true);
 }
 
-void fd_index_remove(struct fd_index *index, struct job *job)
+ALWAYS_INLINE void fd_index_remove(struct fd_index *index, struct job *job)
 {
 	remove_link(index, &job->by_fd);
 	if (job->op.name == OP_SPLICE)

@@ -29,7 +29,7 @@ void io_stop(struct flight *flight, struct job *job, enum ringpool_outcome outco
 	while (job && stop_one(flight, job, RINGPOOL_CANCELLED));
 }
 
-static void enroll(struct flight *flight, struct job *job)
+static ALWAYS_INLINE void enroll(struct flight *flight, struct job *job)
 {
 	/* Set, then look for a cancel. Pairs with mark-then-look in cancel_pinned(). */
 	if (unlikely(!job_home(job)))
@@ -54,13 +54,14 @@ static void enroll(struct flight *flight, struct job *job)
 		io_stop(flight, job, stop);
 }
 
-static bool fell_short(const struct job *job, enum ringpool_outcome outcome, int64_t result)
+NOINLINE static bool fell_short(const struct job *job, enum ringpool_outcome outcome,
+				int64_t result)
 {
 	return outcome != RINGPOOL_RAN || result < 0 || op_fell_short(&job->op, (uint64_t)result);
 }
 
 /* A sequence has one place, which passes from job to job. */
-static void pass_turn(struct flight *flight, struct job *job, bool failed)
+NOINLINE static void pass_turn(struct flight *flight, struct job *job, bool failed)
 {
 	struct job *const next = job->next;
 
@@ -76,8 +77,8 @@ static void pass_turn(struct flight *flight, struct job *job, bool failed)
 
 /* A canceller is at the job or at its group, and the home does not wait for it. Messages call back
  * in order, so one that falls behind for this counts as cancelled. */
-static void land_later(struct flight *flight, struct job *job, enum ringpool_outcome outcome,
-		       int64_t result)
+NOINLINE static void land_later(struct flight *flight, struct job *job,
+				enum ringpool_outcome outcome, int64_t result)
 {
 	if (!io_is(job, IO_ENDING))
 		io_move(job, IO_ENDING);

@@ -30,7 +30,7 @@ static inline bool io_land_if_stopped(struct flight *flight, struct job *job)
 }
 
 /* It fails as io_advance() does. */
-static inline bool io_request(struct flight *flight, struct job *job)
+static ALWAYS_INLINE bool io_request(struct flight *flight, struct job *job)
 {
 	if (unlikely(!driver_start(flight->driver, &job->request)))
 		return false;

@@ -64,7 +64,7 @@ static inline bool shutdown_refuses(const struct ringpool *pool, const struct jo
 }
 
 /* Returns 0, -ESHUTDOWN or -EAGAIN. */
-static inline int accept_at_home(struct seat *home, struct job *job)
+static ALWAYS_INLINE int accept_at_home(struct seat *home, struct job *job)
 {
 	struct crew *const io = home->crew;
 
@@ -85,18 +85,22 @@ static inline int accept_at_home(struct seat *home, struct job *job)
 	return 0;
 }
 
+static ALWAYS_INLINE int follow_up(struct job *job)
+{
+	const int err = accept_at_home(self.seat, job);
+
+	if (unlikely(err))
+		return refuse(self.seat->crew, job, err);
+	flight_make_ready(self.flight, job);
+	return 0;
+}
+
 static int submit_at_home(struct seat *home, struct job *job)
 {
 	struct crew *const io = home->crew;
 
-	if (home == self.seat) {
-		const int err = accept_at_home(home, job);
-
-		if (unlikely(err))
-			return refuse(io, job, err);
-		flight_make_ready(self.flight, job);
-		return 0;
-	}
+	if (home == self.seat)
+		return follow_up(job);
 	/* Threads that keep being refused must not keep the pool from terminating. */
 	if (shutdown_refuses(io->pool, job))
 		return refuse(io, job, -ESHUTDOWN);
@@ -150,7 +154,11 @@ int ringpool_submit(struct ringpool *pool, struct ringpool_job *job, ringpool_do
 {
 	const int err = job_claim(pool, job_of(job), done);
 
-	return err ? err : submit_claimed(pool, job_of(job), NO_HOME);
+	if (unlikely(err))
+		return err;
+	if (job_is_io(job_of(job)) && self_seat_in(pool->io))
+		return follow_up(job_of(job));
+	return submit_claimed(pool, job_of(job), NO_HOME);
 }
 
 int ringpool_submit_to(struct ringpool *pool, uint32_t home, struct ringpool_job *job,

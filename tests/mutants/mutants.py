@@ -22,17 +22,17 @@ RINGS = [
     Mutant(
         "no-recheck-before-sleep",
         "queue_windows",
-        Edit("src/driver/ring.c", "unless->holds(unless->arg)", "false"),
+        Edit("src/driver/uring/ring.c", "unless->holds(unless->arg)", "false"),
     ),
     Mutant(
         "bell-not-rearmed",
         "raw_sqe",
-        Edit("src/driver/ring.c", "bell_armed = completion->more;", "bell_armed = true;"),
+        Edit("src/driver/uring/ring.c", "= event->flags & IORING_CQE_F_MORE;", "= true;"),
     ),
     Mutant(
         "bell-leaks-when-the-ring-fails",
         "faults",
-        Edit("src/driver/ring.c", "bell_close(bell);", "(void)bell;"),
+        Edit("src/driver/uring/ring.c", "bell_close(bell);", "(void)bell;"),
     ),
     Mutant(
         "bell-closed-under-its-ringer",
@@ -42,13 +42,13 @@ RINGS = [
     Mutant(
         "stream-not-rearmed",
         "recv_stream",
-        Edit("src/io/stream.c", "more)\n\t\tflight_make", "more && result <= 0)\n\t\tflight_make"),
+        Edit("src/driver/uring/streams.c", "*result > 0 || *result == -ENOBUFS", "*result == -ENOBUFS"),
     ),
     Mutant(
         "zero-copy-buffer-released-early",
         "zero_copy",
-        Edit("src/io/operation.c", "if (!completion->notice)", "if (completion->notice) return;"),
-        Edit("src/io/operation.c", "unlikely(completion->more)", "false"),
+        Edit("src/driver/uring/ring.c", "likely(event->tag > TAG_BELL)", "event->tag > TAG_BELL && !(event->flags & IORING_CQE_F_NOTIF)"),
+        Edit("src/driver/uring/driver.c", "(event.flags & IORING_CQE_F_MORE) ||", "request->attempts.way == WAY_WATCH ||"),
     ),
     Mutant(
         "timer-outlives-its-job",
@@ -60,8 +60,8 @@ RINGS = [
         "cancel",
         Edit(
             "src/io/operation.c",
-            "retry == RETRY_NEVER",
-            "retry == RETRY_NEVER && !(job->is.outcome && op_is(&job->op, OP_MOVES))",
+            "io_land(flight, job, RINGPOOL_RAN, completion->result);",
+            "io_land(flight, job, job->is.outcome ?: RINGPOOL_RAN, completion->result);",
         ),
     ),
     Mutant(

@@ -20,6 +20,7 @@ static const struct family {
 	[OP_WRITEV] = {read_write_start, read_write_finish, NULL},
 	[OP_SPLICE] = {splice_start, splice_finish, NULL},
 	[OP_ACCEPT] = {NULL, accept_finish, NULL},
+	[OP_CONNECT] = {connect_start, NULL, NULL},
 	[OP_RECV] = {socket_start, socket_finish, NULL},
 	[OP_SEND] = {socket_start, socket_finish, NULL},
 	[OP_SEND_ZC] = {socket_start, socket_finish, NULL},

@@ -1,4 +1,4 @@
-/* Sends, receives and accepts.
+/* Sends, receives, accepts and connects.
  *
  * A send never lets the ring wait. Its own wait ends at once when the peer has stopped sending, and
  * after some such rounds it blocks a kernel thread. So a send only tries, and
@@ -6,6 +6,8 @@
 #include "driver/retry.h"
 #include "driver/transfer.h"
 #include "driver/uring/uring.h"
+
+#include <fcntl.h>
 
 static void prepare_send_vector(struct driver *driver, struct io_uring_sqe *sqe, int fd,
 				const struct remainder *rest, uint32_t flags)
@@ -84,6 +86,35 @@ enum verdict socket_finish(struct driver *driver, struct request *request, int32
 	    !request_knows(request, LEARNED_TRY_FAILS))
 		return request_learn(request, LEARNED_TRY_FAILS);
 	return REQUEST_DONE;
+}
+
+static bool connects_locally(const struct op *op)
+{
+	return op->connect.len >= sizeof(sa_family_t) && op->connect.address &&
+	       op->connect.address->sa_family == AF_UNIX;
+}
+
+/* Nothing can poll for room in a Unix listener's backlog, and the ring would wait on a kernel
+ * thread. A socket that is not connected yet has no other user, so it can be non-blocking for one
+ * try. */
+void connect_start(struct driver *driver, struct request *request)
+{
+	const struct op *const op = &request->op;
+	const int flags = connects_locally(op) ? fcntl(op->fd, F_GETFL) : O_NONBLOCK;
+
+	if ((flags & O_NONBLOCK) || socket_option(op->fd, SO_DOMAIN) != AF_UNIX) {
+		attempt_plainly(driver, request, usual_way(request));
+		return;
+	}
+	fcntl(op->fd, F_SETFL, flags | O_NONBLOCK);
+
+	const int err = connect(op->fd, op->connect.address, op->connect.len) ? -errno : 0;
+
+	fcntl(op->fd, F_SETFL, flags);
+	if (err == -EAGAIN)
+		aside_postpone(&driver->aside, request);
+	else
+		aside_settle(&driver->aside, request, err);
 }
 
 /* The ring does not always wait for a listener with O_NONBLOCK. */

@@ -173,6 +173,7 @@ finish_fn read_write_finish SYMBOL(read_write_finish);
 
 start_fn socket_start SYMBOL(socket_start);
 finish_fn socket_finish SYMBOL(socket_finish);
+start_fn connect_start SYMBOL(connect_start);
 finish_fn accept_finish SYMBOL(accept_finish);
 void socket_push_send(struct driver *driver, struct request *request, enum way way)
 	SYMBOL(socket_push_send);
