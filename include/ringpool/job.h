@@ -33,12 +33,12 @@ enum ringpool_outcome {
 	RINGPOOL_DISCARDED, /* result: -ENOBUFS */
 };
 
-/** For a job's `flags`. */
+/** For a job's `flags`. <ringpool/ops.h> has more on those for IO. */
 enum ringpool_job_flags {
 	RINGPOOL_WAITALL = 1 << 0, /* repeat a short transfer until done, end of file or an error */
 	RINGPOOL_TRY = 1 << 1,     /* when saturated, -EAGAIN whatever the policy */
 	RINGPOOL_CANCEL_ON_SHUTDOWN = 1 << 2, /* for waits without end: accept, an idle receive */
-	RINGPOOL_OFFLOAD = 1 << 3, /* slow IO: always run it on one of the kernel's threads */
+	RINGPOOL_OFFLOAD = 1 << 3, /* slow IO: never make the call on its home's thread */
 };
 
 /** A task or an operation, and what became of it. The prep calls leave the inputs alone. */
@@ -166,7 +166,7 @@ RINGPOOL_API int ringpool_execute(struct ringpool *pool, void (*fn)(void *), voi
 RINGPOOL_API int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns);
 
 /**
- * Submits a job and waits for it. In a task, IO uses that worker's own ring and needs no place.
+ * Submits a job and waits for it. In a task, IO runs on that worker and needs no place.
  *
  * Returns the job's result. If the job was refused its outcome is 0, and the call returns as
  * ringpool_submit(), or -EDEADLK in a callback.

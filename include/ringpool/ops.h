@@ -5,9 +5,21 @@
  * returns, or -errno. Buffers, paths, vectors and addresses must last until the job completes, and
  * its descriptor must stay open. Preparing a live job does nothing.
  *
- * An offset of -1 means the descriptor's own position. A job waits until its descriptor is ready,
- * O_NONBLOCK or not, unless it has MSG_DONTWAIT; MSG_ERRQUEUE needs that too. A socket's own
- * timeouts do not apply. New descriptors are close-on-exec. Nothing raises SIGPIPE.
+ * A job waits until its descriptor is ready, O_NONBLOCK or not, unless it has MSG_DONTWAIT;
+ * MSG_ERRQUEUE needs that too. That wait takes no thread. A socket's own timeouts do not apply. New
+ * descriptors are close-on-exec. Nothing raises SIGPIPE, and stopping the process interrupts
+ * nothing.
+ *
+ * A write to a pipe or a socket may be short, as with O_NONBLOCK. RINGPOOL_WAITALL repeats any
+ * short transfer, but never joins two messages. With MSG_PEEK it waits until all the bytes are
+ * there.
+ *
+ * An offset of -1 means the descriptor's own position. On a file, such jobs never overlap each
+ * other or another thread's read(2) or write(2). They cost more than jobs with an offset.
+ *
+ * A call that would hold up a home is made by one of the pool's helper threads. Once such a call on
+ * a file has begun, a cancel or a timeout does not interrupt it, and its result stands. A write to
+ * a terminal is interrupted; like write(2), it then gives the number of bytes, if it has moved any.
  */
 #ifndef RINGPOOL_OPS_H
 #define RINGPOOL_OPS_H
@@ -65,7 +77,7 @@ RINGPOOL_API void ringpool_prep_readv(struct ringpool_job *job, int fd, const st
 RINGPOOL_API void ringpool_prep_writev(struct ringpool_job *job, int fd, const struct iovec *iov,
 				       int count, int64_t offset);
 
-/** Like splice(2), with offsets by value. It occupies a kernel thread while it blocks. */
+/** Like splice(2), with offsets by value. It waits for both ends, even with SPLICE_F_NONBLOCK. */
 RINGPOOL_API void ringpool_prep_splice(struct ringpool_job *job, int fd_in, int64_t offset_in,
 				       int fd_out, int64_t offset_out, size_t len, unsigned flags);
 
@@ -98,7 +110,10 @@ RINGPOOL_API void ringpool_prep_send(struct ringpool_job *job, int fd, const voi
 RINGPOOL_API void ringpool_prep_send_zc(struct ringpool_job *job, int fd, const void *buf,
 					size_t len, int flags);
 
-/** Like recvmsg(2). */
+/**
+ * Like recvmsg(2). With RINGPOOL_WAITALL it keeps the descriptors that come with any of the bytes,
+ * or sets MSG_CTRUNC if they do not fit.
+ */
 RINGPOOL_API void ringpool_prep_recvmsg(struct ringpool_job *job, int fd, struct msghdr *msg,
 					int flags);
 
@@ -112,7 +127,10 @@ RINGPOOL_API void ringpool_prep_shutdown(struct ringpool_job *job, int fd, int h
 /** Waits for poll(2)'s `events`. The result is the events that are ready, or -EBADF. */
 RINGPOOL_API void ringpool_prep_poll(struct ringpool_job *job, int fd, unsigned events);
 
-/** Like openat(2). To wait for a FIFO's other end, the job needs RINGPOOL_OFFLOAD. */
+/**
+ * Like openat(2). For a FIFO, give the job RINGPOOL_OFFLOAD: it then waits for the other end, on a
+ * helper thread. Without that it may return at once, as with O_NONBLOCK.
+ */
 RINGPOOL_API void ringpool_prep_openat(struct ringpool_job *job, int dirfd, const char *path,
 				       int flags, mode_t mode);
 

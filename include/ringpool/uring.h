@@ -15,7 +15,11 @@ struct io_uring_sqe;
  *
  * The operation must give one completion, whose `res` becomes the result. The job can be cancelled
  * and timed out like any other, and a close of `sqe->fd` cancels it. `user_data` is ignored. With a
- * flag other than IOSQE_ASYNC, submit gives -EINVAL.
+ * flag other than IOSQE_ASYNC, submit gives -EINVAL. In a sequence, a read, write, send, receive,
+ * splice or tee that comes up short cancels the rest.
+ *
+ * Otherwise it goes to the kernel as it is: RINGPOOL_WAITALL does not repeat it, it may block its
+ * home, and at offset -1 it may overlap others.
  */
 RINGPOOL_API void ringpool_prep_sqe(struct ringpool_job *job, const struct io_uring_sqe *sqe);
 

@@ -1,4 +1,4 @@
-/* The bell: src/os/bell.[ch], and ring_sleep() in src/driver/ring.c.
+/* The bell: src/os/bell.[ch], and ring_sleep() in src/driver/uring/ring.c.
  *
  * Ringers leave news for an owner that sleeps in its ring. A ringer may stop for good at any step.
  * The owner may close its ring and be followed by another, as the workers of one seat are.
