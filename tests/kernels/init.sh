@@ -9,6 +9,9 @@ export PATH=/bin
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
+mkdir /dev/pts /dev/shm
+mount -t devpts devpts /dev/pts
+mount -t tmpfs tmpfs /dev/shm
 ln -s /proc/self/fd /dev/fd
 ip link set lo up
 printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/sh >/etc/passwd
@@ -16,6 +19,18 @@ printf '%s\n' root:x:0: nobody:x:65534: >/etc/group
 
 exec </dev/null >/dev/ttyS1 2>&1
 stty -F /dev/ttyS1 -onlcr
+
+# /tmp is ext4 on a block device, so that it has O_DIRECT and reads that miss the cache. The device
+# is zram, which cannot refuse to wait: the ring treats its files differently.
+for module in /modules/*.ko; do
+	insmod "$module"
+done
+echo 4G >/sys/block/zram0/disksize
+/sbin/mke2fs -q -t ext4 -b 4096 -N 32768 -J size=16 -E nodiscard,lazy_itable_init=0 /dev/zram0
+mount -t ext4 /dev/zram0 /mnt
+cp -a /tmp/. /mnt # the programs are there if the checkout is
+chmod 1777 /mnt
+mount -o move /mnt /tmp
 
 cases=0
 failed=
@@ -37,12 +52,15 @@ run_test() {
 	fi
 }
 
+check_cp() {
+	for user in root nobody; do
+		run_test "ringpool-cp-as-$user" 30 su "$user" -c /copy.sh
+	done
+}
+
 uname -srv
 # shellcheck source=/dev/null
 . /plan
-for user in root nobody; do
-	run_test "ringpool-cp-as-$user" 30 su "$user" -c /copy.sh
-done
 
 echo "$cases cases ran"
 if [ "$failed" ]; then
