@@ -93,6 +93,7 @@ if check.found()
     test('exceptions', exceptions, suite: 'core', timeout: 120)
   endif
 
+  subdir('matrix')
   subdir('stress')
   if is_variable('ringpool_spill_dep') and hiredis.found()
     subdir('spill')
