@@ -65,9 +65,10 @@ static bool state_matters(const struct cell *cell)
 
 	if (operation->needs && !(operation->needs & cell->kind->meets))
 		return false;
-	/* How much a single transfer moves is up to the kernel. */
+	/* How much one transfer moves is up to the kernel. A Unix socket takes a whole pipeful. */
 	if (involves(cell->state, PEER_READS_ALL))
-		return operation->needs == ROOM && cell->variant->waitall;
+		return operation->needs == ROOM && cell->variant->waitall &&
+		       !((operation->traits & SPLICES) && (cell->kind->traits & UNIX));
 	if (cell->state->ready || (cell->kind->traits & SEEKS))
 		return true;
 	if (never_waits && cell->state->then[0] != NO_EVENT && cell->state->then[0] != PEER_SERVES)

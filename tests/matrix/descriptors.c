@@ -270,6 +270,14 @@ static void fill_unix(struct fixture *fixture)
 	require_eq(errno, EAGAIN);
 }
 
+/* On Linux 6.1 a splice joins the last bytes, room or not, unless their credentials differ. */
+static void fill_unix_stream(struct fixture *fixture)
+{
+	set_option(fixture->near, SO_PASSCRED, 1);
+	fill_unix(fixture);
+	set_option(fixture->near, SO_PASSCRED, 0);
+}
+
 static bool open_unconnected(struct fixture *fixture)
 {
 	fixture->near = new_socket(AF_UNIX, SOCK_DGRAM);
@@ -339,7 +347,7 @@ const struct kind kinds[KINDS] = {
 	{"TCP", CONNECTED | LAGS, BOTH, BOTH, open_tcp, fill_tcp, read_filler, reset_far},
 	{"UDP", CONNECTED | MESSAGES | LAGS, BOTH, INPUT, open_udp, NULL, NULL, refuse_udp},
 	{"Unix stream", CONNECTED | UNIX, BOTH, BOTH,
-	 open_unix_stream, fill_unix, read_filler, close_far},
+	 open_unix_stream, fill_unix_stream, read_filler, close_far},
 	{"Unix datagram", CONNECTED | UNIX | MESSAGES, BOTH, BOTH,
 	 open_unix_datagram, fill_unix, read_filler, close_far},
 	{"Unix seqpacket", CONNECTED | UNIX | MESSAGES, BOTH, BOTH,

@@ -56,9 +56,9 @@ static bool wants_datagrams_of_stream(const struct cell *cell)
 	return does(cell, DATAGRAMS) && is(cell, SOCKET) && !is(cell, MESSAGES);
 }
 
-static bool splices(const struct cell *cell)
+static bool overfills_blocking_terminal(const struct cell *cell)
 {
-	return does(cell, SPLICES);
+	return is(cell, TERMINAL) && !cell->nonblocking && cell->state->then[0] == PEER_READS_ALL;
 }
 
 /* The kernel tells a call that was waiting one thing, and a call that comes afterwards another. */
@@ -79,9 +79,10 @@ static const struct {
 	{IGNORES_OFFSET, transfers_on_pipe, "ops.h: A pipe ignores the offset."},
 	{CLOSE_ON_EXEC, always, "ops.h: New descriptors are close-on-exec."},
 	{REPEATS, wants_all, "job.h: repeat a short transfer until done, end of file or an error"},
-	{PEEKS_AT_ALL, peeks_at_all, "ops.h: "},
-	{WRONG_TYPE, wants_datagrams_of_stream, "stream.h: "},
-	{TAKES_A_THREAD, splices, "ops.h: It occupies a kernel thread while it blocks."},
+	{PEEKS_AT_ALL, peeks_at_all, "job.h: repeat a short transfer until done or end of file"},
+	{WRONG_TYPE, wants_datagrams_of_stream, "stream.h: A stream socket gives -EPROTOTYPE."},
+	{TAKES_A_THREAD, overfills_blocking_terminal,
+	 "ops.h: helper threads for waits that only a peer can end"},
 };
 
 unsigned differences_of(const struct cell *cell)
