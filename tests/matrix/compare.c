@@ -38,13 +38,15 @@ static void compare(struct cell *cell, const char *what, int64_t plain, int64_t 
 #define COMPARE(cell, what, field) \
 	compare(cell, what, (int64_t)(cell)->plain.field, (int64_t)(cell)->pooled.field)
 
-/* A hang-up wakes a terminal's waiters before it is done, so the same call has several answers. */
+/* A peer that goes wakes the waiters before it is done, so the plain call has several answers. */
 static int64_t after_hang_up(const struct side *side)
 {
 	const unsigned traits = side->cell->operation->traits;
 
-	if ((traits & POLLS) && side->result > 0)
-		return side->result & POLLHUP;
+	if ((traits & POLLS) && side->result > 0 && (side->result & (POLLHUP | POLLERR)))
+		return POLLHUP;
+	if (!(side->cell->kind->traits & TERMINAL))
+		return side->result;
 	if ((side->result == 0 && (side->fixture.needs & INPUT)) ||
 	    (side->result == -EINVAL && (traits & SPLICES)))
 		return -EIO;
@@ -62,7 +64,7 @@ static void take_stock(struct side *side)
 	}
 	if ((traits & CLOSES) && side->result == 0)
 		side->fixture.near = -1;
-	if ((side->cell->kind->traits & TERMINAL) && side->cell->state->then[0] == PEER_LEAVES)
+	if (side->cell->state->then[0] == PEER_LEAVES)
 		side->result = after_hang_up(side);
 }
 

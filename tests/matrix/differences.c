@@ -75,14 +75,16 @@ static const struct {
 	{WAITS_ANYWAY, may_wait,
 	 "ops.h: A job waits until its descriptor is ready, O_NONBLOCK or not, unless it has "
 	 "MSG_DONTWAIT. With O_NONBLOCK, a Unix socket whose listener is full gives -EAGAIN."},
-	{CALLS_LATE, sees_peer_go, "ops.h: A job waits until its descriptor is ready"},
+	{CALLS_LATE, sees_peer_go, "ops.h: A job waits until its descriptor is ready."},
 	{IGNORES_OFFSET, transfers_on_pipe, "ops.h: A pipe ignores the offset."},
 	{CLOSE_ON_EXEC, always, "ops.h: New descriptors are close-on-exec."},
-	{REPEATS, wants_all, "job.h: repeat a short transfer until done, end of file or an error"},
-	{PEEKS_AT_ALL, peeks_at_all, "job.h: repeat a short transfer until done or end of file"},
+	{REPEATS, wants_all,
+	 "ops.h: RINGPOOL_WAITALL repeats any short transfer, but never joins two messages."},
+	{PEEKS_AT_ALL, peeks_at_all,
+	 "ops.h: With MSG_PEEK it waits until all the bytes are there."},
 	{WRONG_TYPE, wants_datagrams_of_stream, "stream.h: A stream socket gives -EPROTOTYPE."},
-	{TAKES_A_THREAD, overfills_blocking_terminal,
-	 "ops.h: helper threads for waits that only a peer can end"},
+	{TAKES_A_HELPER, overfills_blocking_terminal,
+	 "ops.h: A call that would hold up a home is made by one of the pool's helper threads."},
 };
 
 unsigned differences_of(const struct cell *cell)
