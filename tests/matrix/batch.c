@@ -158,7 +158,7 @@ static void apply(struct batch *batch, enum event event)
 	struct {
 		bool notices;
 		unsigned returns;
-	} before[MAX_CELLS] = {0}, *next = before;
+	} before[BATCH_SIZE] = {0}, *next = before;
 
 	for_each_cell (cell, batch) {
 		if (!caller_returned(cell->caller)) {

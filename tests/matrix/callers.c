@@ -17,7 +17,7 @@ static struct caller {
 	_Atomic pid_t id;
 	int stat_fd;
 	_Atomic enum stage stage;
-} callers[MAX_CELLS];
+} callers[BATCH_SIZE];
 
 static int started;
 

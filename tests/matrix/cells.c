@@ -2,7 +2,7 @@
 #include "matrix.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
+#include <sys/param.h>
 
 /* The first shows which operations a kind supports. Those that it refuses get no other state. */
 static const struct state states[] = {
@@ -22,7 +22,8 @@ static const struct state states[] = {
 	{"not ready, then expired", .then = {EXPIRY}},
 };
 
-static struct cell cells[MAX_CELLS];
+#define MAX_ROWS 256
+
 static int cells_run, cells_failed;
 
 struct phrase cell_name(const struct cell *cell)
@@ -83,7 +84,7 @@ static void report(const struct cell *cell, const char *fault)
 }
 
 /* A fault of the whole pool is traced by running each cell alone. */
-static void run_and_report(struct ringpool *pool, int count)
+static void run_and_report(struct ringpool *pool, struct cell *cells, int count)
 {
 	const char *const shared = batch_run(pool, cells, count);
 	bool traced = false;
@@ -110,14 +111,14 @@ struct row {
 	bool nonblocking, refused;
 };
 
-static int list_rows(struct row rows[MAX_CELLS])
+static int list_rows(struct row rows[MAX_ROWS])
 {
 	int count = 0;
 
 	for (const struct operation *operation = operations; operation->name; operation++) {
 		for (const struct variant *variant = operation->variants; variant->name;
 		     variant++) {
-			require(count + 2 <= MAX_CELLS);
+			require(count + 2 <= MAX_ROWS);
 			rows[count++] = (struct row){operation, variant, .nonblocking = false};
 			rows[count++] = (struct row){operation, variant, .nonblocking = true};
 		}
@@ -128,6 +129,7 @@ static int list_rows(struct row rows[MAX_CELLS])
 static void run_state(struct ringpool *pool, const struct kind *kind, const struct state *state,
 		      struct row *rows, int row_count)
 {
+	static struct cell cells[MAX_ROWS];
 	int count = 0;
 
 	for (const struct row *row = rows; row < rows + row_count; row++) {
@@ -135,8 +137,8 @@ static void run_state(struct ringpool *pool, const struct kind *kind, const stru
 					     .nonblocking = row->nonblocking};
 		count += state == states || (!row->refused && state_matters(&cells[count]));
 	}
-	if (count)
-		run_and_report(pool, count);
+	for (int first = 0; first < count; first += BATCH_SIZE)
+		run_and_report(pool, cells + first, MIN(count - first, BATCH_SIZE));
 	for (int i = 0; state == states && i < count; i++)
 		rows[i].refused = cells[i].plain.result < 0 && cells[i].plain.result != -EINTR &&
 				  !cells[i].plain.transferred;
@@ -151,29 +153,18 @@ static bool machine_has(const struct kind *kind)
 	return has;
 }
 
-/* A batch needs more than the usual 1024. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	require_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
-	limit.rlim_cur = limit.rlim_max;
-	require_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
-}
-
 TEST_EACH(a_job_does_what_its_system_call_does, index, KINDS)
 {
 	const struct kind *const kind = &kinds[index];
 	const int descriptors = open_descriptors();
 	const uint64_t start = now_ns();
-	struct row rows[MAX_CELLS];
+	struct row rows[MAX_ROWS];
 	const int row_count = list_rows(rows);
 
 	if (!machine_has(kind)) {
 		(void)fprintf(stderr, "%s: left out, since this machine has none\n", kind->name);
 		return;
 	}
-	raise_descriptor_limit();
 
 	struct ringpool *const pool = pool_from(homes_options(1));
 

@@ -232,8 +232,8 @@ int64_t call_plainly(struct side *side);
 
 /* ---- Threads for the plain calls: callers.c ---- */
 
-/* The most cells in a batch. */
-#define MAX_CELLS 160
+/* The most cells in a batch, which then needs fewer than 1024 descriptors. */
+#define BATCH_SIZE 48
 
 /* Makes sure that there are `count` of them. */
 void callers_start(int count);
