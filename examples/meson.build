@@ -74,6 +74,8 @@ if http_parser.found()
   http_dep = declare_dependency(
     include_directories: 'httpd',
     sources: files(
+      'httpd/condition.c',
+      'httpd/date.c',
       'httpd/head.c',
       'httpd/part.c',
       'httpd/request.c',

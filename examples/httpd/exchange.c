@@ -42,7 +42,9 @@ static void send_text(struct exchange *exchange, struct head head, const char *t
 		text = line;
 	}
 	head.length = strlen(text);
-	output_text(&exchange->output, &head, exchange->request.head_only ? NULL : text);
+	if (exchange->request.head_only || head.status == HTTP_STATUS_NOT_MODIFIED)
+		text = NULL;
+	output_text(&exchange->output, &head, text);
 }
 
 static void send_status(struct exchange *exchange, enum http_status status)
@@ -50,10 +52,28 @@ static void send_status(struct exchange *exchange, enum http_status status)
 	send_text(exchange, begin_head(exchange, status), NULL);
 }
 
+/* For what is not a file. Returns false if a precondition has failed, and the answer is given. */
+static bool meets_conditions(struct exchange *exchange)
+{
+	const enum http_status status = condition_check(&exchange->request, NULL, time(NULL));
+
+	if (status != HTTP_STATUS_OK)
+		send_status(exchange, status);
+	return status == HTTP_STATUS_OK;
+}
+
+static void send_pong(struct exchange *exchange)
+{
+	if (meets_conditions(exchange))
+		send_text(exchange, begin_head(exchange, HTTP_STATUS_OK), "pong\n");
+}
+
 static void send_metrics(struct exchange *exchange)
 {
 	char *text;
 
+	if (!meets_conditions(exchange))
+		return;
 	if (ringpool_format_metrics(&server.pool, 1, &text) < 0) {
 		send_status(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE);
 		return;
@@ -95,10 +115,11 @@ static enum http_status status_of_errno(int64_t err)
 static void send_regular_file(struct exchange *exchange, int fd, const struct stat *file)
 {
 	struct part part;
-	struct head head = begin_head(exchange, part_select(&part, &exchange->request, file));
+	struct head head = begin_head(exchange, HTTP_STATUS_OK);
 
+	head.status = part_select(&part, &exchange->request, file, head.now);
 	head.part = &part;
-	if (head.status == HTTP_STATUS_RANGE_NOT_SATISFIABLE) {
+	if (head.status >= HTTP_STATUS_BAD_REQUEST) {
 		send_text(exchange, head, NULL);
 		close(fd);
 		return;
@@ -181,6 +202,8 @@ static void start_work(struct exchange *exchange)
 			  "say how long, as in /_work?ms=100\n");
 		return;
 	}
+	if (!meets_conditions(exchange))
+		return;
 	job->label = "/_work";
 	ringpool_prep_task(job, work, exchange);
 	if (ringpool_submit(server.pool, job, on_worked) < 0)
@@ -198,7 +221,7 @@ void exchange_answer(struct exchange *exchange)
 	if (error)
 		send_status(exchange, error);
 	else if (strcmp(target->path, "_ping") == 0)
-		send_text(exchange, begin_head(exchange, HTTP_STATUS_OK), "pong\n");
+		send_pong(exchange);
 	else if (strcmp(target->path, "_metrics") == 0)
 		send_metrics(exchange);
 	else if (strcmp(target->path, "_work") == 0)

@@ -34,6 +34,8 @@ static char *put_location(char *out, const struct target *directory)
 
 static char *put_part(char *out, const struct part *part, enum http_status status)
 {
+	if (status == HTTP_STATUS_PRECONDITION_FAILED)
+		return out;
 	if (status == HTTP_STATUS_RANGE_NOT_SATISFIABLE)
 		return put_number(put(out, "\r\nContent-Range: bytes */"), part->size);
 	if (status == HTTP_STATUS_PARTIAL_CONTENT) {
@@ -41,8 +43,8 @@ static char *put_part(char *out, const struct part *part, enum http_status statu
 		out = put_number(put(out, "-"), part->offset + part->length - 1);
 		out = put_number(put(out, "/"), part->size);
 	}
-	out = put(put(out, "\r\nLast-Modified: "), part->modified);
-	out = put(put(out, "\r\nETag: "), part->etag);
+	out = put_date(put(out, "\r\nLast-Modified: "), part->version.modified);
+	out = put(put(out, "\r\nETag: "), part->version.etag);
 	return put(out, "\r\nAccept-Ranges: bytes");
 }
 

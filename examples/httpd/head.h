@@ -4,6 +4,7 @@
 
 #include "part.h"
 #include "target.h"
+#include "text.h"
 
 struct head {
 	enum http_status status;

@@ -2,30 +2,8 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
-
-static void describe(struct part *part, const struct stat *file)
-{
-	char *etag = put(part->etag, "\"");
-
-	etag = put(put_number(etag, (uint64_t)file->st_mtim.tv_sec), ".");
-	etag = put(put_number(etag, (uint64_t)file->st_mtim.tv_nsec), ".");
-	*put(put_number(etag, (uint64_t)file->st_size), "\"") = '\0';
-	*put_date(part->modified, file->st_mtime) = '\0';
-	part->offset = 0;
-	part->length = part->size = (uint64_t)file->st_size;
-}
-
-/* Dates are compared as text: a cache gives back the one that it was given. */
-static bool client_has_it(const struct part *part, const struct request *request)
-{
-	const char *const tags = request_field(request, FIELD_IF_NONE_MATCH);
-	const char *const since = request_field(request, FIELD_IF_MODIFIED_SINCE);
-
-	if (tags)
-		return strcmp(tags, "*") == 0 || strstr(tags, part->etag);
-	return since && strcmp(since, part->modified) == 0;
-}
 
 /* A number that is too large for 64 bits is as good as the largest. */
 static bool take_number(const char **text, uint64_t *number)
@@ -57,6 +35,8 @@ static enum http_status apply_range(struct part *part, const char *text)
 
 	if (*text || (!has_first && !has_last) || last < first)
 		return HTTP_STATUS_OK;
+	if (!has_first && last && !part->size) /* satisfiable, but no Content-Range can say so */
+		return HTTP_STATUS_OK;
 	if (!has_first) { /* the last so many bytes */
 		first = last < part->size ? part->size - last : 0;
 		last = UINT64_MAX;
@@ -69,16 +49,18 @@ static enum http_status apply_range(struct part *part, const char *text)
 }
 
 enum http_status part_select(struct part *part, const struct request *request,
-			     const struct stat *file)
+			     const struct stat *file, time_t now)
 {
 	const char *const range = request_field(request, FIELD_RANGE);
-	const char *const version = request_field(request, FIELD_IF_RANGE);
 
-	describe(part, file);
-	if (client_has_it(part, request))
-		return HTTP_STATUS_NOT_MODIFIED;
-	if (!range || request->head_only ||
-	    (version && strcmp(version, part->etag) != 0 && strcmp(version, part->modified) != 0))
-		return HTTP_STATUS_OK;
+	version_init(&part->version, file, now);
+	part->offset = 0;
+	part->length = part->size = (uint64_t)file->st_size;
+
+	const enum http_status status = condition_check(request, &part->version, now);
+
+	if (status != HTTP_STATUS_OK || !range || request->head_only ||
+	    !condition_allows_range(request, &part->version, now))
+		return status;
 	return apply_range(part, range);
 }

@@ -1,21 +1,17 @@
-/* Which part of a file a request asks for: conditions and ranges. No IO. */
+/* Which part of a file a request asks for. No IO. */
 #ifndef HTTPD_PART_H
 #define HTTPD_PART_H
 
-#include "request.h"
-#include "text.h"
-
-#include <sys/stat.h>
+#include "condition.h"
 
 struct part {
 	uint64_t offset, length;
 	uint64_t size; /* of the whole file */
-	char modified[DATE_SIZE];
-	char etag[sizeof("\"..\"") + 3 * 20];
+	struct version version;
 };
 
-/* Returns 200, 206, 304 or 416. A Range that is malformed or names several is ignored. */
+/* Returns 200, 206, 304, 412 or 416. A Range that is malformed or names several is ignored. */
 enum http_status part_select(struct part *part, const struct request *request,
-			     const struct stat *file);
+			     const struct stat *file, time_t now);
 
 #endif

@@ -9,9 +9,16 @@ static const char *const field_names[FIELD_OTHER] = {
 	[FIELD_EXPECT] = "expect",
 	[FIELD_RANGE] = "range",
 	[FIELD_IF_RANGE] = "if-range",
+	[FIELD_IF_MATCH] = "if-match",
 	[FIELD_IF_NONE_MATCH] = "if-none-match",
+	[FIELD_IF_UNMODIFIED_SINCE] = "if-unmodified-since",
 	[FIELD_IF_MODIFIED_SINCE] = "if-modified-since",
 };
+
+static bool is_list(enum field field)
+{
+	return field == FIELD_IF_MATCH || field == FIELD_IF_NONE_MATCH;
+}
 
 void request_init(struct request *request)
 {
@@ -31,7 +38,8 @@ const char *request_field(const struct request *request, enum field field)
 {
 	if (!request->seen[field].count)
 		return NULL;
-	if (request->seen[field].count > 1 || request->seen[field].length > MAX_VALUE)
+	if ((request->seen[field].count > 1 && !is_list(field)) ||
+	    request->seen[field].length > MAX_VALUE)
 		return "";
 	return request->values[field];
 }
@@ -89,6 +97,15 @@ static enum field field_named(const char *name, size_t length)
 	return field;
 }
 
+static void add_to_value(struct request *request, const char *bytes, size_t length)
+{
+	unsigned *const used = &request->seen[request->field].length;
+
+	if (*used + length <= MAX_VALUE)
+		memcpy(request->values[request->field] + *used, bytes, length);
+	*used += (unsigned)length;
+}
+
 static int on_value(http_parser *parser, const char *bytes, size_t length)
 {
 	struct request *const request = parser->data;
@@ -99,13 +116,9 @@ static int on_value(http_parser *parser, const char *bytes, size_t length)
 		request->field = field_named(request->name, request->name_length);
 	if (request->field == FIELD_OTHER || request->stage != REQUEST_IN_HEAD)
 		return 0;
-
-	unsigned *const used = &request->seen[request->field].length;
-
-	if (*used + length <= MAX_VALUE)
-		memcpy(request->values[request->field] + *used, bytes, length);
-	*used += (unsigned)length;
-	request->seen[request->field].count += starts;
+	if (starts && request->seen[request->field].count++)
+		add_to_value(request, ",", 1);
+	add_to_value(request, bytes, length);
 	return 0;
 }
 
@@ -134,6 +147,9 @@ static enum http_status head_error(const struct request *request)
 	if (parser->http_major < 1 || hosts > 1 ||
 	    (request->http_1_0 ? parser->flags & F_CHUNKED : !hosts))
 		return HTTP_STATUS_BAD_REQUEST;
+	for (enum field field = 0; field < FIELD_OTHER; field++)
+		if (is_list(field) && request->seen[field].length > MAX_VALUE)
+			return HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE;
 	if (parser->method != HTTP_GET && parser->method != HTTP_HEAD)
 		return HTTP_STATUS_METHOD_NOT_ALLOWED;
 	if (expect && strcasecmp(expect, "100-continue") != 0)

@@ -8,7 +8,7 @@
 #define MAX_TARGET 8192      /* then 414 */
 #define MAX_HEAD (32 * 1024) /* then 431 */
 #define MAX_BODY (64 * 1024) /* which is read and dropped; then 413 */
-#define MAX_VALUE 255        /* of a field that we read; a longer one counts as empty */
+#define MAX_VALUE 1023 /* of a field that we read; then 431 for a list, and others are empty */
 
 /* The header fields that we read. */
 enum field {
@@ -16,7 +16,9 @@ enum field {
 	FIELD_EXPECT,
 	FIELD_RANGE,
 	FIELD_IF_RANGE,
+	FIELD_IF_MATCH,
 	FIELD_IF_NONE_MATCH,
+	FIELD_IF_UNMODIFIED_SINCE,
 	FIELD_IF_MODIFIED_SINCE,
 	FIELD_OTHER,
 };
@@ -63,7 +65,8 @@ size_t request_feed(struct request *request, const char *bytes, size_t length);
 /* Gives up on the rest: the request is ready, to be answered with `error`. */
 void request_fail(struct request *request, enum http_status error);
 
-/* Returns a field of a request without error: NULL if absent, "" if repeated or too long. */
+/* Returns a field of a request without error, or NULL if it is absent. The lines of a list are
+ * joined by commas. Any other field is "" if it is repeated or too long. */
 const char *request_field(const struct request *request, enum field field);
 
 #endif

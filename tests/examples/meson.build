@@ -54,15 +54,17 @@ foreach name, program : embedders
 endforeach
 
 if is_variable('ringpool_httpd')
-  test(
-    'httpd',
-    python,
-    args: files('test_httpd.py'),
-    depends: ringpool_httpd,
-    env: examples_env,
-    suite: 'examples',
-    timeout: 300,
-  )
+  foreach name : ['httpd', 'httpd_conditions']
+    test(
+      name,
+      python,
+      args: files('test_' + name + '.py'),
+      depends: ringpool_httpd,
+      env: examples_env,
+      suite: 'examples',
+      timeout: 300,
+    )
+  endforeach
 endif
 
 if is_variable('ringpool_outbox')

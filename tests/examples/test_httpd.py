@@ -1,140 +1,27 @@
 """ringpool-httpd, as its clients meet it. RINGPOOL_EXAMPLES names the folder with the programs."""
 
-import contextlib
-import email.utils
-import http.client
 import os
 import random
 import re
 import resource
-import select
 import shutil
 import signal
 import socket
 import stat
-import struct
 import subprocess
-import tempfile
 import threading
 import unittest
 import urllib.parse
-from collections import namedtuple
-from pathlib import Path
 
-from servers import EXAMPLES, HANG, ServerCase, read_to_end, wait_until
+from httpd import HUGE, KIB, MIB, Case, Client, noise, request
+from servers import EXAMPLES, HANG, read_to_end, wait_until
 
-KIB, MIB = 1 << 10, 1 << 20
-HUGE = 1 << 33  # a sparse file that no socket buffer holds
 TASK_PLACES = 32
 PROMTOOL = EXAMPLES.parent / "prometheus/usr/bin/promtool"  # where tests/run unpacks it
-
-Reply = namedtuple("Reply", "status fields body")
-
-
-def noise(size):
-    return random.Random(size).randbytes(size)
-
-
-def request(target, *fields, method="GET", version="1.1"):
-    lines = [f"{method} {target} HTTP/{version}", "Host: test", *fields, "", ""]
-    return "\r\n".join(lines).encode()
 
 
 def run(*command, **options):
     return subprocess.run(command, capture_output=True, timeout=HANG, check=True, **options).stdout
-
-
-class Client:
-    """A connection that reads replies strictly."""
-
-    def __init__(self, connected):
-        self.socket = connected
-        self.send = connected.sendall
-        self.input = connected.makefile("rb")
-
-    def head(self):
-        line = self.input.readline()
-        status = re.fullmatch(rb"HTTP/1\.1 (\d{3}) [ -~]+\r\n", line)
-        if not status:
-            raise AssertionError(f"not a status line: {line[:80]}")
-        return Reply(int(status[1]), http.client.parse_headers(self.input), b"")
-
-    def reply(self):
-        head = self.head()
-        return head._replace(body=self.input.read(int(head.fields.get("Content-Length", 0))))
-
-    def get(self, target, *fields, **options):
-        self.send(request(target, *fields, **options))
-        return self.reply()
-
-    def is_answered(self, seconds=0):
-        return bool(select.select([self.socket], [], [], seconds)[0])
-
-    def close(self):
-        self.input.close()
-        self.socket.close()
-
-    def reset(self):
-        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self.close()
-
-
-class Case(ServerCase):
-    """Serves a folder of its own, which has a secret beside it."""
-
-    program = "ringpool-httpd"
-    options = ()
-
-    def setUp(self):
-        self.top = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="ringpool-httpd-")))
-        self.root = self.top / "root"
-        self.make("../secret", b"secret")
-        self.make("a.txt", b"0123456789")
-        os.truncate(self.make("huge", b""), HUGE)
-        self.serve(*self.options)
-
-    def serve(self, *options, **popen):
-        self.start("--workers", 2, *options, self.root, **popen)
-        self.url = f"http://127.0.0.1:{self.server.port}"
-        self.baseline = self.held()
-
-    def make(self, name, data):
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-        return path
-
-    def client(self):
-        return self.enterContext(contextlib.closing(Client(self.server.connect())))
-
-    def get(self, target, *fields, **options):
-        with contextlib.closing(self.client()) as client:
-            return client.get(target, *fields, **options)
-
-    def held(self):
-        """How many sockets, pipes and files it has open. Its rings come and go with its workers."""
-        count = 0
-        for fd in (self.server.proc / "fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                count += not os.readlink(fd).startswith("anon_inode:")
-        return count
-
-    def await_baseline(self):
-        wait_until(lambda: self.held() <= self.baseline, "descriptors are back at their baseline")
-
-    def assert_alive(self, client):
-        self.assertEqual(client.get("/_ping").body, b"pong\n")
-
-    def assert_last(self, client, status):
-        reply = client.reply()
-        self.assertEqual((reply.status, reply.fields["Connection"]), (status, "close"))
-        self.assertEqual(client.input.read(), b"")
-        client.close()
-
-    def assert_cut_short(self, client):
-        with self.assertRaises(ConnectionResetError):
-            while client.input.read(MIB):
-                pass
 
 
 class Files(Case):
@@ -280,6 +167,10 @@ class Ranges(Case):
                 (reply.status, reply.fields["Content-Range"]), (416, f"bytes */{size}")
             )
 
+    def test_the_end_of_an_empty_file_is_all_of_it(self):
+        self.make("empty", b"")
+        self.assertEqual(self.get("/empty", "Range: bytes=-5").status, 200)
+
     def test_other_ranges_are_ignored(self):
         cases = (
             "",
@@ -288,29 +179,11 @@ class Ranges(Case):
             "bytes=5-2",
             "bytes=0-1,3-4",
             "lines=1-2",
-            "bytes=1-" + "2" * 999,
+            "bytes=1-" + "2" * 1999,
         )
         for asked in cases:
             reply = self.get("/a.txt", f"Range: {asked}")
             self.assertEqual((reply.status, reply.body), (200, b"0123456789"), asked)
-
-    def test_conditions_hold_until_the_file_changes(self):
-        os.utime(self.root / "a.txt", (0, 784111777))
-        fields = self.get("/a.txt").fields
-        self.assertEqual(fields["Last-Modified"], email.utils.formatdate(784111777, usegmt=True))
-        conditions = (
-            ("Range: bytes=1-", f"If-Range: {fields['ETag']}"),
-            ("Range: bytes=1-", f"If-Range: {fields['Last-Modified']}"),
-            ("Range: bytes=1-", f"If-Range: W/{fields['ETag']}"),
-            (f'If-None-Match: "other", {fields["ETag"]}',),
-            (f"If-Modified-Since: {fields['Last-Modified']}",),
-        )
-        client = self.client()
-        self.assertEqual(
-            [client.get("/a.txt", *c).status for c in conditions], [206, 206, 200, 304, 304]
-        )
-        self.make("a.txt", b"9876543210")
-        self.assertEqual([client.get("/a.txt", *c).body for c in conditions], [b"9876543210"] * 5)
 
 
 class Protocol(Case):

@@ -5,6 +5,7 @@
  * the byte N after it stand for 2^(N % 16) more of the byte before, so a short input reaches every
  * limit.
  */
+#include "date.h"
 #include "head.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@
 
 #define MAX_STREAM (2 * (MAX_HEAD + MAX_BODY))
 #define MAX_PIECE 256
+#define NOW 1000000000 /* between the times of the planned files */
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
 #define REQUIRE(condition) ((condition) ? (void)0 : broken(__LINE__, #condition))
@@ -259,9 +261,17 @@ static void check_part(const struct part *part, enum http_status status,
 		       const struct request *request)
 {
 	const char *const range = request_field(request, FIELD_RANGE);
+	const char *const wanted = request_field(request, FIELD_IF_MATCH);
 
 	REQUIRE(part->offset <= part->size && part->length <= part->size - part->offset);
-	REQUIRE(strlen(part->modified) == DATE_SIZE - 1 && strlen(part->etag) < sizeof(part->etag));
+	REQUIRE(part->version.modified >= 0 && part->version.modified <= NOW);
+	REQUIRE(strlen(part->version.etag) < sizeof(part->version.etag));
+	if (status == HTTP_STATUS_PRECONDITION_FAILED) {
+		REQUIRE(wanted ? strcmp(wanted, "*") != 0 && strcmp(wanted, part->version.etag) != 0
+			       : request_field(request, FIELD_IF_UNMODIFIED_SINCE) != NULL);
+		return;
+	}
+	REQUIRE(!wanted || strcmp(wanted, "*") == 0 || strstr(wanted, part->version.etag));
 	if (status == HTTP_STATUS_NOT_MODIFIED) {
 		REQUIRE(request_field(request, FIELD_IF_NONE_MATCH) ||
 			request_field(request, FIELD_IF_MODIFIED_SINCE));
@@ -289,6 +299,18 @@ static void check_part(const struct part *part, enum http_status status,
 	else
 		REQUIRE(part->offset == first &&
 			end - 1 == (last < part->size ? last : part->size - 1));
+}
+
+/* Whatever is read as a date means the same once it is written as we write dates. */
+static void check_date(const char *text)
+{
+	char written[DATE_SIZE];
+	time_t date, again;
+
+	if (!text || !date_parse(text, NOW, &date) || date < 0)
+		return;
+	*put_date(written, date) = '\0';
+	REQUIRE(date_parse(written, NOW, &again) && again == date);
 }
 
 static struct stat planned_file(const struct plan *plan)
@@ -338,7 +360,8 @@ static void check_replies(const struct request *request, const struct plan *plan
 		if (!target.index)
 			check_head(&redirection);
 
-		head.status = part_select(&part, request, &file);
+		check_date(request_field(request, FIELD_IF_UNMODIFIED_SINCE));
+		head.status = part_select(&part, request, &file, NOW);
 		REQUIRE(part.size == (uint64_t)file.st_size);
 		check_part(&part, head.status, request);
 		head.part = &part;
