@@ -2,24 +2,16 @@
  * A TCP echo server.
  *
  * An idle connection is one job, its receive stream, and has no buffer. Bytes go back from the
- * buffer they came in, and the stream is paused meanwhile: a peer that does not read is not read.
+ * buffer they came in. Meanwhile the stream is paused, so a peer that does not read is not read,
+ * and busy, so a stop waits for the reply.
  */
 #include "demo.h"
 #include "server.h"
 
-#include <sys/queue.h>
-
-struct reply {
-	struct ringpool_job send;
-	void *buffer;
-	STAILQ_ENTRY(reply) link;
-};
-
 struct echo {
 	struct connection connection; /* its job is the stream */
-	/* The first is being sent. There are more only if a stop makes the stream empty itself. */
-	STAILQ_HEAD(, reply) replies;
-	bool stream_ended;
+	void *reply;                  /* the buffer that is being sent, or NULL */
+	bool too_late, stream_ended;
 };
 
 /* Makes the stream and every send end by themselves, so a failure needs no path of its own. */
@@ -28,76 +20,67 @@ static void hang_up(const struct echo *echo)
 	shutdown(echo->connection.fd, SHUT_RDWR);
 }
 
-static void on_sent(struct ringpool_job *job, int64_t result);
-
-/* Takes the connection's next step, while no send is under way. */
-static void go_on(struct echo *echo)
+static void on_sent(struct ringpool_job *send, int64_t result)
 {
-	struct reply *const reply = STAILQ_FIRST(&echo->replies);
+	struct echo *const echo = send->data;
 
-	if (reply)
-		must(ringpool_submit(server.pool, &reply->send, on_sent), "send");
-	else if (echo->stream_ended)
-		server_close(&echo->connection);
-	else
-		ringpool_stream_resume(&echo->connection.job);
-}
-
-static void on_sent(struct ringpool_job *job, int64_t result)
-{
-	struct echo *const echo = job->data;
-	struct reply *const reply = STAILQ_FIRST(&echo->replies);
-
+	free(send);
+	ringpool_buffer_release(echo->reply);
+	echo->reply = NULL;
 	if (result < 0)
 		hang_up(echo);
-	STAILQ_REMOVE_HEAD(&echo->replies, link);
-	ringpool_buffer_release(reply->buffer);
-	free(reply);
-	go_on(echo);
+	if (echo->stream_ended) {
+		server_finish(&echo->connection);
+	} else {
+		ringpool_stream_resume(&echo->connection.job);
+		ringpool_stream_set_busy(&echo->connection.job, false);
+	}
 }
 
 static void on_bytes(struct ringpool_job *stream, void *buffer, size_t len)
 {
 	struct echo *const echo = stream->data;
-	const bool sending = !STAILQ_EMPTY(&echo->replies);
-	struct reply *const reply = malloc(sizeof(*reply));
 
-	if (!reply) {
+	/* Only a stream that is ending delivers during a reply. The echo stops here. */
+	echo->too_late |= echo->reply != NULL;
+	if (echo->too_late)
+		return;
+
+	struct ringpool_job *const send = malloc(sizeof(*send));
+
+	if (!send) {
 		hang_up(echo);
 		return;
 	}
-	*reply = (struct reply){
-		.send = {.data = echo,
-			 .flags = RINGPOOL_WAITALL,
-			 .timeout_ns = server.idle_timeout_ns},
-		.buffer = buffer,
-	};
+	echo->reply = buffer;
 	ringpool_buffer_keep(buffer);
-	ringpool_prep_send(&reply->send, echo->connection.fd, buffer, len, 0);
-	STAILQ_INSERT_TAIL(&echo->replies, reply, link);
 	ringpool_stream_pause(stream);
-	if (!sending)
-		go_on(echo);
+	ringpool_stream_set_busy(stream, true);
+
+	*send = (struct ringpool_job){
+		.data = echo,
+		.flags = RINGPOOL_WAITALL,
+		.timeout_ns = server.idle_timeout_ns,
+	};
+	ringpool_prep_send(send, echo->connection.fd, buffer, len, 0);
+	must(ringpool_submit(server.pool, send, on_sent), "send");
 }
 
-/* End of file, an error, silence or a stop: what was received still goes back. */
+/* End of file, an error, silence or a stop. */
 static void on_stream_end(struct ringpool_job *stream, int64_t result)
 {
 	struct echo *const echo = stream->data;
 
 	echo->stream_ended = true;
-	if (STAILQ_EMPTY(&echo->replies))
-		go_on(echo);
+	if (!echo->reply)
+		server_finish(&echo->connection);
 	(void)result;
 }
 
 static void on_arrival(struct connection *connection)
 {
-	struct echo *const echo = (struct echo *)connection;
-
-	STAILQ_INIT(&echo->replies);
 	connection->job = (struct ringpool_job){
-		.data = echo,
+		.data = connection,
 		.flags = RINGPOOL_CANCEL_ON_SHUTDOWN,
 		.timeout_ns = server.idle_timeout_ns,
 	};

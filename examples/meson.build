@@ -7,6 +7,7 @@ server_dep = declare_dependency(
   dependencies: [ringpool_dep, common_dep],
   link_with: static_library(
     'server',
+    'common/linger.c',
     'common/server.c',
     'common/server_options.c',
     dependencies: ringpool_dep,

@@ -5,8 +5,8 @@
  * connection then arrives at a home, where it stays until server_close().
  *
  * SIGTERM and SIGINT shut the pool down, and server_run() returns when its work has finished. So
- * give RINGPOOL_CANCEL_ON_SHUTDOWN to the jobs that wait for a peer with nothing under way, and
- * expect their submit to be refused. No IO is refused for lack of room.
+ * give RINGPOOL_CANCEL_ON_SHUTDOWN to a connection's stream, expect its submit to be refused, and
+ * mark it busy while a request is under way. No IO is refused for lack of room.
  */
 #ifndef COMMON_SERVER_H
 #define COMMON_SERVER_H
@@ -20,6 +20,7 @@
 struct connection {
 	struct ringpool_job job; /* the server's to use, from the arrival to server_close() */
 	int fd;
+	double linger_until;
 };
 
 struct service {
@@ -57,5 +58,12 @@ int server_run(void);
  * while its `job` is not live. Other jobs on the socket are cancelled, and call back first.
  */
 void server_close(struct connection *connection);
+
+/* Like server_close(), but first lets a peer that may still be sending read the last reply. That
+ * takes up to 5 s. No send may be under way. */
+void server_linger(struct connection *connection);
+
+/* Lingers if bytes are waiting in either direction, and otherwise closes at once. */
+void server_finish(struct connection *connection);
 
 #endif

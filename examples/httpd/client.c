@@ -1,48 +1,22 @@
-/* The receive stream is paused during each reply, so a client that sends faster than it reads is
- * held up by TCP. */
+/* The receive stream is busy from the first byte of a request to the last of its reply, so that
+ * neither a stop nor the idle timeout ends it. It is also paused during the reply, so a client that
+ * sends faster than it reads is held up by TCP. */
 #include "client.h"
 
 #include "demo.h"
 #include "exchange.h"
 
-/* Closing a socket with unread input resets it, which can destroy a reply on its way. So we say
- * that we have finished, and drop input until the client has too, falls silent, or overstays. */
-#define LINGER_SILENCE_NS RINGPOOL_MS(1000)
-#define LINGER_SECONDS 5
+/* Some clients send a blank line after a request. More bytes than this count as the next one. */
+#define MAX_BLANK 4
 
-static void on_bytes(struct ringpool_job *stream, void *bytes, size_t length);
-static void on_stream_end(struct ringpool_job *stream, int64_t result);
 static void on_replied(struct output *output, bool sent);
 
 static bool is_mid_request(const struct client *client)
 {
-	return client->exchange && client->exchange->request.stage != REQUEST_AWAITED;
-}
+	const struct request *const request = client->exchange ? &client->exchange->request : NULL;
 
-/* Returns false if a shutdown refuses it. */
-static bool start_stream(struct client *client, uint64_t timeout_ns, uint32_t flags)
-{
-	struct ringpool_job *const stream = &client->connection.job;
-
-	stream->data = client;
-	stream->label = "client";
-	stream->flags = flags;
-	stream->timeout_ns = timeout_ns;
-	ringpool_prep_recv_stream(stream, client->connection.fd, on_bytes);
-	client->receiving = ringpool_submit(server.pool, stream, on_stream_end) == 0;
-	return client->receiving;
-}
-
-/* Returns false if the server is stopping, and this client has nothing under way. */
-static bool await_input(struct client *client)
-{
-	struct ringpool_job *const stream = &client->connection.job;
-
-	if (!client->receiving)
-		return start_stream(client, server.idle_timeout_ns, RINGPOOL_CANCEL_ON_SHUTDOWN) ||
-		       (is_mid_request(client) && start_stream(client, server.idle_timeout_ns, 0));
-	ringpool_stream_resume(stream);
-	return (stream->flags & RINGPOOL_CANCEL_ON_SHUTDOWN) || is_mid_request(client);
+	return request &&
+	       (request->stage != REQUEST_AWAITED || MAX_HEAD - request->allowance > MAX_BLANK);
 }
 
 /* Ending */
@@ -51,7 +25,6 @@ static void drop_exchange(struct client *client)
 {
 	free(client->exchange);
 	client->exchange = NULL;
-	client->deadline = 0;
 }
 
 static void drop_backlog(struct client *client)
@@ -61,24 +34,17 @@ static void drop_backlog(struct client *client)
 	client->backlog_start = client->backlog_end = 0;
 }
 
-static bool linger(struct client *client)
-{
-	client->state = CLIENT_LINGERING;
-	client->deadline = seconds_now() + LINGER_SECONDS;
-	return shutdown(client->connection.fd, SHUT_WR) == 0 &&
-	       start_stream(client, LINGER_SILENCE_NS, 0);
-}
-
-/* Takes CLIENT_FINISHED or CLIENT_CLOSING. No reply may be under way. */
-static void leave(struct client *client, enum client_state state)
+/* No request may be under way. */
+static void leave(struct client *client, void (*close)(struct connection *connection))
 {
 	drop_exchange(client);
 	drop_backlog(client);
-	client->state = state;
+	client->state = CLIENT_LEAVING;
+	client->close = close;
 	if (client->receiving)
 		ringpool_cancel(&client->connection.job);
-	else if (state == CLIENT_CLOSING || !linger(client))
-		server_close(&client->connection);
+	else
+		close(&client->connection);
 }
 
 /* A reset tells the client that its reply is not whole, and frees what the kernel has queued. */
@@ -87,17 +53,49 @@ static void abort_connection(struct client *client)
 	static const struct linger reset = {.l_onoff = 1};
 
 	setsockopt(client->connection.fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
-	leave(client, CLIENT_CLOSING);
+	leave(client, server_close);
 }
 
 /* Requests */
 
-static void answer(struct client *client, bool pipelined)
+static void answer(struct client *client)
 {
 	client->state = CLIENT_REPLYING;
-	client->exchange->pipelined = pipelined;
 	ringpool_stream_pause(&client->connection.job);
-	exchange_answer(client->exchange);
+	if (client->timing)
+		ringpool_cancel(&client->exchange->output.job); /* on_deadline() comes back here */
+	else
+		exchange_answer(client->exchange);
+}
+
+static void refuse(struct client *client, enum http_status status)
+{
+	request_fail(&client->exchange->request, status);
+	answer(client);
+}
+
+static void on_deadline(struct ringpool_job *job, int64_t result)
+{
+	struct client *const client = ((struct exchange *)job->data)->client;
+
+	client->timing = false;
+	if (client->state == CLIENT_REPLYING)
+		answer(client);
+	else
+		refuse(client, HTTP_STATUS_REQUEST_TIMEOUT);
+	(void)result;
+}
+
+/* However its bytes trickle in, a request has one idle timeout to arrive in. */
+static void set_deadline(struct client *client)
+{
+	struct ringpool_job *const job = &client->exchange->output.job;
+
+	if (client->timing || !server.idle_timeout_ns)
+		return;
+	client->timing = true;
+	ringpool_prep_sleep(job, server.idle_timeout_ns);
+	must(ringpool_submit(server.pool, job, on_deadline), "deadline");
 }
 
 static bool begin_exchange(struct client *client)
@@ -113,26 +111,18 @@ static bool begin_exchange(struct client *client)
 	return true;
 }
 
-/* However its bytes trickle in, a request has one idle timeout to arrive in. */
-static bool is_overdue(struct client *client)
-{
-	const double now = seconds_now();
-
-	if (!client->deadline)
-		client->deadline = now + (double)server.idle_timeout_ns / 1e9;
-	return server.idle_timeout_ns && now > client->deadline;
-}
-
 /* Returns how many bytes it used: all, unless a reply is now under way. */
 static size_t read_request(struct client *client, const char *bytes, size_t length)
 {
 	struct request *const request = &client->exchange->request;
 	const size_t used = request_feed(request, bytes, length);
 
-	if (request->stage != REQUEST_READY && is_overdue(client))
-		request_fail(request, HTTP_STATUS_REQUEST_TIMEOUT);
+	client->exchange->pipelined = used < length;
+	ringpool_stream_set_busy(&client->connection.job, is_mid_request(client));
 	if (request->stage == REQUEST_READY)
-		answer(client, used < length);
+		answer(client);
+	else if (is_mid_request(client))
+		set_deadline(client);
 	return used;
 }
 
@@ -157,17 +147,27 @@ static void read_backlog(struct client *client)
 		drop_backlog(client);
 }
 
+/* No more input will come. */
+static void end_input(struct client *client, enum http_status status_if_mid_request)
+{
+	if (is_mid_request(client))
+		refuse(client, status_if_mid_request);
+	else
+		leave(client, server_finish);
+}
+
 static void read_on(struct client *client)
 {
 	client->state = CLIENT_READING;
-	if (client->backlog && !begin_exchange(client)) {
-		leave(client, CLIENT_FINISHED);
-		return;
-	}
-	if (client->backlog)
+	ringpool_stream_resume(&client->connection.job);
+	if (!client->backlog)
+		ringpool_stream_set_busy(&client->connection.job, false);
+	else if (begin_exchange(client))
 		read_backlog(client);
-	if (client->state == CLIENT_READING && !await_input(client))
-		leave(client, CLIENT_FINISHED);
+	else
+		leave(client, server_linger);
+	if (client->state == CLIENT_READING && !client->receiving)
+		end_input(client, HTTP_STATUS_REQUEST_TIMEOUT);
 }
 
 /* Events */
@@ -187,7 +187,7 @@ static void on_replied(struct output *output, bool sent)
 		const bool said_goodbye =
 			request->whole && !request->keep_alive && !client->backlog;
 
-		leave(client, said_goodbye ? CLIENT_CLOSING : CLIENT_FINISHED);
+		leave(client, said_goodbye ? server_close : server_linger);
 	}
 }
 
@@ -200,13 +200,11 @@ static void on_bytes(struct ringpool_job *stream, void *bytes, size_t length)
 		if (client->exchange || begin_exchange(client))
 			used = read_request(client, bytes, length);
 		else
-			leave(client, CLIENT_CLOSING);
+			leave(client, server_close);
 	}
 	/* A stream that is cancelled delivers what it holds, paused or not. */
 	if (client->state == CLIENT_REPLYING && used < length)
 		keep_for_later(client, (const char *)bytes + used, length - used);
-	if (client->state == CLIENT_LINGERING && seconds_now() > client->deadline)
-		leave(client, CLIENT_CLOSING);
 }
 
 static void on_stream_end(struct ringpool_job *stream, int64_t result)
@@ -214,22 +212,24 @@ static void on_stream_end(struct ringpool_job *stream, int64_t result)
 	struct client *const client = stream->data;
 
 	client->receiving = false;
-	if (client->state == CLIENT_REPLYING)
-		return; /* read_on() starts another, which meets the same end */
-
-	if (client->state != CLIENT_READING || !is_mid_request(client)) {
-		leave(client, client->state == CLIENT_FINISHED ? CLIENT_FINISHED : CLIENT_CLOSING);
-	} else if (stream->outcome == RINGPOOL_CANCELLED) {
-		read_on(client); /* the server is stopping, but lets a request finish */
-	} else {
-		request_fail(&client->exchange->request,
-			     result ? HTTP_STATUS_REQUEST_TIMEOUT : HTTP_STATUS_BAD_REQUEST);
-		answer(client, false);
-	}
+	if (client->state == CLIENT_LEAVING)
+		client->close(&client->connection);
+	else if (client->state == CLIENT_READING)
+		end_input(client, result ? HTTP_STATUS_REQUEST_TIMEOUT : HTTP_STATUS_BAD_REQUEST);
 }
 
 void client_arrived(struct connection *connection)
 {
-	if (!await_input((struct client *)connection))
+	struct client *const client = (struct client *)connection;
+
+	connection->job = (struct ringpool_job){
+		.data = client,
+		.label = "client",
+		.flags = RINGPOOL_CANCEL_ON_SHUTDOWN,
+		.timeout_ns = server.idle_timeout_ns,
+	};
+	ringpool_prep_recv_stream(&connection->job, connection->fd, on_bytes);
+	client->receiving = ringpool_submit(server.pool, &connection->job, on_stream_end) == 0;
+	if (!client->receiving)
 		server_close(connection);
 }

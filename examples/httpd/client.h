@@ -6,19 +6,18 @@
 
 enum client_state {
 	CLIENT_READING,
-	CLIENT_REPLYING,  /* its stream is paused */
-	CLIENT_FINISHED,  /* it lingers once its stream has ended */
-	CLIENT_LINGERING, /* its input is read and dropped */
-	CLIENT_CLOSING,   /* it is closed once its stream has ended */
+	CLIENT_REPLYING, /* its stream is paused */
+	CLIENT_LEAVING,  /* it is closed once its stream has ended */
 };
 
 /* All that an idle connection costs. Only its home touches it. */
 struct client {
 	struct connection connection; /* its job is the receive stream */
 	enum client_state state;
-	bool receiving;            /* the stream is live */
-	double deadline;           /* for the request that has begun, or for lingering; 0: none */
-	struct exchange *exchange; /* NULL between requests */
+	bool receiving; /* the stream is live */
+	bool timing;    /* the exchange's job is a sleep, until the request's deadline */
+	void (*close)(struct connection *connection); /* how, once it is leaving */
+	struct exchange *exchange;                    /* NULL between requests */
 
 	/* input that arrived behind the request being answered */
 	char *backlog;

@@ -12,7 +12,12 @@ static struct client *client_of(struct request *request)
 
 static int subscribe(struct request *request)
 {
-	return channel_subscribe(client_of(request), request->name);
+	struct client *const client = client_of(request);
+	const int err = channel_subscribe(client, request->name);
+
+	if (!err) /* a subscriber may be silent for ever */
+		ringpool_stream_set_timeout(&client->connection.job, 0);
+	return err;
 }
 
 static const struct command {

@@ -65,15 +65,16 @@ struct subscription {
 };
 
 struct client {
-	struct connection connection; /* its job is the receive */
+	struct connection connection; /* its job is the receive stream */
 	struct request request;       /* one at a time, which keeps the answers in order */
 	struct output output;
 	struct subscription subscriptions[MAX_SUBSCRIPTIONS];
 	unsigned subscription_count;
-	bool receiving, input_ended, dropped;
-	bool skipping;     /* the rest of a line that is too long */
+	bool stream_ended, dropped;
+	char *input;       /* received, or NULL */
 	size_t start, end; /* of the input that is still to be run */
-	char input[4 * MAX_LINE];
+	size_t length;     /* of the line so far, which may be more than it holds */
+	char line[MAX_LINE + sizeof("\r")];
 };
 
 /* home.c: messages between homes */
@@ -98,6 +99,7 @@ void command_run(struct client *client, char *line);
 __attribute__((format(printf, 2, 3))) void output_line(struct client *client, const char *format,
 						       ...);
 void output_flush(struct client *client);
+void output_drop(struct client *client);
 
 /* client.c: a connection's life */
 void client_arrive(struct connection *connection);

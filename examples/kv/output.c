@@ -4,8 +4,8 @@
 
 #include <stdarg.h>
 
-/* Makes the receive and the send end by themselves, so a failure needs no path of its own. */
-static void drop(struct client *client)
+/* Makes the stream and the send end by themselves, so a failure needs no path of its own. */
+void output_drop(struct client *client)
 {
 	client->dropped = true;
 	shutdown(client->connection.fd, SHUT_RDWR);
@@ -27,7 +27,7 @@ void output_line(struct client *client, const char *format, ...)
 
 	output->waiting += (size_t)length + 2;
 	if (length < 0 || fputs("\r\n", output->backlog) < 0 || output->waiting > MAX_BACKLOG)
-		drop(client);
+		output_drop(client);
 }
 
 static void on_sent(struct ringpool_job *job, int64_t result)
@@ -37,7 +37,7 @@ static void on_sent(struct ringpool_job *job, int64_t result)
 	free(client->output.sending);
 	client->output.sending = NULL;
 	if (result < 0)
-		drop(client);
+		output_drop(client);
 	output_flush(client);
 	client_go_on(client);
 }
@@ -50,7 +50,7 @@ void output_flush(struct client *client)
 	if (output->sending || !output->backlog)
 		return;
 	if (fclose(output->backlog) != 0 || !output->text)
-		drop(client);
+		output_drop(client);
 	output->backlog = NULL;
 	output->waiting = 0;
 	if (client->dropped) {

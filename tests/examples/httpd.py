@@ -89,8 +89,8 @@ class Case(ServerCase):
         path.write_bytes(data)
         return path
 
-    def client(self):
-        return self.enterContext(contextlib.closing(Client(self.server.connect())))
+    def client(self, **options):
+        return self.enterContext(contextlib.closing(Client(self.server.connect(**options))))
 
     def get(self, target, *fields, **options):
         with contextlib.closing(self.client()) as client:

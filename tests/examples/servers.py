@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -26,6 +27,12 @@ def read_to_end(client):
     return b"".join(iter(lambda: client.recv(1 << 20), b""))
 
 
+def stop_process(process):
+    """Like Ctrl-Z. Returns once all of its threads have stopped."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+
 class Server:
     """A server on a free loopback port."""
 
@@ -45,8 +52,22 @@ class Server:
             raise AssertionError(f"exit status {self.process.wait(HANG)}: {self.errors()}")
         self.host, self.port = ready[1], int(ready[2])
 
-    def connect(self):
-        return socket.create_connection((self.host, self.port), HANG)
+    def connect(self, receive_buffer=None, segment=None):
+        """A small `segment` keeps the server's send buffer small too."""
+        client = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET)
+        if receive_buffer:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
+        if segment:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, segment)
+        client.settimeout(HANG)
+        client.connect((self.host, self.port))
+        return client
+
+    def unsent(self):
+        """For each of its IPv4 connections, the bytes that the client has yet to take."""
+        rows = (line.split() for line in self.read("net/tcp").splitlines())
+        mine = (row for row in rows if row[1].endswith(f":{self.port:04X}"))
+        return [int(row[4].split(":")[0], 16) for row in mine]
 
     def errors(self):
         return os.pread(self.log.fileno(), 1 << 20, 0).decode()
@@ -93,5 +114,12 @@ class ServerCase(unittest.TestCase):
             if server.process.returncode is None:
                 self.assertEqual(server.stop(), 0, server.errors())
 
-    def connect(self):
-        return self.enterContext(self.server.connect())
+    def connect(self, **options):
+        return self.enterContext(self.server.connect(**options))
+
+    def read_through_idle_timeout(self, read):
+        """Calls `read` at an easy pace, until a silent client that came later has been dropped."""
+        silent = self.connect()
+        while not select.select([silent], [], [], 0.02)[0]:
+            read()
+        self.assertEqual(silent.recv(1), b"")

@@ -1,5 +1,7 @@
 """ringpool-cp, as a user meets it. RINGPOOL_EXAMPLES names the folder with the programs."""
 
+import contextlib
+import fcntl
 import os
 import random
 import resource
@@ -11,6 +13,8 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+
+from servers import stop_process, wait_until
 
 EXAMPLES = Path(os.environ["RINGPOOL_EXAMPLES"]).resolve()
 HANG = 120  # seconds; only catches hangs
@@ -427,6 +431,59 @@ class Failures(Case):
         process.send_signal(signal.SIGHUP)
         self.finish(process, b"end")
         self.assert_holds("new", noise(MIB) + b"end")
+
+
+class JobControl(Case):
+    """Ctrl-Z and fg interrupt whatever the copy is waiting in."""
+
+    def suspend_and_resume(self, process):
+        def is_waiting():
+            threads = Path(f"/proc/{process.pid}/task").iterdir()
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                states = [(t / "stat").read_text().rpartition(") ")[2][0] for t in threads]
+                return len(states) > 1 and set(states) == {"S"}
+            return False
+
+        for _ in range(5):
+            wait_until(lambda: process.poll() is not None or is_waiting(), "all its threads sleep")
+            if process.returncode is not None:
+                self.fail(process.stderr.read())
+            stop_process(process)
+            process.send_signal(signal.SIGCONT)
+
+    def peer(self, *command):
+        """Another process opens the FIFO, since that would wait for ever if the copy has failed."""
+        process = self.enterContext(subprocess.Popen(command))
+        self.addCleanup(process.kill)
+        return process
+
+    def test_while_a_source_has_no_writer(self):
+        make("a", noise(MIB))
+        os.mkfifo("in")
+        process = self.start("in", "b")
+        self.suspend_and_resume(process)
+        self.peer("cp", "a", "in")
+        self.finish(process)
+        self.assert_holds("b", noise(MIB))
+
+    def test_while_a_target_has_no_reader(self):
+        make("a", noise(MIB))
+        os.mkfifo("out")
+        process = self.start("a", "out")
+        self.suspend_and_resume(process)
+        reader = self.peer("cp", "out", "b")
+        self.finish(process)
+        reader.wait(HANG)
+        self.assert_holds("b", noise(MIB))
+
+    def test_while_one_pipe_is_empty_and_while_the_other_is_full(self):
+        process = self.start("/dev/stdin", "/dev/stdout")
+        self.suspend_and_resume(process)
+        data = noise(fcntl.fcntl(process.stdout, fcntl.F_GETPIPE_SZ) + 1)
+        process.stdin.write(data)
+        process.stdin.flush()
+        self.suspend_and_resume(process)
+        self.assertTrue(self.finish(process) == data)
 
 
 class Progress(Case):

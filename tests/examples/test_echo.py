@@ -102,6 +102,17 @@ class Echo(ServerCase):
         self.assertEqual(read_to_end(self.connect()), b"")
         self.assertGreaterEqual(time.monotonic() - began, 0.05)
 
+    def test_a_long_reply_is_not_silence(self):
+        self.start("--idle-timeout", 0.3)
+        client, data, parts = self.connect(), noise(48 * MIB), []
+        with client.makefile("rb") as reader, ThreadPoolExecutor() as threads:
+            threads.submit(client.sendall, data)
+            self.read_through_idle_timeout(
+                lambda: parts.append(reader.read(MIB if len(parts) < 48 else 0))
+            )
+            parts.append(reader.read(len(data) - sum(map(len, parts))))
+        self.assertTrue(b"".join(parts) == data)
+
     def test_clients_that_never_read_time_out(self):
         server = self.start("--idle-timeout", 0.2)
         sockets = server.sockets()
@@ -151,18 +162,24 @@ class Echo(ServerCase):
             self.assertEqual(server.stop(number), 0, server.errors())
             self.assertEqual(client.recv(1), b"")
 
-    def test_a_stop_in_the_middle_of_a_reply_sends_only_right_bytes(self):
+    def test_a_stop_in_the_middle_of_a_reply_lets_it_finish(self):
         server = self.start()
         idle, client = self.exchange(self.connect()), self.connect()
         self.flood(client)
+        under_way = sum(server.unsent())
         server.process.terminate()
         self.assertEqual(idle.recv(1), b"")
-        reply = bytearray()
-        with contextlib.suppress(ConnectionResetError):  # it leaves input unread
-            while part := client.recv(MIB):
-                reply += part
-        self.assertTrue(reply and reply == noise(len(reply)))
+        reply = read_to_end(client)  # not a reset, although it has left input unanswered
+        self.assertGreater(len(reply), under_way)
+        self.assertTrue(reply == noise(len(reply)))
+        client.close()
         self.assertEqual(server.wait(), 0, server.errors())
+
+    def test_a_stop_does_not_wait_for_a_client_that_never_reads(self):
+        server = self.start("--idle-timeout", 0.3)
+        with contextlib.suppress(ConnectionError):
+            self.flood(self.connect())
+        self.assertEqual(server.stop(), 0, server.errors())
 
     def test_sigusr1_prints_the_report(self):
         server = self.start()

@@ -12,9 +12,11 @@ import subprocess
 import threading
 import unittest
 import urllib.parse
+from collections import Counter
+from pathlib import Path
 
 from httpd import HUGE, KIB, MIB, Case, Client, noise, request
-from servers import EXAMPLES, HANG, read_to_end, wait_until
+from servers import EXAMPLES, HANG, read_to_end, stop_process, wait_until
 
 TASK_PLACES = 32
 PROMTOOL = EXAMPLES.parent / "prometheus/usr/bin/promtool"  # where tests/run unpacks it
@@ -279,21 +281,16 @@ class Protocol(Case):
         sender = threading.Thread(target=client.send, args=(sent,))
         sender.start()
         self.addCleanup(sender.join)
-        wait_until(lambda: self.unsent() > MIB, "the server's socket fills up")
+        wait_until(lambda: sum(self.server.unsent()) > MIB, "the server's socket fills up")
         for number, target in enumerate(targets):
             self.assertTrue(client.reply().body == bodies[target], number)
-
-    def unsent(self):
-        rows = (line.split() for line in self.server.read("net/tcp").splitlines())
-        mine = (row for row in rows if row[1].endswith(f":{self.server.port:04X}"))
-        return sum(int(row[4].split(":")[0], 16) for row in mine)
 
     def test_a_half_close_gets_every_reply(self):
         self.make("file", noise(8 * MIB))
         client = self.client()
         client.send(request("/file") + request("/_work?ms=1") + b"GET /cut")
         client.socket.shutdown(socket.SHUT_WR)
-        wait_until(lambda: self.unsent() > MIB, "the server's socket fills up")
+        wait_until(lambda: sum(self.server.unsent()) > MIB, "the server's socket fills up")
         self.assertTrue(client.reply().body == noise(8 * MIB))
         self.assertEqual(client.reply().body, b"worked 1 ms\n")
         self.assert_last(client, 400)
@@ -309,15 +306,17 @@ class Timeouts(Case):
         self.assert_last(halfway, 408)
 
     def test_a_trickle_does_not_keep_a_request_open(self):
-        client = self.client()
-        client.send(b"GET /a.txt HTTP/1.1\r\nSlow: ")
+        in_head, blank = self.client(), self.client()
+        in_head.send(b"GET /a.txt HTTP/1.1\r\nSlow: ")
         for _ in range(HANG * 50):
-            if client.is_answered(0.02):
+            if in_head.is_answered(0.02) and blank.is_answered(0.02):
                 break
-            client.send(b"x")
+            in_head.send(b"x")
+            blank.send(b"\r\n")
         else:
             self.fail("it is still listening")
-        self.assert_last(client, 408)
+        self.assert_last(in_head, 408)
+        self.assert_last(blank, 408)
 
     def test_a_client_that_stops_reading_is_dropped(self):
         self.make("small", noise(40 * KIB))
@@ -338,6 +337,24 @@ class Timeouts(Case):
     def test_a_client_that_never_closes_is_dropped(self):
         self.assertEqual(self.client().get("nonsense").status, 400)
         self.await_baseline()
+
+    def test_a_long_reply_is_not_silence(self):
+        client = self.client()
+        client.send(request("/huge"))
+        client.head()
+        self.read_through_idle_timeout(lambda: client.input.read(MIB))
+        self.assertEqual(len(client.input.read(64 * MIB)), 64 * MIB)
+
+    def test_a_stop_does_not_wait_for_clients_that_have_stalled(self):
+        deaf, halfway = self.client(), self.client()
+        deaf.send(request("/huge"))
+        deaf.head()
+        halfway.send(request("/_ping") + b"GET /a.txt HT")
+        halfway.reply()
+        self.server.process.terminate()
+        self.assert_last(halfway, 408)
+        self.assertEqual(self.server.wait(), 0)
+        self.assert_cut_short(deaf)
 
     def test_waiting_for_a_reply_is_not_silence(self):
         self.assertEqual(self.get("/_work?ms=500").body, b"worked 500 ms\n")
@@ -404,6 +421,47 @@ class Hardship(Case):
             self.assertFalse(any(later.is_answered() for later in clients[number + 2 :]))
             client.close()
 
+    def test_a_crowd_in_the_backlog_leaves_descriptors_for_files(self):
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        count = min(3000, limits[1] - 100, int(Path("/proc/sys/net/core/somaxconn").read_text()))
+        self.serve(
+            *("--max-connections", 4),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+        )
+        stop_process(self.server.process)  # so that it finds them all waiting
+        try:
+            clients = [self.client() for _ in range(count)]
+            for client in clients:
+                client.send(request("/a.txt", "Connection: close"))
+        finally:
+            self.server.process.send_signal(signal.SIGCONT)
+        self.assertEqual(Counter(client.input.read()[9:12] for client in clients), {b"200": count})
+        self.assertEqual(self.server.errors(), "")
+
+    def test_clients_that_half_close_and_do_not_read_hold_up_no_other(self):
+        self.serve("--workers", 1, "--idle-timeout", 0)
+        # One is spliced, and the other goes out in sends.
+        for size, count in ((4 * MIB, 1), (40 * KIB, 100)):
+            data = noise(size)
+            self.make("file", data)
+            clients = [self.client(receive_buffer=16 * KIB, segment=KIB) for _ in range(80)]
+            for client in clients:
+                client.send(request("/file") * count)
+                client.socket.shutdown(socket.SHUT_WR)
+            wait_until(self.is_stalled, "the server's sockets fill up")
+            self.assertTrue(all(clients[-1].reply().body == data for _ in range(count)))
+            self.assertLess(len(os.listdir(self.server.proc / "task")), 32)
+            for client in clients:
+                client.reset()
+            self.await_baseline()
+
+    def is_stalled(self):
+        before = self.server.unsent()
+        self.get("/_work?ms=20")
+        return sum(self.server.unsent()) == sum(before) and sum(map(bool, before)) >= 80
+
     def test_it_outlasts_a_lack_of_descriptors(self):
         self.make("file", noise(MIB))
         self.serve(
@@ -451,6 +509,19 @@ class Process(Case):
         halfway.close()
         self.assertTrue(download.input.read(16 * MIB) == noise(16 * MIB))
         self.assert_last(download, 200)
+        self.assertEqual(self.server.wait(), 0)
+
+    def test_requests_that_a_stop_leaves_unread_do_not_cut_a_reply_short(self):
+        data = noise(16 * MIB)
+        self.make("file", data)
+        client = self.client(receive_buffer=64 * KIB)
+        client.send(request("/file"))
+        client.head()
+        self.begin_to_stop()
+        self.assertTrue(client.input.read(15 * MIB) == data[: 15 * MIB])
+        client.send(request("/_ping", "Padding: " + "x" * 999) * 100)
+        self.assertTrue(client.input.read().startswith(data[15 * MIB :]))
+        client.close()
         self.assertEqual(self.server.wait(), 0)
 
     def test_a_second_signal_does_not_wait(self):

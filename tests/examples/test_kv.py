@@ -38,8 +38,8 @@ class KeyValue(ServerCase):
     def start(self, *arguments, **popen):
         return super().start("--workers", HOMES, *arguments, **popen)
 
-    def client(self):
-        connection = self.connect()
+    def client(self, **options):
+        connection = self.connect(**options)
         return Client(connection, self.enterContext(connection.makefile("rb")))
 
     def subscriber(self, channel):
@@ -160,6 +160,7 @@ class KeyValue(ServerCase):
     def test_a_slow_subscriber_is_dropped_and_the_others_lose_nothing(self):
         server = self.start()
         slow, quick, publisher = self.subscriber("news"), self.subscriber("news"), self.client()
+        publisher.ask("x" * 5 * MIB)  # touches each of the buffers that its home's clients share
         before, batch, sent = server.memory(), 64, 0
         while True:
             answers = publisher.ask(*[f"PUB news {BIG}"] * batch)
@@ -208,6 +209,48 @@ class KeyValue(ServerCase):
         subscriber = self.subscriber("news")
         self.assertEqual(read_to_end(self.connect()), b"")
         self.assertEqual(subscriber.ask("GET a"), ["NONE"])
+
+    def test_a_long_reply_is_not_silence(self):
+        self.start("--idle-timeout", 0.3)
+        client, answers, count = self.client(receive_buffer=MIB // 16), [], 30000
+        client.ask(f"SET a {BIG}")
+        with ThreadPoolExecutor() as threads:
+            threads.submit(client.send, *["GET a"] * count)
+            self.read_through_idle_timeout(
+                lambda: answers.extend(client.read(min(1000, count - len(answers))))
+            )
+            answers += client.read(count - len(answers))
+        self.assertTrue(answers == [f"VALUE {BIG}"] * count)
+        self.assertEqual(client.ask("GET b"), ["NONE"])
+
+    def stall(self, server):
+        """Returns a client with more answers due than the kernel's buffers hold."""
+        client = self.client(receive_buffer=MIB // 16)
+        client.ask(f"SET a {BIG}")
+        client.send(*["GET a"] * 20000)
+        wait_until(lambda: sum(server.unsent()) > MIB, "the server's socket fills up")
+        return client
+
+    def test_a_client_that_never_reads_is_dropped(self):
+        server = self.start("--idle-timeout", 0.2)
+        sockets = server.sockets()
+        self.stall(server)
+        wait_until(lambda: server.sockets() == sockets, "the socket is closed")
+        self.stall(server)
+        self.assertEqual(server.stop(), 0, server.errors())
+
+    def test_a_stop_in_the_middle_of_a_long_reply_lets_it_finish(self):
+        server = self.start("--idle-timeout", 0)
+        idle, client = self.subscriber("news"), self.stall(server)
+        under_way = sum(server.unsent())
+        server.process.terminate()
+        self.assertEqual(idle.reader.read(), b"")
+        answers = client.reader.read()  # not a reset, although it has left requests unanswered
+        answer = f"VALUE {BIG}\r\n".encode()
+        self.assertGreater(len(answers), under_way)
+        self.assertTrue(answers == answer * (len(answers) // len(answer)))
+        client.socket.shutdown(socket.SHUT_WR)
+        self.assertEqual(server.wait(), 0, server.errors())
 
     def test_a_stop_with_requests_away_sends_only_right_answers(self):
         for number in signal.SIGTERM, signal.SIGINT:
