@@ -42,6 +42,8 @@ ringpool_cp = executable(
 
 ringpool_echo = executable('ringpool-echo', 'echo.c', dependencies: server_dep)
 
+udp_echo = executable('udp-echo', 'udp-echo.c', dependencies: [ringpool_dep, common_dep])
+
 ringpool_kv = executable(
   'ringpool-kv',
   'kv/channel.c',

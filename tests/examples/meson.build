@@ -32,6 +32,16 @@ test(
 )
 
 test(
+  'udp_echo',
+  python,
+  args: files('test_udp_echo.py'),
+  depends: udp_echo,
+  env: examples_env,
+  suite: 'examples',
+  timeout: 300,
+)
+
+test(
   'kv',
   python,
   args: files('test_kv.py'),
