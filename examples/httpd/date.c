@@ -40,6 +40,8 @@ bool date_parse(const char *text, time_t now, time_t *date)
 
 	const int day = tm.tm_mday;
 
+	if (tm.tm_sec > 60)
+		return false;
 	if (tm.tm_sec == 60) /* a leap second */
 		tm.tm_sec = 59;
 	*date = timegm(&tm);

@@ -38,8 +38,8 @@ const char *request_field(const struct request *request, enum field field)
 {
 	if (!request->seen[field].count)
 		return NULL;
-	if ((request->seen[field].count > 1 && !is_list(field)) ||
-	    request->seen[field].length > MAX_VALUE)
+	if (!is_list(field) &&
+	    (request->seen[field].count > 1 || request->seen[field].length > MAX_VALUE))
 		return "";
 	return request->values[field];
 }
@@ -101,7 +101,7 @@ static void add_to_value(struct request *request, const char *bytes, size_t leng
 {
 	unsigned *const used = &request->seen[request->field].length;
 
-	if (*used + length <= MAX_VALUE)
+	if (*used + length <= MAX_LIST)
 		memcpy(request->values[request->field] + *used, bytes, length);
 	*used += (unsigned)length;
 }
@@ -128,7 +128,7 @@ static void trim_values(struct request *request)
 		char *const value = request->values[field];
 		unsigned length = request->seen[field].length;
 
-		if (!request->seen[field].count || length > MAX_VALUE)
+		if (!request->seen[field].count || length > MAX_LIST)
 			continue;
 		while (length && (value[length - 1] == ' ' || value[length - 1] == '\t'))
 			length--;
@@ -148,7 +148,7 @@ static enum http_status head_error(const struct request *request)
 	    (request->http_1_0 ? parser->flags & F_CHUNKED : !hosts))
 		return HTTP_STATUS_BAD_REQUEST;
 	for (enum field field = 0; field < FIELD_OTHER; field++)
-		if (is_list(field) && request->seen[field].length > MAX_VALUE)
+		if (is_list(field) && request->seen[field].length > MAX_LIST)
 			return HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE;
 	if (parser->method != HTTP_GET && parser->method != HTTP_HEAD)
 		return HTTP_STATUS_METHOD_NOT_ALLOWED;

@@ -8,7 +8,8 @@
 #define MAX_TARGET 8192      /* then 414 */
 #define MAX_HEAD (32 * 1024) /* then 431 */
 #define MAX_BODY (64 * 1024) /* which is read and dropped; then 413 */
-#define MAX_VALUE 1023 /* of a field that we read; then 431 for a list, and others are empty */
+#define MAX_VALUE 255        /* of a field that we read; a longer one counts as empty */
+#define MAX_LIST 1023        /* in place of that, for a list of entity tags; then 431 */
 
 /* The header fields that we read. */
 enum field {
@@ -53,7 +54,7 @@ struct request {
 
 	/* not initialised beyond their lengths */
 	char name[24];
-	char values[FIELD_OTHER][MAX_VALUE + 1];
+	char values[FIELD_OTHER][MAX_LIST + 1];
 	char target[MAX_TARGET];
 };
 

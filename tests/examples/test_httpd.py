@@ -181,7 +181,7 @@ class Ranges(Case):
             "bytes=5-2",
             "bytes=0-1,3-4",
             "lines=1-2",
-            "bytes=1-" + "2" * 1999,
+            "bytes=1-" + "2" * 999,
         )
         for asked in cases:
             reply = self.get("/a.txt", f"Range: {asked}")

@@ -105,7 +105,7 @@ static void check_request(const struct request *request, size_t used)
 	for (enum field field = 0; field < FIELD_OTHER; field++) {
 		const char *const value = request_field(request, field);
 
-		REQUIRE(!value || (strlen(value) <= MAX_VALUE && !strpbrk(value, "\r\n")));
+		REQUIRE(!value || (strlen(value) <= MAX_LIST && !strpbrk(value, "\r\n")));
 	}
 }
 
