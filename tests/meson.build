@@ -26,6 +26,7 @@ core_suites = [
   'more_cpus',
   'nesting',
   'no_deadlock',
+  'opens',
   'order',
   'policies',
   'profiling',

@@ -8,14 +8,16 @@
  * A job waits until its descriptor is ready, O_NONBLOCK or not, unless it has MSG_DONTWAIT;
  * MSG_ERRQUEUE needs that too. That wait takes no thread. A socket's own timeouts do not apply. New
  * descriptors are close-on-exec. Nothing raises SIGPIPE, and stopping the process interrupts
- * nothing.
+ * nothing. If the peer goes while a job waits, the result is that of a call made just afterwards.
  *
  * A write to a pipe or a socket may be short, as with O_NONBLOCK. RINGPOOL_WAITALL repeats any
  * short transfer, but never joins two messages. With MSG_PEEK it waits until all the bytes are
- * there.
+ * there. Before Linux 6.4, a write that partly fits into a pipe without O_NONBLOCK waits for the
+ * rest on a kernel thread.
  *
  * An offset of -1 means the descriptor's own position. On a file, such jobs never overlap each
- * other or another thread's read(2) or write(2). They cost more than jobs with an offset.
+ * other or another thread's read(2) or write(2), though they may run in any order. They cost more
+ * than jobs with an offset.
  *
  * A call that would hold up a home is made by one of the pool's helper threads. Once such a call on
  * a file has begun, a cancel or a timeout does not interrupt it, and its result stands. A write to
@@ -33,7 +35,8 @@
 /**
  * The most helper threads that a pool has for each of three purposes: reads, writes and opens of
  * files; syncs, allocation and large closes; and waits that only a peer can end. Past that, jobs
- * wait their turn, and can be cancelled or expire meanwhile.
+ * wait their turn, and can be cancelled or expire meanwhile. So do they while no thread can be
+ * started, but for a close, which its home then makes.
  */
 #define RINGPOOL_MAX_HELPERS 128
 
@@ -61,7 +64,7 @@ RINGPOOL_API void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns);
  */
 RINGPOOL_API void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew);
 
-/** Like pread(2). A pipe ignores the offset. */
+/** Like pread(2). A pipe or a terminal ignores the offset. */
 RINGPOOL_API void ringpool_prep_read(struct ringpool_job *job, int fd, void *buf, size_t len,
 				     int64_t offset);
 
@@ -77,7 +80,12 @@ RINGPOOL_API void ringpool_prep_readv(struct ringpool_job *job, int fd, const st
 RINGPOOL_API void ringpool_prep_writev(struct ringpool_job *job, int fd, const struct iovec *iov,
 				       int count, int64_t offset);
 
-/** Like splice(2), with offsets by value. It waits for both ends, even with SPLICE_F_NONBLOCK. */
+/**
+ * Like splice(2), with offsets by value. It waits for both ends, even with SPLICE_F_NONBLOCK.
+ *
+ * As with the system call, two at offset -1 may overlap in a file. One that waits in a terminal
+ * without O_NONBLOCK locks its pipe, and would hold up a home that reads or writes that pipe.
+ */
 RINGPOOL_API void ringpool_prep_splice(struct ringpool_job *job, int fd_in, int64_t offset_in,
 				       int fd_out, int64_t offset_out, size_t len, unsigned flags);
 
@@ -89,7 +97,10 @@ RINGPOOL_API void ringpool_prep_socket(struct ringpool_job *job, int domain, int
 RINGPOOL_API void ringpool_prep_accept(struct ringpool_job *job, int fd, struct sockaddr *addr,
 				       socklen_t *len, int flags);
 
-/** Like connect(2). With O_NONBLOCK, a Unix socket whose listener is full gives -EAGAIN. */
+/**
+ * Like connect(2). With O_NONBLOCK, a Unix socket whose listener is full gives -EAGAIN. A TCP
+ * socket that was refused reads as ended: close it, and try again with another.
+ */
 RINGPOOL_API void ringpool_prep_connect(struct ringpool_job *job, int fd,
 					const struct sockaddr *addr, socklen_t len);
 

@@ -1,9 +1,11 @@
 #include "driver/call.h"
 
+#include "driver/descriptor.h"
 #include "driver/transfer.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <linux/openat2.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,13 +21,50 @@ static ssize_t call_transfer(const struct request *request)
 				: pwritev2(op->fd, iov, count, offset, 0);
 }
 
-/* A FIFO's open waits for the other end, and a serial line's for its carrier. */
-static bool open_may_wait(const struct op *op)
+/* The open, with other flags than its own. */
+static int open_with(const struct op *op, uint64_t flags)
 {
-	struct stat status;
+	if (op->name == OP_OPENAT)
+		return openat(op->fd, op->path.name, (int)flags, op->path.mode);
 
-	return fstatat(op->fd, op->path.name, &status, 0) == 0 &&
-	       (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+	struct open_how how = *op->path.how;
+
+	how.flags = flags;
+	if (flags & O_PATH)
+		how.mode = 0;
+	return (int)syscall(SYS_openat2, op->fd, op->path.name, &how, sizeof(how));
+}
+
+/* A FIFO's open waits for the other end, and a serial line's for its carrier. With O_NONBLOCK they
+ * would succeed without. */
+static bool leads_to_peer(const struct op *op)
+{
+	const int fd = open_with(op, O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+
+	const enum descriptor_type type = descriptor_examine(fd).type;
+
+	close(fd);
+	return type == TYPE_PIPE || is_device(type);
+}
+
+/* A file's open waits while someone has a lease on it, which O_NONBLOCK turns into an error. */
+static int32_t call_open(const struct op *op)
+{
+	const bool is_known = op->name == OP_OPENAT ||
+			      (op->path.how && op->path.how_size == sizeof(*op->path.how));
+
+	if (!op->path.name || !is_known || leads_to_peer(op))
+		return CALL_WOULD_WAIT;
+
+	const int fd = open_with(op, op_open_flags(op) | O_NONBLOCK);
+
+	if (fd < 0)
+		return errno == EWOULDBLOCK ? CALL_WOULD_WAIT : -errno;
+	ioctl(fd, FIONBIO, &(int){0});
+	return fd;
 }
 
 static long system_call(const struct request *request)
@@ -33,10 +72,6 @@ static long system_call(const struct request *request)
 	const struct op *const op = &request->op;
 
 	switch (op->name) {
-	case OP_OPENAT:
-		return openat(op->fd, op->path.name, (int)op->flags, op->path.mode);
-	case OP_OPENAT2:
-		return syscall(SYS_openat2, op->fd, op->path.name, op->path.how, op->path.how_size);
 	case OP_CLOSE:
 		return close(op->fd);
 	case OP_FSYNC:
@@ -54,8 +89,8 @@ int32_t call_make(const struct request *request)
 {
 	const struct op *const op = &request->op;
 
-	if ((op->name == OP_OPENAT || op->name == OP_OPENAT2) && op->path.name && open_may_wait(op))
-		return CALL_WOULD_WAIT;
+	if (op->name == OP_OPENAT || op->name == OP_OPENAT2)
+		return call_open(op);
 
 	const long result = system_call(request);
 

@@ -3,8 +3,9 @@
 
 #include "driver/request.h"
 
-/* No errno: the call was not made, since only a peer could end its wait. */
-#define CALL_WOULD_WAIT INT32_MIN
+/* Results that are no errno, of a call that was not made. */
+#define CALL_WOULD_WAIT INT32_MIN      /* only a peer could end its wait */
+#define CALL_NO_HELPER (INT32_MIN + 1) /* there was no thread for it, or no ring for the thread */
 
 /* Makes a request's next call: a read or a write of a file, an open, a close, or a call that syncs
  * or allocates. Returns its result, -errno, or for an open CALL_WOULD_WAIT. */

@@ -20,7 +20,7 @@ static enum descriptor_type type_of(int fd, const struct statx *status)
 	case S_IFIFO:
 		return TYPE_PIPE;
 	case S_IFCHR:
-		if (status->stx_rdev_major == MEMORY_DEVICES || !descriptor_blocks(fd))
+		if (status->stx_rdev_major == MEMORY_DEVICES)
 			return TYPE_OTHER;
 		return isatty(fd) ? TYPE_TERMINAL : TYPE_DEVICE;
 	default:
@@ -44,9 +44,13 @@ struct descriptor_facts descriptor_examine(int fd)
 	};
 }
 
-bool descriptor_is_ready(int fd, short events)
+int descriptor_events(int fd, short events)
 {
-	return poll(&(struct pollfd){.fd = fd, .events = events}, 1, 0) != 0;
+	struct pollfd asked = {.fd = fd, .events = events};
+
+	if (fd < 0 || (poll(&asked, 1, 0) < 0 && errno != EINTR))
+		return POLLNVAL;
+	return asked.revents;
 }
 
 bool descriptor_allows(int fd, int access)
@@ -69,11 +73,16 @@ int socket_option(int fd, int name)
 	return getsockopt(fd, SOL_SOCKET, name, &value, &len) ? -errno : value;
 }
 
+bool socket_has_messages(int fd)
+{
+	const int type = socket_option(fd, SO_TYPE);
+
+	return type >= 0 && type != SOCK_STREAM;
+}
+
 bool socket_is_shut(int fd)
 {
-	struct pollfd asked = {.fd = fd, .events = POLLRDHUP};
-
-	return poll(&asked, 1, 0) > 0 && (asked.revents & (POLLRDHUP | POLLHUP));
+	return descriptor_events(fd, POLLRDHUP) & (POLLRDHUP | POLLHUP);
 }
 
 uint64_t socket_unread(int fd)

@@ -4,14 +4,19 @@
 #include "os/base.h"
 
 enum descriptor_type {
-	TYPE_OTHER, /* an eventfd, a directory, /dev/null, a closed number: none of them blocks a
-		       try */
+	TYPE_OTHER, /* an eventfd, a directory, /dev/null, a closed number: no try blocks on these
+		     */
 	TYPE_PIPE,
 	TYPE_SOCKET,
-	TYPE_FILE,     /* or a block device */
-	TYPE_TERMINAL, /* without O_NONBLOCK */
-	TYPE_DEVICE,   /* any other character device, likewise */
+	TYPE_FILE, /* or a block device */
+	TYPE_TERMINAL,
+	TYPE_DEVICE, /* any other character device */
 };
+
+static inline bool is_device(enum descriptor_type type)
+{
+	return type == TYPE_TERMINAL || type == TYPE_DEVICE;
+}
 
 struct descriptor_facts {
 	enum descriptor_type type;
@@ -21,8 +26,8 @@ struct descriptor_facts {
 
 struct descriptor_facts descriptor_examine(int fd) SYMBOL(descriptor_examine);
 
-/* Whether poll(2) has one of `events` to report now, or an error or a hang-up. */
-bool descriptor_is_ready(int fd, short events) SYMBOL(descriptor_is_ready);
+/* What poll(2) reports now: some of `events`, an error, a hang-up, or 0. POLLNVAL if it fails. */
+int descriptor_events(int fd, short events) SYMBOL(descriptor_events);
 
 /* Whether it is open for `access`, which is O_RDONLY or O_WRONLY, or for both. */
 bool descriptor_allows(int fd, int access) SYMBOL(descriptor_allows);
@@ -31,6 +36,9 @@ bool descriptor_blocks(int fd) SYMBOL(descriptor_blocks);
 
 /* An option of SOL_SOCKET that is an int, or -errno. */
 int socket_option(int fd, int name) SYMBOL(socket_option);
+
+/* False for a stream socket, and for what is no socket. */
+bool socket_has_messages(int fd) SYMBOL(socket_has_messages);
 
 /* Whether nothing more will arrive. */
 bool socket_is_shut(int fd) SYMBOL(socket_is_shut);

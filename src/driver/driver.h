@@ -17,8 +17,7 @@ struct driver;
 struct helpers;
 
 enum driver_use {
-	DRIVER_FOR_TASKS, /* to sleep in, and for one request at a time from a thread that may block
-			   */
+	DRIVER_FOR_TASKS, /* for a thread that may block: to sleep, or for one request at a time */
 	DRIVER_FOR_HOMES,
 };
 
@@ -41,8 +40,7 @@ uint64_t driver_features(struct driver *driver) SYMBOL(driver_features);
  * attempt is over. It fails only while the kernel takes nothing: try again after a reap. */
 bool driver_start(struct driver *driver, struct request *request) SYMBOL(driver_start);
 
-/* Ends the present attempt soon, usually with REQUEST_AGAIN. A result that it has reached stands.
- */
+/* Ends the present attempt soon: with its result if it has one by then, or else REQUEST_AGAIN. */
 void driver_cancel(struct driver *driver, struct request *request) SYMBOL(driver_cancel);
 
 /* How much a submit would start. While that is not 0, the thread must not sleep. */

@@ -1,5 +1,7 @@
 #include "driver/helper_queue.h"
 
+#include "driver/call.h"
+
 /* A call that takes longer has waited for a device, and others could run beside it. */
 #define SLOW_CALL (50 * MICROSECOND)
 #define WIDEN_BY 4
@@ -35,13 +37,17 @@ static void set_width(struct helper_queue *queue, uint64_t width)
 	queue->width = (uint32_t)max_u64(1, min_u64(width, RINGPOOL_MAX_HELPERS));
 }
 
-/* Makes the first call, and lets go of the lock meanwhile. `unrung` counts the results that the
- * driver has not been told of. While there are such, calls are waiting, so it watches the queue. */
+/* Makes the first call, and lets go of the lock meanwhile.
+ *
+ * `unrung` counts this helper's results for which it has not woken the driver. A call that gets
+ * stuck cannot hide them: while more calls wait, the driver wakes for its watch, and whoever takes
+ * the last call wakes it first. */
 static void make_next_call(struct helper_queue *queue, struct helper *helper, unsigned *unrung)
 {
 	struct helper_results *const results = queue->results;
 	struct request *const request = request_pop(&queue->calls);
 	const bool is_last = list_is_empty(&queue->calls);
+	const uint32_t stalls = queue->stalls;
 	const bool batches = queue->adapts && queue->width == 1 && !is_last;
 
 	prefetch_to_write((uintptr_t)queue->calls.next - offsetof(struct request, link));
@@ -63,8 +69,33 @@ static void make_next_call(struct helper_queue *queue, struct helper *helper, un
 		bell_ring(results->bell);
 	}
 	lock_take(&queue->lock);
+	if (queue->stalls != stalls) {
+		queue->stuck--;
+		queue->helpers++;
+	}
 	if (queue->adapts)
 		set_width(queue, was_slow ? queue->width + WIDEN_BY : queue->width - 1);
+}
+
+/* Without a thread, other calls can wait or be cancelled. A close cannot be cancelled, and would
+ * hold up a shutdown. Returns how many there were. */
+static unsigned hand_back_closes(struct helper_queue *queue)
+{
+	unsigned count = 0;
+
+	lock_assert_held(&queue->lock);
+	for (struct list *link = queue->calls.next, *next; link != &queue->calls; link = next) {
+		struct request *const request = container_of(link, struct request, link);
+
+		next = link->next;
+		if (request->op.name != OP_CLOSE)
+			continue;
+		list_remove(link);
+		request->result = CALL_NO_HELPER;
+		intake_push(&queue->results->intake, link);
+		count++;
+	}
+	return count;
 }
 
 static bool serve_queue(struct offer *offer, struct helper *helper)
@@ -76,19 +107,21 @@ static bool serve_queue(struct offer *offer, struct helper *helper)
 	lock_take(&queue->lock);
 	queue->offered = false;
 	queue->helpers++;
-	while (queue->helpers <= queue->width && !list_is_empty(&queue->calls)) {
+	if (!helper)
+		unrung = hand_back_closes(queue);
+	while (helper && queue->helpers <= queue->width && !list_is_empty(&queue->calls)) {
 		make_next_call(queue, helper, &unrung);
 		if (load_relaxed(&queue->set->offered))
 			break;
 	}
 	queue->helpers--;
 
-	const bool stands = begins_offer(queue);
+	const bool again = begins_offer(queue);
 
 	lock_release(&queue->lock); /* the driver may close now, but its bell outlives it */
 	if (unrung)
 		bell_ring(bell);
-	return stands;
+	return again;
 }
 
 void helper_queue_init(struct helper_queue *queue, struct helper_set *set, enum queue_width width,
@@ -106,13 +139,13 @@ void helper_queue_init(struct helper_queue *queue, struct helper_set *set, enum 
 	list_init(&queue->offer.link);
 }
 
-bool helper_queue_is_left(struct helper_queue *queue)
+bool helper_queue_is_unused(struct helper_queue *queue)
 {
 	lock_take(&queue->lock);
 	check(list_is_empty(&queue->calls));
 
 	const bool offered = queue->offered;
-	const bool served = queue->helpers;
+	const bool served = queue->helpers || queue->stuck;
 
 	lock_release(&queue->lock);
 	if (served || (offered && !helpers_withdraw(queue->set, &queue->offer)))
@@ -121,9 +154,9 @@ bool helper_queue_is_left(struct helper_queue *queue)
 	return true;
 }
 
-void helper_queue_await_left(struct helper_queue *queue)
+void helper_queue_await_unused(struct helper_queue *queue)
 {
-	for (unsigned round = 0; !helper_queue_is_left(queue);)
+	for (unsigned round = 0; !helper_queue_is_unused(queue);)
 		back_off(&round);
 }
 
@@ -156,8 +189,12 @@ bool helper_queue_watch(struct helper_queue *queue)
 
 	const bool has_calls = !list_is_empty(&queue->calls);
 
-	if (has_calls && !queue->moved)
+	if (has_calls && !queue->moved) {
 		set_width(queue, max_u64(queue->width, 2 * (uint64_t)queue->helpers));
+		queue->stuck += queue->helpers;
+		queue->helpers = 0;
+		queue->stalls++;
+	}
 	queue->moved = false;
 	unlock_and_offer(queue);
 	return has_calls;

@@ -19,8 +19,8 @@ enum queue_width {
 	ONE_AT_A_TIME,
 	ALL_AT_ONCE,
 	/* One helper while the calls are quick, since waking a thread costs more than such a call.
-	 * It also rings the bell only for several at a time. The driver must call
-	 * helper_queue_watch(). */
+	 * For the same reason it wakes the driver only once for several results. A call may turn
+	 * out slow, so the driver must call helper_queue_watch(). */
 	AS_NEEDED,
 };
 
@@ -36,9 +36,10 @@ struct helper_queue {
 	struct lock lock;
 	struct list calls;
 	uint32_t helpers, width;
-	bool offered; /* it is in its set's list, on its way there, or with a helper that is coming
-		       */
-	bool moved;   /* a call has started since the last watch */
+	uint32_t stuck;  /* more helpers, whose calls take so long that they no longer count */
+	uint32_t stalls; /* how often all its helpers were found stuck */
+	bool offered;    /* from before its offer is made until a helper has come */
+	bool moved;      /* a call has started since the last watch */
 	struct offer offer;
 };
 
@@ -47,8 +48,8 @@ void helper_queue_init(struct helper_queue *queue, struct helper_set *set, enum 
 	SYMBOL(helper_queue_init);
 
 /* For an empty queue. True if no helper has anything to do with it any more, so it may be freed. */
-bool helper_queue_is_left(struct helper_queue *queue) SYMBOL(helper_queue_is_left);
-void helper_queue_await_left(struct helper_queue *queue) SYMBOL(helper_queue_await_left);
+bool helper_queue_is_unused(struct helper_queue *queue) SYMBOL(helper_queue_is_unused);
+void helper_queue_await_unused(struct helper_queue *queue) SYMBOL(helper_queue_await_unused);
 
 /* A request's `helper` while it is queued. From its start on, it is the helper's number. */
 #define NO_HELPER UINT8_MAX
@@ -61,11 +62,10 @@ static inline void helper_batch_add(struct list *batch, struct request *request)
 	list_append(batch, &request->link);
 }
 
-/* Empties the batch. */
+/* Moves the batch's calls to the queue. */
 void helper_queue_add(struct helper_queue *queue, struct list *batch) SYMBOL(helper_queue_add);
 
-/* True if the call had not started. Otherwise it sets `interrupted`, and rings the helper's bell.
- */
+/* True if the call had not started. Otherwise it sets `interrupted`, and wakes the helper. */
 bool helper_queue_take_back(struct helper_queue *queue, struct request *request)
 	SYMBOL(helper_queue_take_back);
 

@@ -122,18 +122,18 @@ static bool await_offer(struct helper *helper)
 	return true;
 }
 
-static void take_offer(struct helper *helper)
+/* Lets go of the lock meanwhile. */
+static void take_offer(struct helper_set *set, struct helper *helper)
 {
-	struct helper_set *const set = helper->set;
 	struct offer *const offer = container_of(set->offers.next, struct offer, link);
 
 	remove_offer(set, offer);
 	lock_release(&set->lock);
 
-	const bool stands = offer->work(offer, helper);
+	const bool again = offer->work(offer, helper);
 
 	lock_take(&set->lock);
-	if (stands)
+	if (again)
 		add_offer(set, offer);
 }
 
@@ -147,13 +147,13 @@ static void *helper_main(void *arg)
 	set->coming--;
 	do {
 		while (!list_is_empty(&set->offers))
-			take_offer(helper);
+			take_offer(set, helper);
 	} while (!set->closing && await_offer(helper));
 	lock_release(&set->lock);
 
-	if (helper->tool)
-		helper->put_away(helper->tool);
-	helper->tool = NULL;
+	if (helper->driver_data)
+		helper->free_driver_data(helper->driver_data);
+	helper->driver_data = NULL;
 	atomic_store(&helper->state, HELPER_GONE);
 	call_supervisor(set->all);
 	return NULL;
@@ -180,6 +180,15 @@ static bool reserve_thread(struct helper_set *set)
 	return lacks;
 }
 
+static void report_lack_of_threads(struct helper_set *set)
+{
+	lock_take(&set->lock);
+	for (uint32_t left = set->threads ? 0 : load_relaxed(&set->offered);
+	     left && !list_is_empty(&set->offers); left--)
+		take_offer(set, NULL);
+	lock_release(&set->lock);
+}
+
 static uint64_t supervise_set(struct helper_set *set)
 {
 	struct helper *const end = set->helpers + RINGPOOL_MAX_HELPERS;
@@ -204,6 +213,7 @@ static uint64_t supervise_set(struct helper_set *set)
 		if (thread_start(&helper->thread, 0, helper_main, helper)) {
 			atomic_store(&helper->state, HELPER_VACANT);
 			count_threads(set, -1, -1);
+			report_lack_of_threads(set);
 			return min_u64(next, deadline_after(HELPER_START_AGAIN));
 		}
 	}

@@ -28,11 +28,12 @@ struct helper {
 
 	/* For a driver that makes calls which can be interrupted. */
 	struct bell bell;
-	void *tool;
-	void (*put_away)(void *tool); /* before the thread ends */
+	void *driver_data;
+	void (*free_driver_data)(void *data); /* before the thread ends */
 };
 
-/* A call for one helper. `work` returns whether the offer stands again, behind the others. */
+/* Work for one helper. `work` returns true to be offered again, behind the others. While the set
+ * has no thread and cannot start one, the supervisor calls it with NULL, and it must not block. */
 struct offer {
 	struct list link; /* the set's lock; to itself while it is not waiting */
 	bool (*work)(struct offer *offer, struct helper *helper);

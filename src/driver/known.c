@@ -18,7 +18,7 @@ static struct descriptor *take_unused(struct known *known)
 {
 	struct descriptor *const oldest = known->unused;
 
-	if (!oldest || (oldest->has_queue && !helper_queue_is_left(&oldest->in_order)))
+	if (!oldest || (oldest->has_queue && !helper_queue_is_unused(&oldest->in_order)))
 		return NULL;
 	return pop_unused(known);
 }
@@ -29,7 +29,7 @@ void known_destroy(struct known *known)
 		struct descriptor *const descriptor = pop_unused(known);
 
 		if (descriptor->has_queue)
-			helper_queue_await_left(&descriptor->in_order);
+			helper_queue_await_unused(&descriptor->in_order);
 		free(descriptor);
 	}
 }

@@ -2,6 +2,7 @@
 
 #include "os/tools.h"
 
+#include <linux/openat2.h>
 #include <sys/stat.h>
 
 const struct op_row op_table[OP_NAMES] = {
@@ -37,6 +38,13 @@ bool op_fell_short(const struct op *op, uint64_t result)
 	if (op->name == OP_SQE)
 		return result < op_raw_size(op);
 	return op_is(op, OP_MOVES) && result < op_size(op);
+}
+
+uint64_t op_open_flags(const struct op *op)
+{
+	if (op->name == OP_OPENAT)
+		return op->flags;
+	return op->path.how && op->path.how_size >= sizeof(*op->path.how) ? op->path.how->flags : 0;
 }
 
 static void mark_defined(const void *addr, size_t len)

@@ -134,6 +134,17 @@ static inline bool op_is(const struct op *op, unsigned traits)
 	return op_table[op->name].traits & traits;
 }
 
+/* Whether it is a transfer that takes bytes from a descriptor, and which one that is. */
+static inline bool op_has_source(const struct op *op)
+{
+	return op_is(op, OP_IN) || op->name == OP_SPLICE;
+}
+
+static inline int op_source(const struct op *op)
+{
+	return op->name == OP_SPLICE ? op->other_fd : op->fd;
+}
+
 /* How many bytes a transfer asks for. Only after the kernel has accepted its vector. */
 uint64_t op_size(const struct op *op) SYMBOL(op_size);
 
@@ -142,6 +153,9 @@ const struct iovec *op_segments(const struct op *op, size_t *count) SYMBOL(op_se
 
 /* Whether it is a transfer, and `result`, which is no error, is less than it asked for. */
 bool op_fell_short(const struct op *op, uint64_t result) SYMBOL(op_fell_short);
+
+/* An open's O_ flags, or 0 if the kernel will refuse its `how`. */
+uint64_t op_open_flags(const struct op *op) SYMBOL(op_open_flags);
 
 /* Tells Valgrind what the kernel wrote, given the operation's byte count or result. */
 void op_mark_output(const struct op *op, uint64_t bytes) SYMBOL(op_mark_output);

@@ -82,16 +82,23 @@ enum readiness {
 
 /* What earlier attempts have shown. */
 enum lesson {
-	LEARNED_BYTE_STREAM = 1 << 0, /* the descriptor has no message boundaries */
-	LEARNED_MESSAGES = 1 << 1,    /* it has */
-	LEARNED_TRY_FAILS = 1 << 2,   /* the quick way did not get there */
-	LEARNED_NO_TRYING = 1 << 3,   /* the descriptor does not even offer it */
-	LEARNED_NO_WAITING = 1 << 4,  /* the usual way does not wait as it should */
-	LEARNED_NO_OFFSET = 1 << 5,   /* the descriptor takes no other offset than the first */
-	LEARNED_LAST_PEEK = 1 << 6,   /* no more bytes need be waited for */
-	LEARNED_NO_HELPER = 1 << 7,   /* a helper could not do it */
-	LEARNED_FALSE_WAKE = 1 << 8,  /* a poll ends for an event that was not asked for */
-	LEARNED_MAY_WAIT = 1 << 9,    /* the arguments are such that the call would wait */
+	/* of the descriptor */
+	LEARNED_BYTE_STREAM = 1 << 0,  /* it has no message boundaries */
+	LEARNED_MESSAGES = 1 << 1,     /* it has */
+	LEARNED_NO_TRYING = 1 << 2,    /* it does not offer RWF_NOWAIT */
+	LEARNED_NO_WAITING = 1 << 3,   /* the usual way gave -EAGAIN, and did not wait */
+	LEARNED_NO_OFFSET = 1 << 4,    /* it takes no other offset than the first */
+	LEARNED_NO_ZERO_COPY = 1 << 5, /* a send on it must copy */
+	LEARNED_NO_MULTISHOT = 1 << 6, /* a stream on it must receive once at a time */
+	LEARNED_FALSE_WAKE = 1 << 7,   /* a poll of it ends for an event that was not asked for */
+
+	/* of the call */
+	LEARNED_TRY_FAILS = 1 << 8,       /* with RWF_NOWAIT it did not get to its end */
+	LEARNED_LAST_PEEK = 1 << 9,       /* no more bytes need be waited for */
+	LEARNED_NO_HELPER = 1 << 10,      /* no helper can make it */
+	LEARNED_WAITS_FOR_PEER = 1 << 11, /* an open: of a FIFO, a device or a leased file */
+	LEARNED_VALID_SPLICE = 1 << 12,   /* its arguments will not be refused */
+	LEARNED_NEEDS_BOTH = 1 << 13,     /* a splice: a hang-up at one end does not decide it */
 };
 
 static inline void request_init(struct request *request, bool whole, bool offload)

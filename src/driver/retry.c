@@ -27,7 +27,32 @@ uint64_t retry_rest_ns(const struct request *request)
 	return FIRST_REST << (request->attempts.misses - 1);
 }
 
-bool retry_is_futile(const struct request *request)
+static bool misses_since_shut(const struct request *request, int fd)
 {
-	return request->attempts.misses >= FREE_MISSES && socket_is_shut(request->op.fd);
+	return request->attempts.misses >= FREE_MISSES && socket_is_shut(fd);
+}
+
+enum verdict retry_accept(struct request *request, int32_t *result)
+{
+	if (!misses_since_shut(request, request->op.fd))
+		return retry_when_ready(request, READINESS_OF_FD);
+	*result = -EINVAL;
+	return REQUEST_DONE;
+}
+
+enum verdict retry_transfer(struct request *request, enum readiness readiness, int32_t *result)
+{
+	const struct op *const op = &request->op;
+	const int source = op_source(op);
+
+	if (!op_has_source(op) || !misses_since_shut(request, source) ||
+	    !socket_has_messages(source) || socket_unread(source))
+		return retry_when_ready(request, readiness);
+	if (op->name == OP_RECVMSG) {
+		op->message->msg_namelen = 0;
+		op->message->msg_controllen = 0;
+		op->message->msg_flags = (int)(op->flags & MSG_CMSG_CLOEXEC);
+	}
+	*result = 0;
+	return REQUEST_DONE;
 }

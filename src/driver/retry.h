@@ -14,6 +14,9 @@ enum verdict retry_later(struct request *request) SYMBOL(retry_later);
 /* How long to rest, which doubles with each miss. */
 uint64_t retry_rest_ns(const struct request *request) SYMBOL(retry_rest_ns);
 
-/* Whether poll has said "ready" in vain because the socket is shut down for reading. Only a call
- * that blocks reports that, on a listener or a datagram socket. */
-bool retry_is_futile(const struct request *request) SYMBOL(retry_is_futile);
+/* A listener or a datagram socket that is shut down polls as ready, but only a call that blocks is
+ * told why. So after a few misses these two give the result of such a call. Otherwise they do as
+ * retry_when_ready(). */
+enum verdict retry_accept(struct request *request, int32_t *result) SYMBOL(retry_accept);
+enum verdict retry_transfer(struct request *request, enum readiness readiness, int32_t *result)
+	SYMBOL(retry_transfer);

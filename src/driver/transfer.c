@@ -3,6 +3,10 @@
 #include "driver/descriptor.h"
 #include "driver/retry.h"
 
+#include <poll.h>
+
+#define CONTROL_PIDFD 4 /* SCM_PIDFD, from Linux 6.5 */
+
 static struct remainder bytes_after(void *base, uint64_t len, uint64_t done)
 {
 	char *const start = done ? (char *)base + done : base;
@@ -28,10 +32,10 @@ ALWAYS_INLINE struct remainder transfer_remainder(const struct request *request)
 	return (struct remainder){.is_vector = true, .iov = iov, .count = (uint32_t)count};
 }
 
-static bool has_descriptors(struct msghdr *message)
+static bool has_control(struct msghdr *message, int type)
 {
 	for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part))
-		if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS)
+		if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == type)
 			return true;
 	return false;
 }
@@ -44,15 +48,14 @@ static bool input_ends_here(struct request *request)
 	if (op_is(op, OP_MSG_FLAGS) && (op->flags & (MSG_OOB | MSG_ERRQUEUE)))
 		return true;
 	if (op->name == OP_RECVMSG && (!request->whole || (op->flags & MSG_PEEK)) &&
-	    has_descriptors(op->message))
+	    has_control(op->message, SCM_RIGHTS))
 		return true;
 	if (request_knows(request, LEARNED_BYTE_STREAM))
 		return false;
-
-	const int type = socket_option(op->fd, SO_TYPE);
-
+	if (socket_has_messages(op_source(op)))
+		return true;
 	request_learn(request, LEARNED_BYTE_STREAM);
-	return type >= 0 && type != SOCK_STREAM;
+	return false;
 }
 
 /* A peek gives the same bytes again, unless the socket keeps an offset for it. */
@@ -79,7 +82,7 @@ static enum verdict peek_again(struct request *request)
 
 NOINLINE static enum verdict after_short_transfer(struct request *request)
 {
-	if (op_is(&request->op, OP_IN) && input_ends_here(request))
+	if (op_has_source(&request->op) && input_ends_here(request))
 		return REQUEST_DONE;
 	if (starts_over(&request->op))
 		return peek_again(request);
@@ -103,26 +106,47 @@ void transfer_note_control(struct request *request)
 		request->control_size = (uint32_t)min_u64(message->msg_controllen, UINT32_MAX);
 }
 
-/* Descriptors that have come stay. Other control data comes anew with each part, and is replaced.
- */
-int32_t transfer_receive_more(const struct request *request)
+/* Descriptors that have come stay. Other control data comes with each part, and is replaced. */
+static ssize_t receive_message_part(const struct request *request, struct remainder *rest,
+				    int flags)
 {
 	struct msghdr *const message = request->op.message;
-	struct remainder rest = transfer_remainder(request);
-	const size_t kept = has_descriptors(message) ? message->msg_controllen : 0;
+	const bool keeps = has_control(message, SCM_RIGHTS) || has_control(message, CONTROL_PIDFD);
+	const size_t kept = keeps ? message->msg_controllen : 0;
 	struct msghdr part = {
-		.msg_iov = rest.is_vector ? (struct iovec *)rest.iov : &rest.bytes,
-		.msg_iovlen = rest.is_vector ? rest.count : 1,
+		.msg_iov = rest->is_vector ? (struct iovec *)rest->iov : &rest->bytes,
+		.msg_iovlen = rest->is_vector ? rest->count : 1,
 		.msg_control = kept ? (char *)message->msg_control + kept : message->msg_control,
 		.msg_controllen = request->control_size - kept,
 	};
-	const ssize_t result =
-		recvmsg(request->op.fd, &part, (int)(transfer_flags(&request->op) | MSG_DONTWAIT));
+	const ssize_t result = recvmsg(request->op.fd, &part, flags);
 
 	if (result < 0)
-		return -errno;
+		return result;
 	if (part.msg_controllen)
 		message->msg_controllen = kept + part.msg_controllen;
 	message->msg_flags |= part.msg_flags;
-	return (int32_t)result;
+	return result;
+}
+
+int32_t transfer_receive_more(const struct request *request)
+{
+	const struct op *const op = &request->op;
+
+	if (!request->whole) {
+		const int events = descriptor_events(op->fd, POLLIN);
+
+		if (!events)
+			return -EAGAIN;
+		if ((events & POLLERR) && (events & POLLHUP) && !socket_unread(op->fd))
+			return 0;
+	}
+
+	struct remainder rest = transfer_remainder(request);
+	const int flags = (int)(transfer_flags(op) | MSG_DONTWAIT);
+	const ssize_t result = op->name == OP_RECVMSG ? receive_message_part(request, &rest, flags)
+						      : recv(op->fd, rest.bytes.iov_base,
+							     rest.bytes.iov_len, flags);
+
+	return result < 0 ? -errno : (int32_t)result;
 }

@@ -28,20 +28,18 @@ static inline int64_t transfer_offset(const struct request *request, int64_t fir
 	return stays ? first : (int64_t)((uint64_t)first + request->done);
 }
 
-/* The MSG_ flags for a call. A ring honours MSG_WAITALL by repeating the call, which goes wrong for
- * anything but a plain receive, so for the rest transfer_moved() does it. */
+/* The MSG_ flags for a call. A ring honours MSG_WAITALL by repeating the call, which joins
+ * messages, peeks twice at the same bytes and drops descriptors. So transfer_moved() does it. */
 static inline uint32_t transfer_flags(const struct op *op)
 {
-	const bool is_plain = op->name == OP_RECV && !(op->flags & MSG_PEEK);
-
-	return is_plain ? op->flags : op->flags & ~(uint32_t)MSG_WAITALL;
+	return op->flags & ~(uint32_t)MSG_WAITALL;
 }
 
 static inline bool transfer_repeats(const struct request *request)
 {
 	const struct op *const op = &request->op;
 
-	return request->whole || (op_is(op, OP_MSG_FLAGS) && transfer_flags(op) != op->flags);
+	return request->whole || (op_is(op, OP_MSG_FLAGS) && (op->flags & MSG_WAITALL));
 }
 
 /* A call has moved `bytes`. If that ends the request, its result is `done`. */
@@ -50,6 +48,13 @@ enum verdict transfer_moved(struct request *request, uint32_t bytes) SYMBOL(tran
 /* Before the first call of a recvmsg that repeats, since the call overwrites what this notes. */
 void transfer_note_control(struct request *request) SYMBOL(transfer_note_control);
 
-/* Receives a later part of a recvmsg without waiting, and adds what comes with it to the user's
- * message. Returns as the call does, or -errno. */
+/* Whether a receive's next part needs more care than a ring takes: see transfer_receive_more(). */
+static inline bool transfer_receives_itself(const struct request *request)
+{
+	return request->done && (request->op.name == OP_RECVMSG || !request->whole);
+}
+
+/* Receives a later part without waiting, and returns as the call does, or -errno. It adds what
+ * comes with the part to the user's message. With MSG_WAITALL it leaves an error of the socket for
+ * the next receive, since this one gives its count. */
 int32_t transfer_receive_more(const struct request *request) SYMBOL(transfer_receive_more);

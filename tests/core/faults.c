@@ -193,6 +193,29 @@ TEST_CREWS(queued_jobs_run_when_threads_can_start_again, crew)
 	pool_finish(pool);
 }
 
+/* Both would go to a helper. */
+TEST(without_threads_a_close_goes_through_and_a_sync_waits)
+{
+	struct ringpool *pool = pool_from(homes_options(1));
+	const int large = scratch_file(), synced = scratch_file();
+	struct ringpool_job closing = {0}, sync = {0};
+
+	require_eq(ftruncate(large, 64 << 20), 0);
+	home_barrier(pool, 1);
+	fault_after(FAULT_THREAD, 0, FOR_GOOD, EAGAIN);
+	ringpool_prep_fsync(&sync, synced);
+	require_eq(ringpool_submit(pool, &sync, NULL), 0);
+	ringpool_prep_close(&closing, large);
+	require_eq(ringpool_submit(pool, &closing, NULL), 0);
+	require_end(&closing, RINGPOOL_RAN, 0);
+	require(fault_hits(FAULT_THREAD) > 0);
+	require_eq(lseek(large, 0, SEEK_CUR), -1);
+
+	faults_stop();
+	require_end(&sync, RINGPOOL_RAN, 0);
+	pool_finish(pool);
+}
+
 TEST(a_home_that_gets_no_ring_keeps_no_descriptor)
 {
 	struct ringpool *pool = pool_from(sized_options(RINGPOOL_IO_CREW, 2, 0));

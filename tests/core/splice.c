@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
 
 #define SIZE (1 << 20)
 
@@ -88,5 +89,33 @@ TEST_EACH(a_splice_that_waits_can_be_ended, variant, 2 * ENDINGS)
 		require_end(&job, RINGPOOL_EXPIRED, -ETIMEDOUT);
 	else
 		require_end(&job, RINGPOOL_CANCELLED, -ECANCELED);
+	pool_finish(pool);
+}
+
+/* A splice that blocked would keep the pipe locked, and the home would wait for that lock. */
+TEST(a_socket_that_takes_few_unsent_bytes_does_not_hold_up_the_home)
+{
+	struct ringpool *pool = pool_from(homes_options(1));
+	const struct pair pipe = pipe_pair(), ends = tcp_pair();
+	const int few = 4096, size = SIZE / 2;
+	char *source = random_bytes(SIZE);
+	static char copy[SIZE];
+	struct ringpool_job drain = {.flags = RINGPOOL_WAITALL};
+
+	require_eq(setsockopt(ends.near, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &few, sizeof(few)), 0);
+	require_eq(setsockopt(ends.far, SOL_SOCKET, SO_RCVBUF, &(int){65536}, sizeof(int)), 0);
+	require(fcntl(pipe.far, F_SETPIPE_SZ, SIZE) >= SIZE);
+	write_all(pipe.far, source, size);
+	ringpool_prep_splice(&drain, pipe.near, -1, ends.near, -1, size + 1, 0);
+	require_eq(ringpool_submit_to(pool, 1, &drain, NULL), 0);
+	AWAIT(poll(&(struct pollfd){.fd = ends.near, .events = POLLOUT}, 1, 0) == 0);
+
+	ringpool_prep_write(&job, pipe.far, source + size, 1, -1);
+	require_eq(ringpool_submit_to(pool, 1, &job, NULL), 0);
+	require_end(&job, RINGPOOL_RAN, 1);
+	read_all(ends.far, copy, size + 1);
+	require_end(&drain, RINGPOOL_RAN, size + 1);
+	require_eq(memcmp(source, copy, size + 1), 0);
+	free(source);
 	pool_finish(pool);
 }

@@ -26,6 +26,11 @@ static bool connects_unix(const struct cell *cell)
 	return is(cell, UNIX) && cell->operation->needs == SERVER;
 }
 
+static bool connects_tcp(const struct cell *cell)
+{
+	return cell->kind->meets == SERVER && !is(cell, UNIX) && cell->operation->needs == SERVER;
+}
+
 static bool always(const struct cell *cell UNUSED)
 {
 	return true;
@@ -36,9 +41,9 @@ static bool may_wait(const struct cell *cell)
 	return !has_flag(cell, MSG_DONTWAIT) && !connects_unix(cell);
 }
 
-static bool transfers_on_pipe(const struct cell *cell)
+static bool transfers_without_position(const struct cell *cell)
 {
-	return is(cell, PIPE) && !does(cell, SPLICES);
+	return (is(cell, PIPE) || is(cell, TERMINAL)) && !does(cell, SPLICES);
 }
 
 static bool wants_all(const struct cell *cell)
@@ -75,8 +80,12 @@ static const struct {
 	{WAITS_ANYWAY, may_wait,
 	 "ops.h: A job waits until its descriptor is ready, O_NONBLOCK or not, unless it has "
 	 "MSG_DONTWAIT. With O_NONBLOCK, a Unix socket whose listener is full gives -EAGAIN."},
-	{CALLS_LATE, sees_peer_go, "ops.h: A job waits until its descriptor is ready."},
-	{IGNORES_OFFSET, transfers_on_pipe, "ops.h: A pipe ignores the offset."},
+	{CALLS_LATE, sees_peer_go,
+	 "ops.h: If the peer goes while a job waits, the result is that of a call made just "
+	 "afterwards."},
+	{ENDS_IF_REFUSED, connects_tcp, "ops.h: A TCP socket that was refused reads as ended."},
+	{IGNORES_OFFSET, transfers_without_position,
+	 "ops.h: A pipe or a terminal ignores the offset."},
 	{CLOSE_ON_EXEC, always, "ops.h: New descriptors are close-on-exec."},
 	{REPEATS, wants_all,
 	 "ops.h: RINGPOOL_WAITALL repeats any short transfer, but never joins two messages."},
@@ -137,6 +146,8 @@ int64_t call_plainly(struct side *side)
 		const int64_t result =
 			side->differences & PEEKS_AT_ALL ? peek_at_all(side) : call_once(side);
 
+		if (result == -ECONNREFUSED && (side->differences & ENDS_IF_REFUSED))
+			side->remains[NEAR].end = 0;
 		if (result < 0 || !does(side->cell, MOVES))
 			return result;
 		side->transferred += (uint64_t)result;

@@ -223,6 +223,7 @@ enum difference {
 	WRONG_TYPE = 1 << 5,
 	TAKES_A_HELPER = 1 << 6,
 	CALLS_LATE = 1 << 7,
+	ENDS_IF_REFUSED = 1 << 8,
 };
 
 unsigned differences_of(const struct cell *cell);

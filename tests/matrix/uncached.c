@@ -6,6 +6,7 @@
 #include "harness.h"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 
 #define SIZE (64 * 1024)
 
@@ -33,6 +34,34 @@ TEST_RINGS(an_uncached_read_of_a_nonblocking_file_gives_the_bytes, pool)
 			require_eq(ringpool_run(pool, &job), SIZE);
 			require_eq(memcmp(received, written, SIZE), 0);
 		}
+	}
+	free(written);
+}
+
+/* The first try stops where the cache ends, in the middle of a segment. */
+TEST_RINGS(a_partly_cached_readv_is_not_short, pool)
+{
+	enum {
+		CACHED = 4096,
+		FIRST_SEGMENT = 6000
+	};
+	static char received[SIZE];
+	const struct iovec parts[] = {{received, FIRST_SEGMENT},
+				      {received + FIRST_SEGMENT, SIZE - FIRST_SEGMENT}};
+	struct ringpool_job job = {0};
+	char *const written = random_bytes(SIZE);
+	const int fd = scratch_file();
+
+	write_all(fd, written, SIZE);
+	require_eq(fdatasync(fd), 0);
+	for (int round = 0; round < 8; round++) {
+		require_eq(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED), 0);
+		require_eq(posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM), 0);
+		require_eq(pread(fd, received, CACHED, 0), CACHED);
+		memset(received, 0, SIZE);
+		ringpool_prep_readv(&job, fd, parts, LENGTH(parts), 0);
+		require_eq(ringpool_run(pool, &job), SIZE);
+		require_eq(memcmp(received, written, SIZE), 0);
 	}
 	free(written);
 }

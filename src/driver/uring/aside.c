@@ -1,5 +1,4 @@
 /* Attempts that are made beside the ring: by a helper, or at once. */
-#include "driver/call.h"
 #include "driver/uring/uring.h"
 
 static int32_t plain_call(const struct request *request, struct helper *helper)
@@ -39,9 +38,9 @@ void aside_destroy(struct aside *aside)
 {
 	if (!aside->helpers)
 		return;
-	helper_queue_await_left(&aside->quick);
-	helper_queue_await_left(&aside->disk);
-	helper_queue_await_left(&aside->peers);
+	helper_queue_await_unused(&aside->quick);
+	helper_queue_await_unused(&aside->disk);
+	helper_queue_await_unused(&aside->peers);
 }
 
 static void put_aside(struct aside *aside, struct request *request, enum way way)
@@ -65,7 +64,7 @@ void aside_settle(struct aside *aside, struct request *request, int32_t result)
 void aside_postpone(struct aside *aside, struct request *request)
 {
 	put_aside(aside, request, WAY_POSTPONED);
-	end_aside(aside, request, -ENOMEM);
+	end_aside(aside, request, -EAGAIN);
 }
 
 static struct helper_queue *queue_of(struct aside *aside, const struct request *request)
@@ -106,7 +105,7 @@ static void leave_to_helper(struct aside *aside, struct request *request, enum w
 	helper_queue_add(queue_of(aside, request), &one);
 }
 
-void aside_call(struct driver *driver, struct request *request, enum way way)
+void aside_call_plainly(struct driver *driver, struct request *request, enum way way)
 {
 	if (driver->aside.helpers)
 		leave_to_helper(&driver->aside, request, way);
@@ -115,7 +114,7 @@ void aside_call(struct driver *driver, struct request *request, enum way way)
 }
 
 /* A task has a ring and kernel threads to itself already. */
-void aside_wait(struct driver *driver, struct request *request, enum way way)
+void aside_call_cancellably(struct driver *driver, struct request *request, enum way way)
 {
 	if (driver->aside.helpers && !request_knows(request, LEARNED_NO_HELPER))
 		leave_to_helper(&driver->aside, request, way);

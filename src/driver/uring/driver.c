@@ -107,13 +107,13 @@ void driver_cancel(struct driver *driver, struct request *request)
 		aside_cancel(&driver->aside, request);
 }
 
-static ALWAYS_INLINE bool has_chores(const struct driver *driver)
+static ALWAYS_INLINE bool has_side_work(const struct driver *driver)
 {
 	return unlikely(driver->aside.count | driver->cancels.count);
 }
 
-/* Returns when to do them again at the latest. */
-NOINLINE static uint64_t do_chores(struct driver *driver)
+/* Hands calls to the helpers and queues cancels. Returns when to come back at the latest. */
+NOINLINE static uint64_t submit_side_work(struct driver *driver)
 {
 	const uint64_t next = aside_submit(&driver->aside);
 
@@ -127,23 +127,24 @@ ALWAYS_INLINE unsigned driver_backlog(const struct driver *driver)
 {
 	unsigned backlog = ring_backlog(&driver->ring);
 
-	if (has_chores(driver))
+	if (has_side_work(driver))
 		backlog += aside_backlog(&driver->aside) + !list_is_empty(&driver->cancels.wanted);
 	return backlog;
 }
 
 ALWAYS_INLINE bool driver_submit(struct driver *driver)
 {
-	if (has_chores(driver))
-		do_chores(driver);
+	if (has_side_work(driver))
+		submit_side_work(driver);
 	return ring_submit(&driver->ring);
 }
 
 void driver_sleep(struct driver *driver, uint64_t deadline, const struct sleep_condition *unless)
 {
-	if (has_chores(driver)) {
-		deadline = min_u64(deadline, do_chores(driver));
-		/* Look after the watch: a helper rings only for results that come after its end. */
+	if (has_side_work(driver)) {
+		deadline = min_u64(deadline, submit_side_work(driver));
+		/* A helper does not ring for each result while its queue is watched. The watch may
+		 * just have ended, so only now is it safe to look for results. */
 		if (driver_backlog(driver))
 			deadline = 0;
 	}
@@ -165,11 +166,11 @@ static bool found_no_thread(const struct op *op)
 }
 
 /* For errors that say nothing about the operation. REQUEST_DONE for any other. */
-NOINLINE static enum verdict after_mishap(struct request *request, int32_t err)
+NOINLINE static enum verdict after_transient_error(struct request *request, int32_t err)
 {
 	if (request->attempts.way == WAY_POSTPONED)
 		return retry_later(request);
-	if (err == NO_SIDE_RING)
+	if (err == CALL_NO_HELPER)
 		return request_learn(request, LEARNED_NO_HELPER);
 	if (err == -ECANCELED && request->attempts.cancelled)
 		return REQUEST_AGAIN;
@@ -195,7 +196,8 @@ static ALWAYS_INLINE void end_attempt(struct driver *driver, struct completion *
 {
 	struct request *const request = completion->request;
 	const struct family *const family = family_of(request);
-	enum verdict verdict = unlikely(result < 0) ? after_mishap(request, result) : REQUEST_DONE;
+	enum verdict verdict =
+		unlikely(result < 0) ? after_transient_error(request, result) : REQUEST_DONE;
 
 	if (unlikely(request->attempts.cancelled) && is_in_ring(request))
 		cancels_remove(&driver->cancels, request);

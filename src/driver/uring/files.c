@@ -1,21 +1,13 @@
 /* Opens, closes and syncs: calls that are quick or take very long, depending on what they meet. A
  * ring's few kernel threads are left to the quick ones. */
-#include "driver/call.h"
 #include "driver/uring/uring.h"
 
 #include <fcntl.h>
 
-static uint64_t open_flags(const struct op *op)
-{
-	if (op->name == OP_OPENAT)
-		return op->flags;
-	return op->path.how && op->path.how_size >= sizeof(*op->path.how) ? op->path.how->flags : 0;
-}
-
 /* The ring tries any other open with O_NONBLOCK. */
 static bool could_wait_for_peer(const struct request *request)
 {
-	const uint64_t flags = open_flags(&request->op);
+	const uint64_t flags = op_open_flags(&request->op);
 
 	return (request->offload || (flags & (O_CREAT | O_TRUNC))) &&
 	       !(flags & (O_NONBLOCK | O_EXCL | O_DIRECTORY | O_PATH));
@@ -23,10 +15,10 @@ static bool could_wait_for_peer(const struct request *request)
 
 void open_start(struct driver *driver, struct request *request)
 {
-	if (request_knows(request, LEARNED_MAY_WAIT))
-		aside_wait(driver, request, WAY_PEER_HELPER);
+	if (request_knows(request, LEARNED_WAITS_FOR_PEER))
+		aside_call_cancellably(driver, request, WAY_PEER_HELPER);
 	else if (could_wait_for_peer(request))
-		aside_call(driver, request, WAY_QUICK_HELPER);
+		aside_call_plainly(driver, request, WAY_QUICK_HELPER);
 	else
 		attempt_plainly(driver, request, usual_way(request));
 }
@@ -35,7 +27,8 @@ void open_start(struct driver *driver, struct request *request)
 enum verdict open_finish(struct driver *driver, struct request *request, int32_t *result)
 {
 	(void)driver;
-	return *result == CALL_WOULD_WAIT ? request_learn(request, LEARNED_MAY_WAIT) : REQUEST_DONE;
+	return *result == CALL_WOULD_WAIT ? request_learn(request, LEARNED_WAITS_FOR_PEER)
+					  : REQUEST_DONE;
 }
 
 /* False if it is no socket. */
@@ -65,7 +58,7 @@ static enum way way_to_close(struct driver *driver, const struct request *reques
 	const struct descriptor_facts facts = descriptor_examine(fd);
 
 	driver->closed_socket = facts.type == TYPE_SOCKET && way_to_close_socket(fd, &way);
-	if (facts.type == TYPE_TERMINAL || facts.type == TYPE_DEVICE)
+	if (is_device(facts.type))
 		return WAY_PEER_HELPER;
 	if (facts.type == TYPE_FILE && facts.size > MAX_INLINE &&
 	    (facts.nameless || descriptor_allows(fd, O_WRONLY)))
@@ -75,11 +68,13 @@ static enum way way_to_close(struct driver *driver, const struct request *reques
 
 void close_start(struct driver *driver, struct request *request)
 {
-	const enum way way = way_to_close(driver, request);
+	const enum way way = request_knows(request, LEARNED_NO_HELPER)
+				     ? WAY_RING
+				     : way_to_close(driver, request);
 
 	known_set_hint(&driver->known, request->op.fd, false);
 	if (way == WAY_PEER_HELPER || way == WAY_DISK_HELPER) {
-		aside_call(driver, request, way);
+		aside_call_plainly(driver, request, way);
 		return;
 	}
 	announce_close(request->op.fd);
@@ -88,5 +83,5 @@ void close_start(struct driver *driver, struct request *request)
 
 void sync_start(struct driver *driver, struct request *request)
 {
-	aside_call(driver, request, WAY_DISK_HELPER);
+	aside_call_plainly(driver, request, WAY_DISK_HELPER);
 }

@@ -3,8 +3,8 @@
  * - It takes no lock on a file's position, so two requests at offset -1 can use the same bytes. The
  *   system call does, so a helper makes that.
  * - It lets a terminal, and other devices, block the thread that submits.
- * - It wakes a kernel thread for each read on tmpfs or overlayfs, which do not offer RWF_NOWAIT.
- * One helper gets through many in that time.
+ * - It wakes a kernel thread for each read on tmpfs or overlayfs, which do not offer RWF_NOWAIT. A
+ *   helper takes many for one wake-up.
  * - Its kernel threads let go of a file a moment after the completion. Until then, a program that
  *   they have written cannot run.
  * - On Linux 6.1 it gives -EAGAIN for good on some files with O_NONBLOCK.
@@ -60,18 +60,12 @@ static ALWAYS_INLINE void try_then_wait(struct driver *driver, struct request *r
 		attempt_plainly(driver, request, WAY_RING);
 }
 
-/* Starts to wait instead, and returns false, if the call would only occupy a thread. */
-static bool is_ready_or_waits(struct driver *driver, struct request *request)
+/* Whether the call would only occupy a thread until the descriptor is ready. */
+static bool would_wait(const struct op *op)
 {
-	const struct op *const op = &request->op;
-
-	if (!size_if_valid(op) ||
-	    descriptor_is_ready(op->fd, op_is(op, OP_IN) ? POLLIN : POLLOUT) ||
-	    !descriptor_allows(op->fd, op_is(op, OP_IN) ? O_RDONLY : O_WRONLY))
-		return true;
-	request->attempts.waits = READINESS_OF_FD;
-	readiness_start(driver, request);
-	return false;
+	return size_if_valid(op) &&
+	       !descriptor_events(op->fd, op_is(op, OP_IN) ? POLLIN : POLLOUT) &&
+	       descriptor_allows(op->fd, op_is(op, OP_IN) ? O_RDONLY : O_WRONLY);
 }
 
 static void start_on_file(struct driver *driver, struct request *request)
@@ -87,20 +81,25 @@ static void start_on_file(struct driver *driver, struct request *request)
 
 	if (!in_order && !ring_is_slow && !request_knows(request, LEARNED_NO_WAITING))
 		attempt_plainly(driver, request, ring_way(request));
-	else if (!reads || file->facts.size || is_ready_or_waits(driver, request))
-		aside_call(driver, request, in_order ? WAY_IN_ORDER : WAY_QUICK_HELPER);
+	else if (reads && !file->facts.size && would_wait(op))
+		readiness_await(driver, request, READINESS_OF_FD);
+	else
+		aside_call_plainly(driver, request, in_order ? WAY_IN_ORDER : WAY_QUICK_HELPER);
 }
 
-/* Writes keep their order, and so one device that is stuck takes one helper. */
+/* Writes take turns, so that one device that is stuck takes one helper. */
 static void start_on_device(struct driver *driver, struct request *request)
 {
 	const struct descriptor *const device = request->descriptor;
 	const bool writes = op_is(&request->op, OP_OUT);
 
-	if (device->facts.type == TYPE_DEVICE && !request_knows(request, LEARNED_NO_TRYING))
+	if (device->facts.type == TYPE_DEVICE && !request->offload &&
+	    !request_knows(request, LEARNED_NO_TRYING))
 		try_then_wait(driver, request);
-	else if ((writes && device->has_queue) || is_ready_or_waits(driver, request))
-		aside_wait(driver, request, writes ? WAY_IN_ORDER : WAY_PEER_HELPER);
+	else if (!(writes && device->has_queue) && would_wait(&request->op))
+		readiness_await(driver, request, READINESS_OF_FD);
+	else
+		aside_call_cancellably(driver, request, writes ? WAY_IN_ORDER : WAY_PEER_HELPER);
 }
 
 NOINLINE static void start_by_type(struct driver *driver, struct request *request)
@@ -115,16 +114,18 @@ NOINLINE static void start_by_type(struct driver *driver, struct request *reques
 
 	if (type == TYPE_FILE)
 		start_on_file(driver, request);
-	else if (type == TYPE_TERMINAL || type == TYPE_DEVICE)
+	else if (is_device(type) && descriptor_blocks(request->op.fd))
 		start_on_device(driver, request);
 	else if (type == TYPE_SOCKET && suits_socket(&request->op))
 		push_as_socket(driver, request);
-	else /* a pipe or a socket moves no more at once than its buffer holds */
-		attempt_plainly(driver, request,
-				type == TYPE_OTHER ? ring_way(request) : usual_way(request));
+	else if (type == TYPE_PIPE || type == TYPE_SOCKET) /* its buffer bounds the copy */
+		attempt_plainly(driver, request, usual_way(request));
+	else
+		attempt_plainly(driver, request, ring_way(request));
 }
 
-static ALWAYS_INLINE bool may_try_unseen(const struct driver *driver, const struct request *request)
+static ALWAYS_INLINE bool can_try_unexamined(const struct driver *driver,
+					     const struct request *request)
 {
 	const struct op *const op = &request->op;
 	const struct descriptor *const descriptor = known_find(&driver->known, op->fd);
@@ -138,7 +139,7 @@ void read_write_start(struct driver *driver, struct request *request)
 {
 	if (known_hints_socket(&driver->known, request->op.fd) && suits_socket(&request->op))
 		push_as_socket(driver, request);
-	else if (may_try_unseen(driver, request))
+	else if (can_try_unexamined(driver, request))
 		try_then_wait(driver, request);
 	else
 		start_by_type(driver, request);
@@ -159,8 +160,9 @@ static ALWAYS_INLINE bool stopped_before_end_of_file(const struct request *reque
 }
 
 NOINLINE static enum verdict after_error(struct driver *driver, struct request *request,
-					 int32_t err)
+					 int32_t *result)
 {
+	const int32_t err = *result;
 	const enum way way = request->attempts.way;
 
 	if (way == WAY_TRY && err == -EOPNOTSUPP)
@@ -173,23 +175,24 @@ NOINLINE static enum verdict after_error(struct driver *driver, struct request *
 	}
 	if (err == -EAGAIN) {
 		request_learn(request, LEARNED_NO_WAITING);
-		return retry_when_ready(request, READINESS_OF_FD);
+		return retry_transfer(request, READINESS_OF_FD, result);
 	}
 	if (err == -ESPIPE && request->done && !request_knows(request, LEARNED_NO_OFFSET))
 		return request_learn(request, LEARNED_NO_OFFSET);
 	return REQUEST_DONE;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): a finish_fn */
 enum verdict read_write_finish(struct driver *driver, struct request *request, int32_t *result)
 {
 	if (unlikely(*result < 0))
-		return after_error(driver, request, *result);
+		return after_error(driver, request, result);
 
 	const enum verdict verdict = transfer_moved(request, (uint32_t)*result);
 
 	if (request->attempts.way == WAY_TRY && verdict == REQUEST_DONE && *result &&
-	    stopped_before_end_of_file(request))
+	    stopped_before_end_of_file(request)) {
+		request->done -= (uint32_t)*result; /* one call cannot go on inside a vector */
 		return request_learn(request, LEARNED_TRY_FAILS);
+	}
 	return verdict;
 }

@@ -36,6 +36,12 @@ void readiness_start(struct driver *driver, struct request *request)
 	attempt_push(driver, request, sqe, watches ? WAY_WATCH : WAY_POLL);
 }
 
+void readiness_await(struct driver *driver, struct request *request, enum readiness readiness)
+{
+	request->attempts.waits = (uint8_t)readiness;
+	readiness_start(driver, request);
+}
+
 void readiness_event(struct driver *driver, struct request *request, int32_t events)
 {
 	if (events > 0 && reported_events(request, events)) {
@@ -53,5 +59,14 @@ enum verdict readiness_finish(struct driver *driver, struct request *request, in
 	if (!*result)
 		return request_learn(request, LEARNED_FALSE_WAKE);
 	request->attempts.waits = READINESS_NONE;
-	return request->op.name == OP_POLL ? REQUEST_DONE : REQUEST_AGAIN;
+	if (request->op.name != OP_POLL)
+		return REQUEST_AGAIN;
+
+	/* The ring reports what a wake-up claimed, which for a shutdown may be an error. */
+	const int events =
+		*result & POLLERR ? descriptor_events(request->op.fd, (short)request->op.flags) : 0;
+
+	if (events)
+		*result = events;
+	return REQUEST_DONE;
 }

@@ -27,7 +27,7 @@ struct ring {
 	struct bell *bell;
 	unsigned enter_flags;
 	unsigned enters;
-	bool may_have_more; /* the kernel, to collect */
+	bool may_have_more; /* whether the kernel may hold completions that it has not flagged */
 	bool bell_armed;
 	bool valgrind;
 };

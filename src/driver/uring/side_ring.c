@@ -2,7 +2,10 @@
  *
  * A home's ring would make it on the home, or on one of the few kernel threads that quick calls
  * need too. And a plain system call can be interrupted only by a signal with a handler. So a helper
- * makes it through a ring of its own, where it can be cancelled. */
+ * makes it through a ring of its own, where it can be cancelled.
+ *
+ * Some kernels make the call on the helper itself, in spite of IOSQE_ASYNC. So this ring, unlike a
+ * home's, lets a completion interrupt its thread as a signal would, and the bell's poll is one. */
 #include "driver/uring/uring.h"
 
 #include <stdlib.h>
@@ -15,8 +18,8 @@ static void close_side_ring(void *ring)
 
 static struct ring *side_ring_of(struct helper *helper)
 {
-	if (helper->tool)
-		return helper->tool;
+	if (helper->driver_data)
+		return helper->driver_data;
 
 	struct ring *const ring = malloc(sizeof(*ring));
 
@@ -24,8 +27,8 @@ static struct ring *side_ring_of(struct helper *helper)
 		free(ring);
 		return NULL;
 	}
-	helper->tool = ring;
-	helper->put_away = close_side_ring;
+	helper->driver_data = ring;
+	helper->free_driver_data = close_side_ring;
 	return ring;
 }
 
@@ -35,7 +38,7 @@ int32_t side_ring_call(const struct request *request, struct helper *helper)
 	const uint64_t tag = (uintptr_t)request;
 
 	if (!ring || !ring_reserve(ring, 1))
-		return NO_SIDE_RING;
+		return CALL_NO_HELPER;
 
 	struct io_uring_sqe *const sqe = ring_entry(ring);
 	struct ring_event event;

@@ -33,7 +33,7 @@ ALWAYS_INLINE void socket_push_send(struct driver *driver, struct request *reque
 
 		if (rest.is_vector)
 			prepare_send_vector(driver, sqe, op->fd, &rest, flags);
-		else if (op->name == OP_SEND_ZC && !request_knows(request, LEARNED_TRY_FAILS))
+		else if (op->name == OP_SEND_ZC && !request_knows(request, LEARNED_NO_ZERO_COPY))
 			io_uring_prep_send_zc(sqe, op->fd, rest.bytes.iov_base, rest.bytes.iov_len,
 					      (int)flags, 0);
 		else
@@ -65,13 +65,12 @@ void socket_start(struct driver *driver, struct request *request)
 {
 	if (op_is(&request->op, OP_OUT))
 		socket_push_send(driver, request, usual_way(request));
-	else if (unlikely(request->op.name == OP_RECVMSG && request->done))
+	else if (unlikely(transfer_receives_itself(request)))
 		aside_settle(&driver->aside, request, transfer_receive_more(request));
 	else
 		push_receive(driver, request);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): a finish_fn */
 enum verdict socket_finish(struct driver *driver, struct request *request, int32_t *result)
 {
 	const struct op *const op = &request->op;
@@ -80,18 +79,20 @@ enum verdict socket_finish(struct driver *driver, struct request *request, int32
 	if (likely(*result >= 0))
 		return transfer_moved(request, (uint32_t)*result);
 	if (*result == -EAGAIN && !(op->flags & MSG_DONTWAIT))
-		return retry_when_ready(request, READINESS_OF_FD);
+		return retry_transfer(request, READINESS_OF_FD, result);
 	/* Zero copy needs the protocol's support, and memory that can be locked. */
 	if (op->name == OP_SEND_ZC && (*result == -EOPNOTSUPP || *result == -ENOMEM) &&
-	    !request_knows(request, LEARNED_TRY_FAILS))
-		return request_learn(request, LEARNED_TRY_FAILS);
+	    !request_knows(request, LEARNED_NO_ZERO_COPY))
+		return request_learn(request, LEARNED_NO_ZERO_COPY);
 	return REQUEST_DONE;
 }
 
-static bool connects_locally(const struct op *op)
+static bool connects_to_unix_listener(const struct op *op)
 {
 	return op->connect.len >= sizeof(sa_family_t) && op->connect.address &&
-	       op->connect.address->sa_family == AF_UNIX;
+	       op->connect.address->sa_family == AF_UNIX &&
+	       socket_option(op->fd, SO_DOMAIN) == AF_UNIX &&
+	       socket_option(op->fd, SO_TYPE) != SOCK_DGRAM;
 }
 
 /* Nothing can poll for room in a Unix listener's backlog, and the ring would wait on a kernel
@@ -100,9 +101,10 @@ static bool connects_locally(const struct op *op)
 void connect_start(struct driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
-	const int flags = connects_locally(op) ? fcntl(op->fd, F_GETFL) : O_NONBLOCK;
+	const bool tries = !request->offload && connects_to_unix_listener(op);
+	const int flags = tries ? fcntl(op->fd, F_GETFL) : 0;
 
-	if ((flags & O_NONBLOCK) || socket_option(op->fd, SO_DOMAIN) != AF_UNIX) {
+	if (!tries || (flags & O_NONBLOCK)) {
 		attempt_plainly(driver, request, usual_way(request));
 		return;
 	}
@@ -121,10 +123,5 @@ void connect_start(struct driver *driver, struct request *request)
 enum verdict accept_finish(struct driver *driver, struct request *request, int32_t *result)
 {
 	(void)driver;
-	if (*result != -EAGAIN)
-		return REQUEST_DONE;
-	if (!retry_is_futile(request))
-		return retry_when_ready(request, READINESS_OF_FD);
-	*result = -EINVAL;
-	return REQUEST_DONE;
+	return *result == -EAGAIN ? retry_accept(request, result) : REQUEST_DONE;
 }

@@ -1,121 +1,135 @@
-/* A splice always runs on a kernel thread, and keeps it for as long as it blocks. So it starts only
- * when both ends are ready, and asks for no more than a socket that blocks has room for. */
+/* A splice always runs on a kernel thread. For as long as it blocks, it keeps that thread and its
+ * pipe's lock, which a home that reads or writes the pipe would wait for. So it starts only when
+ * both ends are ready, and asks for no more than a socket that blocks has room for. */
 #include "driver/retry.h"
 #include "driver/transfer.h"
 #include "driver/uring/uring.h"
+#include "os/file.h"
 
 #include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
+#include <stdlib.h>
 
-static bool takes_offset(enum descriptor_type type, int64_t offset)
+struct end {
+	int fd;
+	int64_t offset;
+	enum descriptor_type type;
+};
+
+static struct end examine_end(int fd, int64_t offset)
 {
-	return offset == OWN_POSITION || (type != TYPE_PIPE && type != TYPE_SOCKET);
+	return (struct end){fd, offset, descriptor_examine(fd).type};
+}
+
+/* `access` is O_RDONLY or O_WRONLY. */
+static bool is_valid_end(const struct end *end, int access)
+{
+	if (end->type != TYPE_PIPE && end->type != TYPE_SOCKET)
+		return descriptor_allows(end->fd, access);
+	if (end->offset != OWN_POSITION)
+		return false;
+	return end->type == TYPE_PIPE ? descriptor_allows(end->fd, access)
+				      : !socket_option(end->fd, SO_ACCEPTCONN);
 }
 
 /* Bad arguments get their error at once, whether or not the ends are ready. */
-static bool may_wait(const struct driver *driver, struct request *request,
-		     enum descriptor_type sink)
+static bool is_valid_splice(struct request *request, const struct end *source,
+			    const struct end *sink)
 {
-	const struct op *const op = &request->op;
-
-	if (request_knows(request, LEARNED_MAY_WAIT))
-		return true;
-
-	const enum descriptor_type source =
-		sink == TYPE_PIPE && known_hints_socket(&driver->known, op->other_fd)
-			? TYPE_SOCKET
-			: descriptor_examine(op->other_fd).type;
-
-	if (!op->len || (source != TYPE_PIPE && sink != TYPE_PIPE) ||
-	    !takes_offset(source, op->source_offset) || !takes_offset(sink, op->offset) ||
-	    (source != TYPE_SOCKET && !descriptor_allows(op->other_fd, O_RDONLY)) ||
-	    (sink != TYPE_SOCKET && !descriptor_allows(op->fd, O_WRONLY)))
-		return false;
-	request_learn(request, LEARNED_MAY_WAIT);
-	return true;
+	if (!request_knows(request, LEARNED_VALID_SPLICE) && request->op.len &&
+	    (source->type == TYPE_PIPE || sink->type == TYPE_PIPE) &&
+	    is_valid_end(source, O_RDONLY) && is_valid_end(sink, O_WRONLY))
+		request_learn(request, LEARNED_VALID_SPLICE);
+	return request_knows(request, LEARNED_VALID_SPLICE);
 }
 
-/* A pipe that has lost its other end may decide the result alone, and finding out does not block.
- */
-static enum readiness missing_readiness(const struct request *request, enum descriptor_type sink)
+/* A file is always ready, and on FUSE a poll would wait for its server. */
+static int events_of(const struct end *end, short events)
 {
-	struct pollfd ends[] = {{.fd = request->op.other_fd, .events = POLLIN},
-				{.fd = request->op.fd, .events = POLLOUT}};
+	return end->type == TYPE_FILE ? events : descriptor_events(end->fd, events);
+}
 
-	if (poll(ends, ARRAY_SIZE(ends), 0) < 0)
+/* A pipe that has lost its other end may decide the result alone, and a try does not block. */
+static enum readiness missing_readiness(const struct request *request, const struct end *source,
+					const struct end *sink)
+{
+	const int input = events_of(source, POLLIN), room = events_of(sink, POLLOUT);
+	const bool is_broken = input == POLLHUP || (sink->type == TYPE_PIPE && (room & POLLERR));
+
+	if (is_broken && !request_knows(request, LEARNED_NEEDS_BOTH))
 		return READINESS_NONE;
-
-	const bool is_broken =
-		ends[0].revents == POLLHUP || (sink == TYPE_PIPE && (ends[1].revents & POLLERR));
-
-	if (is_broken && !request_knows(request, LEARNED_TRY_FAILS))
-		return READINESS_NONE;
-	if (!ends[0].revents)
+	if (!input)
 		return READINESS_OF_SOURCE;
-	return ends[1].revents ? READINESS_NONE : READINESS_OF_FD;
+	return room ? READINESS_NONE : READINESS_OF_FD;
 }
 
-/* Half of what its buffer has free, which leaves room for the kernel's overhead. 0 if it is no
- * socket. */
-static uint32_t socket_room(int fd)
+/* How many bytes that it has not sent a socket takes, whatever the size of its buffer. */
+static uint32_t unsent_limit(struct driver *driver, int fd)
+{
+	uint32_t own;
+	char text[16];
+
+	if (getsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &own, &(socklen_t){sizeof(own)}))
+		return UINT32_MAX;
+	if (own)
+		return own;
+	if (!driver->unsent_limit)
+		driver->unsent_limit =
+			file_read(text, sizeof(text), "/proc/sys/net/ipv4/tcp_notsent_lowat")
+				? (uint32_t)strtoul(text, NULL, 10)
+				: UINT32_MAX;
+	return driver->unsent_limit;
+}
+
+/* What a stream socket that polls as writable is sure to take, or 0 if that is not known. Only half
+ * of its free buffer counts, for the kernel's overhead, and poll promises half of the limit. */
+static uint32_t socket_room(struct driver *driver, int fd)
 {
 	uint32_t memory[SK_MEMINFO_VARS];
-	socklen_t len = sizeof(memory);
 
-	if (getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &len))
+	if (getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof(memory)}))
 		return 0;
 
 	const uint64_t used =
 		max_u64(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]);
+	const uint64_t room =
+		min_u64(sub_or_zero(memory[SK_MEMINFO_SNDBUF], used), unsent_limit(driver, fd));
 
-	return (uint32_t)max_u64(sub_or_zero(memory[SK_MEMINFO_SNDBUF], used) / 2, 1);
-}
-
-static enum descriptor_type examine_sink(struct driver *driver, int fd, uint32_t *room)
-{
-	*room = known_hints_socket(&driver->known, fd) ? socket_room(fd) : 0;
-	if (*room)
-		return TYPE_SOCKET;
-
-	const enum descriptor_type type = descriptor_examine(fd).type;
-
-	known_set_hint(&driver->known, fd, type == TYPE_SOCKET);
-	if (type == TYPE_SOCKET)
-		*room = socket_room(fd);
-	return type;
+	return (uint32_t)max_u64(room / 2, 1);
 }
 
 void splice_start(struct driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
-	uint32_t room;
-	const enum descriptor_type sink = examine_sink(driver, op->fd, &room);
-	const enum readiness missing = missing_readiness(request, sink);
+	const struct end source = examine_end(op->other_fd, op->source_offset);
+	const struct end sink = examine_end(op->fd, op->offset);
+	const enum readiness missing = missing_readiness(request, &source, &sink);
 
-	if (missing && may_wait(driver, request, sink)) {
-		request->attempts.waits = (uint8_t)missing;
-		readiness_start(driver, request);
+	if (missing && is_valid_splice(request, &source, &sink)) {
+		readiness_await(driver, request, missing);
 		return;
 	}
 
-	const bool clips = room && room < op->len - request->done && descriptor_blocks(op->fd) &&
-			   socket_option(op->fd, SO_TYPE) == SOCK_STREAM;
+	const bool clips = sink.type == TYPE_SOCKET && descriptor_blocks(sink.fd) &&
+			   !socket_has_messages(sink.fd);
+	const uint32_t room = clips ? socket_room(driver, sink.fd) : 0;
 
-	request->clipped_len = clips ? room : 0;
-	if (sink == TYPE_TERMINAL || sink == TYPE_DEVICE)
-		aside_wait(driver, request, WAY_PEER_HELPER);
+	request->clipped_len = room < op->len - request->done ? room : 0;
+	if (is_device(sink.type) && descriptor_blocks(sink.fd))
+		aside_call_cancellably(driver, request, WAY_PEER_HELPER);
 	else
 		attempt_plainly(driver, request, WAY_RING);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): a finish_fn */
 enum verdict splice_finish(struct driver *driver, struct request *request, int32_t *result)
 {
 	(void)driver;
 	if (*result == -EAGAIN) {
-		request_learn(request, LEARNED_TRY_FAILS);
-		return retry_when_ready(request,
-					READINESS_NONE); /* the next start sees for which */
+		request_learn(request, LEARNED_NEEDS_BOTH);
+		/* The next start finds out which end to wait for. */
+		return retry_transfer(request, READINESS_NONE, result);
 	}
 	if (*result < 0)
 		return REQUEST_DONE;
@@ -124,7 +138,8 @@ enum verdict splice_finish(struct driver *driver, struct request *request, int32
 	const bool was_clipped = *result && (uint32_t)*result == request->clipped_len;
 
 	/* splice(2) would have gone on until the pipe was empty. */
-	if (verdict == REQUEST_DONE && was_clipped && socket_unread(request->op.other_fd))
+	if (verdict == REQUEST_DONE && was_clipped &&
+	    (descriptor_events(request->op.other_fd, POLLIN) & POLLIN))
 		return REQUEST_AGAIN;
 	return verdict;
 }

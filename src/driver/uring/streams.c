@@ -53,7 +53,7 @@ static int learn_socket_type(struct request *request)
 		return type;
 	request_learn(request, type == SOCK_STREAM ? LEARNED_BYTE_STREAM : LEARNED_MESSAGES);
 	if (type != SOCK_STREAM || socket_option(request->op.fd, SO_DOMAIN) == AF_UNIX)
-		request_learn(request, LEARNED_TRY_FAILS);
+		request_learn(request, LEARNED_NO_MULTISHOT);
 	return 0;
 }
 
@@ -66,12 +66,7 @@ static bool is_end_of_file(const struct request *request)
 
 static enum verdict after_stream_error(struct request *request, int32_t *result)
 {
-	if (*result != -EAGAIN)
-		return REQUEST_DONE;
-	if (!retry_is_futile(request))
-		return retry_when_ready(request, READINESS_OF_FD);
-	*result = 0;
-	return REQUEST_DONE;
+	return *result == -EAGAIN ? retry_transfer(request, READINESS_OF_FD, result) : REQUEST_DONE;
 }
 
 /* ---- Bytes ---- */
@@ -99,7 +94,7 @@ void recv_stream_start(struct driver *driver, struct request *request)
 	}
 
 	const bool once =
-		driver->lacks_multishot_limit || request_knows(request, LEARNED_TRY_FAILS);
+		driver->lacks_multishot_limit || request_knows(request, LEARNED_NO_MULTISHOT);
 	struct io_uring_sqe *const sqe = attempt_entry(driver);
 
 	if (once) {
@@ -145,8 +140,7 @@ enum verdict recv_stream_finish(struct driver *driver, struct request *request, 
 	return after_stream_error(request, result);
 }
 
-/* ---- Datagrams: one at a time. Each is a try, so that a socket that waits holds no buffer. ----
- */
+/* ---- Datagrams: one try at a time, so that a socket that waits holds no buffer ---- */
 
 static struct item *take_datagram_item(struct driver *driver)
 {
@@ -188,7 +182,8 @@ void datagram_stream_start(struct driver *driver, struct request *request)
 	attempt_push(driver, request, sqe, WAY_RING);
 }
 
-/* Of the sockets that take messages, only a connection gives 0 for its end to a try. */
+/* On a seqpacket socket, 0 may be the end. On a datagram socket it is an empty message: a try finds
+ * the end of that as -EAGAIN. */
 void datagram_stream_event(struct driver *driver, const struct ring_event *event,
 			   struct completion *completion)
 {

@@ -4,8 +4,8 @@
  * thousands in each, that is a cache miss for every step. (Its bulk cancels are worse: they start
  * over after each match.) But requests tend to be cancelled in about the order of their start. So a
  * tag is chosen to put a run of consecutive requests in one chain, which then stays in the cache.
- * If a kernel hashes otherwise, only that gain is lost. The benchmark's rows `receives-` show it.
- */
+ * If a kernel hashes otherwise, only that gain is lost. The benchmark's `receives-` rows
+ * show the gain. */
 #pragma once
 
 #include "driver/request.h"
@@ -19,8 +19,8 @@
 
 static_assert(TAG_HASH * TAG_UNHASH == 1, "a tag must lead back to its request");
 
-/* The lowest bit says that the top bits are a bucket. Some machines keep marks of their own there.
- */
+/* The bucket replaces the address's top bits, and the lowest bit says so. An address whose top bits
+ * are in use, as with memory tagging, stays as it is. */
 static inline uint64_t tag_of(const struct request *request)
 {
 	const uint64_t address = (uintptr_t)request;

@@ -5,6 +5,7 @@
  * right in the file of the family that it concerns. */
 #pragma once
 
+#include "driver/call.h"
 #include "driver/known.h"
 #include "driver/uring/ring.h"
 #include "driver/uring/tag.h"
@@ -59,8 +60,9 @@ struct driver {
 	struct cancels cancels;
 	struct aside aside;
 
-	bool lacks_multishot_limit; /* the kernel, before Linux 6.17 */
-	bool closed_socket;         /* last time */
+	bool lacks_multishot_limit; /* true before Linux 6.17, once a stream has tried it */
+	bool closed_socket;         /* whether its last close was of a socket */
+	uint32_t unsent_limit;      /* net.ipv4.tcp_notsent_lowat, or 0 until a splice needs it */
 	struct buffers *buffers;    /* from the first receive stream on */
 	struct item *spare_datagram;
 	struct known known;
@@ -86,7 +88,7 @@ static ALWAYS_INLINE void attempt_push(struct driver *driver, struct request *re
 	request->attempts.way = (uint8_t)way;
 	request->attempts.pending = 1;
 	io_uring_sqe_set_data64(sqe, tag_of(request));
-	if (way == WAY_KERNEL_THREAD)
+	if (way == WAY_KERNEL_THREAD || (way == WAY_SOCKET && unlikely(request->offload)))
 		sqe->flags |= IOSQE_ASYNC;
 }
 
@@ -132,17 +134,20 @@ void cancels_send(struct cancels *cancels, struct ring *ring) SYMBOL(cancels_sen
 void aside_init(struct aside *aside, struct helpers *helpers, struct bell *bell) SYMBOL(aside_init);
 void aside_destroy(struct aside *aside) SYMBOL(aside_destroy);
 
-/* Ends the attempt with a result that the caller has, or for a rest. */
+/* Ends the attempt with a result that the caller has already. */
 void aside_settle(struct aside *aside, struct request *request, int32_t result)
 	SYMBOL(aside_settle);
+
+/* Ends the attempt before it began, so that the request rests and starts again. */
 void aside_postpone(struct aside *aside, struct request *request) SYMBOL(aside_postpone);
 
 /* Has a helper make the plain system call, which nothing interrupts. */
-void aside_call(struct driver *driver, struct request *request, enum way way) SYMBOL(aside_call);
+void aside_call_plainly(struct driver *driver, struct request *request, enum way way)
+	SYMBOL(aside_call_plainly);
 
-/* Has a helper sit out a call that only a peer or a cancel ends. WAY_PEER_HELPER or WAY_IN_ORDER.
- */
-void aside_wait(struct driver *driver, struct request *request, enum way way) SYMBOL(aside_wait);
+/* Has a helper make a call that only a peer or a cancel ends: WAY_PEER_HELPER or WAY_IN_ORDER. */
+void aside_call_cancellably(struct driver *driver, struct request *request, enum way way)
+	SYMBOL(aside_call_cancellably);
 
 void aside_cancel(struct aside *aside, struct request *request) SYMBOL(aside_cancel);
 unsigned aside_backlog(const struct aside *aside) SYMBOL(aside_backlog);
@@ -153,9 +158,6 @@ uint64_t aside_submit(struct aside *aside) SYMBOL(aside_submit);
 /* Takes a request that has its `result`, or NULL. */
 struct request *aside_reap(struct aside *aside) SYMBOL(aside_reap);
 
-/* No errno: the helper could not open a ring. */
-#define NO_SIDE_RING (INT32_MIN + 1)
-
 helper_call_fn side_ring_call SYMBOL(side_ring_call);
 
 /* ---- The families ---- */
@@ -164,6 +166,8 @@ typedef void start_fn(struct driver *driver, struct request *request);
 typedef enum verdict finish_fn(struct driver *driver, struct request *request, int32_t *result);
 
 start_fn readiness_start SYMBOL(readiness_start);
+void readiness_await(struct driver *driver, struct request *request, enum readiness readiness)
+	SYMBOL(readiness_await);
 finish_fn readiness_finish SYMBOL(readiness_finish);
 void readiness_event(struct driver *driver, struct request *request, int32_t events)
 	SYMBOL(readiness_event);
