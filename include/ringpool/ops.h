@@ -12,8 +12,8 @@
  *
  * A write to a pipe or a socket may be short, as with O_NONBLOCK. RINGPOOL_WAITALL repeats any
  * short transfer, but never joins two messages. With MSG_PEEK it waits until all the bytes are
- * there. Before Linux 6.4, a write that partly fits into a pipe without O_NONBLOCK waits for the
- * rest on a kernel thread.
+ * there. On older kernels, such as 6.1, a write that partly fits into a pipe without O_NONBLOCK
+ * waits for the rest on a kernel thread.
  *
  * An offset of -1 means the descriptor's own position. On a file, such jobs never overlap each
  * other or another thread's read(2) or write(2), though they may run in any order. They cost more

@@ -104,6 +104,9 @@ RINGPOOL_API int ringpool_stream_set_timeout(struct ringpool_job *stream, uint64
  * when the calling callback has returned, unless that makes it busy again. Items still arrive, and
  * end of file, a cancel, a close or ringpool_shutdown_now() still end it.
  *
+ * So a client that keeps sending requests can hold off a shutdown. Pause the stream during a reply,
+ * and give ringpool_destroy() a grace period.
+ *
  * Call it from a callback at the stream's home. Returns as ringpool_stream_pause().
  */
 RINGPOOL_API int ringpool_stream_set_busy(struct ringpool_job *stream, bool busy);

@@ -142,7 +142,7 @@ static void check_waiting(struct batch *batch)
 		return;
 	}
 	for_each_cell (cell, batch)
-		if ((cell->plain.differences & TAKES_A_HELPER) && !has_ended(cell))
+		if ((cell->plain.differences & TAKES_A_THREAD) && !has_ended(cell))
 			threads_allowed += 2; /* the helper, and the kernel thread of its ring */
 
 	const uint64_t start = now_ns();

@@ -5,6 +5,7 @@
 #include "matrix.h"
 
 #include <sys/epoll.h>
+#include <sys/uio.h>
 
 static bool is(const struct cell *cell, unsigned traits)
 {
@@ -66,6 +67,26 @@ static bool overfills_blocking_terminal(const struct cell *cell)
 	return is(cell, TERMINAL) && !cell->nonblocking && cell->state->then[0] == PEER_READS_ALL;
 }
 
+static bool refuses_nowait(const struct kind *kind)
+{
+	struct fixture fixture = {kind, .needs = ROOM, .near = -1, .far = -1};
+	const struct iovec byte = {(void *)payload(), 1};
+
+	require(kind->open(&fixture));
+
+	const bool refuses =
+		pwritev2(fixture.near, &byte, 1, -1, RWF_NOWAIT) < 0 && errno == EOPNOTSUPP;
+
+	fixture_close(&fixture);
+	return refuses;
+}
+
+static bool overfills_old_blocking_pipe(const struct cell *cell)
+{
+	return is(cell, PIPE) && !does(cell, SPLICES) && !cell->nonblocking &&
+	       cell->state->then[0] == PEER_READS_ALL && refuses_nowait(cell->kind);
+}
+
 /* The kernel tells a call that was waiting one thing, and a call that comes afterwards another. */
 static bool sees_peer_go(const struct cell *cell)
 {
@@ -92,8 +113,11 @@ static const struct {
 	{PEEKS_AT_ALL, peeks_at_all,
 	 "ops.h: With MSG_PEEK it waits until all the bytes are there."},
 	{WRONG_TYPE, wants_datagrams_of_stream, "stream.h: A stream socket gives -EPROTOTYPE."},
-	{TAKES_A_HELPER, overfills_blocking_terminal,
+	{TAKES_A_THREAD, overfills_blocking_terminal,
 	 "ops.h: A call that would hold up a home is made by one of the pool's helper threads."},
+	{TAKES_A_THREAD, overfills_old_blocking_pipe,
+	 "ops.h: On older kernels, such as 6.1, a write that partly fits into a pipe without "
+	 "O_NONBLOCK waits for the rest on a kernel thread."},
 };
 
 unsigned differences_of(const struct cell *cell)

@@ -221,7 +221,7 @@ enum difference {
 	REPEATS = 1 << 3,
 	PEEKS_AT_ALL = 1 << 4,
 	WRONG_TYPE = 1 << 5,
-	TAKES_A_HELPER = 1 << 6,
+	TAKES_A_THREAD = 1 << 6,
 	CALLS_LATE = 1 << 7,
 	ENDS_IF_REFUSED = 1 << 8,
 };

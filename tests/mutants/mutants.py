@@ -80,6 +80,39 @@ RINGS = [
     ),
 ]
 
+IO = [
+    Mutant(
+        "position-left-to-the-ring",
+        "file_position",
+        Edit("src/driver/uring/read_write.c", "in_order = op->offset == OWN_POSITION ||", "in_order ="),
+    ),
+    Mutant(
+        "short-try-goes-on-inside-a-vector",
+        "uncached",
+        Edit("src/driver/uring/read_write.c", "request->done -= (uint32_t)*result;", ""),
+    ),
+    Mutant(
+        "messages-joined",
+        "matrix",
+        Edit("src/driver/transfer.c", "if (socket_has_messages(op_source(op)))", "if (false)"),
+    ),
+    Mutant(
+        "splice-asks-for-more-than-fits",
+        "splice",
+        Edit("src/driver/uring/splice.c", "clips ? socket_room(driver, sink.fd) : 0", "clips ? !socket_room(driver, sink.fd) : 0"),
+    ),
+    Mutant(
+        "stuck-helpers-still-count",
+        "helpers",
+        Edit("src/driver/helper_queue.c", "if (has_calls && !queue->moved)", "if (false)"),
+    ),
+    Mutant(
+        "helper-not-interrupted",
+        "opens",
+        Edit("src/driver/helper_queue.c", "atomic_store(&request->interrupted, true);", ""),
+    ),
+]
+
 JOBS = [
     Mutant(
         "ends-while-pinned",
@@ -290,4 +323,4 @@ LIFE = [
     ),
 ]
 
-MUTANTS = RINGS + JOBS + RUN_QUEUE + PLACES + LIFE
+MUTANTS = RINGS + IO + JOBS + RUN_QUEUE + PLACES + LIFE
