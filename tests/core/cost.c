@@ -475,11 +475,8 @@ TEST_EACH(tasks_that_block_all_start_beside_tasks_that_compute, one_for_each_cpu
 {
 	const int blocking = SANITIZED ? 100 : 3000;
 	struct ringpool_options options = default_options();
-	struct rlimit descriptors;
 
-	require_eq(getrlimit(RLIMIT_NOFILE, &descriptors), 0);
-	descriptors.rlim_cur = descriptors.rlim_max;
-	require_eq(setrlimit(RLIMIT_NOFILE, &descriptors), 0);
+	raise_descriptor_limit();
 	pin_process(some_cpus(2));
 
 	const int computers = one_for_each_cpu ? (int)usable_cpus() : 1;

@@ -5,7 +5,7 @@
 
 static struct ringpool_job job;
 
-static int udp_socket(struct ringpool *pool, struct sockaddr_in *address)
+static int pool_made_socket(struct ringpool *pool, struct sockaddr_in *address)
 {
 	socklen_t size = sizeof(*address);
 
@@ -58,8 +58,8 @@ TEST_RINGS(datagrams_keep_their_bounds_and_their_sender, pool)
 {
 	struct sockaddr_in from, to;
 	struct sockaddr_storage seen = {0};
-	const int sender = udp_socket(pool, &from);
-	const int receiver = udp_socket(pool, &to);
+	const int sender = pool_made_socket(pool, &from);
+	const int receiver = pool_made_socket(pool, &to);
 	char text[16] = "";
 	struct iovec parts[] = {{"data", 4}, {"gram", 4}};
 	struct iovec space = {text, sizeof(text)};

@@ -1,8 +1,6 @@
 /* RINGPOOL_WAITALL: a short transfer is repeated until done, end of file or an error. */
 #include "harness.h"
 
-#include <sys/ioctl.h>
-
 /* Far more than a pipe or a socket holds. */
 enum {
 	SIZE = 3 * 1000 * 1000,
@@ -71,14 +69,6 @@ TEST_EACH(a_large_transfer_arrives_whole_and_in_order, i, 2 * FORMS)
 	require_uncut(in, received);
 	pool_finish(pool);
 	free(sent);
-}
-
-static int unread_bytes(int fd)
-{
-	int count = -1;
-
-	require_eq(ioctl(fd, FIONREAD, &count), 0);
-	return count;
 }
 
 TEST(a_vector_is_resumed_at_every_possible_byte)

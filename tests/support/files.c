@@ -4,6 +4,9 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <termios.h>
 
 struct pair pipe_pair(void)
 {
@@ -13,25 +16,55 @@ struct pair pipe_pair(void)
 	return (struct pair){fds[0], fds[1]};
 }
 
-struct pair socket_pair(void)
+struct pair unix_pair(int type)
 {
 	int fds[2];
 
-	require_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds), 0);
+	require_eq(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, fds), 0);
 	return (struct pair){fds[0], fds[1]};
 }
 
-int tcp_listener(struct sockaddr_in *address)
+struct pair socket_pair(void)
 {
-	const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	return unix_pair(SOCK_STREAM);
+}
+
+struct pair terminal_pair(void)
+{
+	const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+	const int master = posix_openpt(flags);
+	struct termios mode;
+
+	if (master < 0)
+		return (struct pair){-1, -1};
+	require_eq(unlockpt(master), 0);
+
+	const int terminal = ioctl(master, TIOCGPTPEER, flags);
+
+	require_eq(tcgetattr(terminal, &mode), 0);
+	cfmakeraw(&mode);
+	require_eq(tcsetattr(terminal, TCSANOW, &mode), 0);
+	return (struct pair){terminal, master};
+}
+
+static int loopback_socket(int type, struct sockaddr_in *address)
+{
+	const int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
 	socklen_t size = sizeof(*address);
 
 	*address = (struct sockaddr_in){.sin_family = AF_INET};
 	address->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
 	require(fd >= 0);
 	require_eq(bind(fd, (struct sockaddr *)address, size), 0);
-	require_eq(listen(fd, SOMAXCONN), 0);
 	require_eq(getsockname(fd, (struct sockaddr *)address, &size), 0);
+	return fd;
+}
+
+int tcp_listener(struct sockaddr_in *address)
+{
+	const int fd = loopback_socket(SOCK_STREAM, address);
+
+	require_eq(listen(fd, SOMAXCONN), 0);
 	return fd;
 }
 
@@ -56,6 +89,21 @@ struct pair tcp_pair(void)
 	return (struct pair){server, client};
 }
 
+int udp_socket(struct sockaddr_in *address)
+{
+	return loopback_socket(SOCK_DGRAM, address);
+}
+
+struct pair udp_pair(void)
+{
+	struct sockaddr_in near, far;
+	const struct pair pair = {udp_socket(&near), udp_socket(&far)};
+
+	require_eq(connect(pair.near, (struct sockaddr *)&far, sizeof(far)), 0);
+	require_eq(connect(pair.far, (struct sockaddr *)&near, sizeof(near)), 0);
+	return pair;
+}
+
 void tcp_reset(int fd)
 {
 	const struct linger abrupt = {.l_onoff = 1};
@@ -71,6 +119,15 @@ int scratch_file(void)
 
 	require(fd >= 0);
 	require_eq(unlink(path), 0);
+	return fd;
+}
+
+int memory_file(void)
+{
+	const int fd = memfd_create("ringpool", MFD_CLOEXEC);
+
+	require(fd >= 0);
+	require_eq(fchmod(fd, 0600), 0); /* It is born executable. */
 	return fd;
 }
 
@@ -116,6 +173,38 @@ void read_all(int fd, void *data, size_t size)
 		require(moved > 0);
 		done += (size_t)moved;
 	}
+}
+
+size_t fill_up(int fd)
+{
+	static const char zeros[16384];
+	const int flags = fcntl(fd, F_GETFL);
+	size_t size = 0;
+
+	require_eq(fcntl(fd, F_SETFL, flags | O_NONBLOCK), 0);
+	for (ssize_t moved; (moved = write(fd, zeros, sizeof(zeros))) > 0;)
+		size += (size_t)moved;
+	require_eq(errno, EAGAIN);
+	require_eq(fcntl(fd, F_SETFL, flags), 0);
+	return size;
+}
+
+void skip_bytes(int fd, size_t size)
+{
+	char bytes[16384];
+
+	for (size_t part; size; size -= part) {
+		part = size < sizeof(bytes) ? size : sizeof(bytes);
+		read_all(fd, bytes, part);
+	}
+}
+
+int unread_bytes(int fd)
+{
+	int count = -1;
+
+	require_eq(ioctl(fd, FIONREAD, &count), 0);
+	return count;
 }
 
 const char *file_text(int fd)

@@ -193,6 +193,9 @@ void in_callback(struct ringpool *pool, uint32_t home, void (*fn)(struct ringpoo
 /* Returns once `home` has dealt with every job and completion that it had before the call. */
 void home_barrier(struct ringpool *pool, uint32_t home);
 
+/* Returns once home 1 has seen `ns` pass, and so has fired every timer that was due by then. */
+void home_sleep(struct ringpool *pool, uint64_t ns);
+
 /* A thread that submits `job` as a future, for submits that may wait. */
 struct submitter {
 	struct ringpool_job job;
@@ -216,11 +219,19 @@ struct pair {
 
 struct pair pipe_pair(void);
 struct pair socket_pair(void);
+struct pair unix_pair(int type);
+
+/* A terminal in raw mode, and at `far` its master. Both are -1 on a system that has none. */
+struct pair terminal_pair(void);
 
 /* Listens on loopback, and says where. */
 int tcp_listener(struct sockaddr_in *address);
 int tcp_client(const struct sockaddr_in *address);
 struct pair tcp_pair(void);
+
+/* Binds on loopback, and says where. */
+int udp_socket(struct sockaddr_in *address);
+struct pair udp_pair(void);
 
 /* Closes a connection so that its peer gets a reset. */
 void tcp_reset(int fd);
@@ -228,11 +239,19 @@ void tcp_reset(int fd);
 /* An empty file without a name. */
 int scratch_file(void);
 
+/* The same on tmpfs, wherever the others are. */
+int memory_file(void);
+
 /* An empty directory, which is removed with its contents when the process exits. */
 int scratch_dir(void);
 
 void write_all(int fd, const void *data, size_t size);
 void read_all(int fd, void *data, size_t size);
+
+/* Writes zeros until the next write would wait, and returns how many. */
+size_t fill_up(int fd);
+void skip_bytes(int fd, size_t size);
+int unread_bytes(int fd);
 
 /* Returns a file's first 64 KiB as a string, which lasts until the next call. */
 const char *file_text(int fd);
@@ -273,12 +292,19 @@ int open_descriptors(void);
 void forbid_descriptors(void);
 void allow_descriptors(void);
 
+/* Raises the limit as far as it goes, and returns it. */
+int raise_descriptor_limit(void);
+
 /* Becomes a user whom limits bind, for good. */
 void drop_privileges(void);
 
 /* Counts the threads whose names start with `prefix`, or sums a field of their /proc status. */
 int threads_named(const char *prefix);
 long threads_status_sum(const char *prefix, const char *field);
+
+/* The helpers of a pool with the default name, and the kernel's threads for all rings. */
+int helper_threads(void);
+int kernel_threads(void);
 
 /* Whether one of those threads is asleep. */
 bool thread_sleeps(const char *prefix);

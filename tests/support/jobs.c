@@ -128,6 +128,16 @@ void home_barrier(struct ringpool *pool, uint32_t home)
 	}
 }
 
+void home_sleep(struct ringpool *pool, uint64_t ns)
+{
+	struct ringpool_job job = {0};
+
+	ringpool_prep_sleep(&job, ns);
+	require_eq(ringpool_submit_to(pool, 1, &job, NULL), 0);
+	require_end(&job, RINGPOOL_RAN, 0);
+	home_barrier(pool, 1);
+}
+
 static void *submit_once(void *arg)
 {
 	struct submitter *submitter = arg;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <grp.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -33,6 +34,16 @@ void forbid_descriptors(void)
 void allow_descriptors(void)
 {
 	require_eq(setrlimit(RLIMIT_NOFILE, &usual_limit), 0);
+}
+
+int raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	require_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	limit.rlim_cur = limit.rlim_max;
+	require_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+	return limit.rlim_cur < INT_MAX ? (int)limit.rlim_cur : INT_MAX;
 }
 
 /* Returns false if the thread has gone, or has another name. */
@@ -73,6 +84,16 @@ long threads_status_sum(const char *prefix, const char *field)
 int threads_named(const char *prefix)
 {
 	return (int)threads_status_sum(prefix, NULL);
+}
+
+int helper_threads(void)
+{
+	return threads_named("ringpool-help");
+}
+
+int kernel_threads(void)
+{
+	return threads_named("iou-wrk");
 }
 
 bool thread_sleeps(const char *prefix)
