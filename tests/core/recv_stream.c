@@ -350,3 +350,60 @@ TEST(only_a_live_stream_can_be_paused_and_only_at_its_home)
 	require_eq(ringpool_cancel(&stream.job), 0);
 	pool_finish(pool);
 }
+
+/* ---- Sockets that carry messages ---- */
+
+enum {
+	MESSAGE_SOCKETS = 3
+};
+
+static struct pair message_pair(int kind)
+{
+	return kind ? unix_pair(kind == 1 ? SOCK_DGRAM : SOCK_SEQPACKET) : udp_pair();
+}
+
+TEST_EACH(a_message_that_no_buffer_can_hold_ends_it, variant, 4 * MESSAGE_SOCKETS)
+{
+	struct ringpool *pool = start(message_pair(variant / 4), check_item);
+	const bool paused = variant & 1;
+
+	if (paused)
+		in_callback(pool, 1, pause_stream);
+	write_all(ends.far, expected, RINGPOOL_BUFFER_SIZE);
+	write_all(ends.far, expected + RINGPOOL_BUFFER_SIZE,
+		  variant & 2 ? 20000 : RINGPOOL_BUFFER_SIZE + 1);
+	home_barrier(pool, 1);
+	if (paused)
+		in_callback(pool, 1, resume_stream);
+	finish(pool, RINGPOOL_RAN, -EMSGSIZE, RINGPOOL_BUFFER_SIZE);
+}
+
+TEST_EACH(an_empty_message_is_no_end_of_file, kind, MESSAGE_SOCKETS)
+{
+	struct ringpool *pool = start(message_pair(kind), check_item);
+
+	for (size_t sent = 0; sent < 3; sent++) {
+		for (size_t empty = 0; empty <= sent; empty++)
+			require_eq(send(ends.far, "", 0, 0), 0);
+		write_all(ends.far, expected + sent, 1);
+		AWAIT(received == sent + 1 || stream.calls);
+	}
+	require_eq(ringpool_cancel(&stream.job), 0);
+	finish(pool, RINGPOOL_CANCELLED, -ECANCELED, 3);
+}
+
+static void send_around_an_empty_message_and_close(struct ringpool *pool UNUSED)
+{
+	write_all(ends.far, expected, 1);
+	require_eq(send(ends.far, "", 0, 0), 0);
+	write_all(ends.far, expected + 1, 1);
+	close(ends.far);
+}
+
+TEST(an_empty_message_from_a_peer_that_has_gone_hides_none_behind_it)
+{
+	struct ringpool *pool = start(unix_pair(SOCK_SEQPACKET), check_item);
+
+	in_callback(pool, 1, send_around_an_empty_message_and_close);
+	finish(pool, RINGPOOL_RAN, 0, 2);
+}
