@@ -12,10 +12,13 @@ core_suites = [
   'exactly_once',
   'faults',
   'file_ops',
+  'file_position',
+  'file_release',
   'good_guest',
   'groups',
   'growth',
   'hands_off',
+  'helpers',
   'homes',
   'hooks',
   'hosts',
@@ -42,6 +45,7 @@ core_suites = [
   'sequences',
   'shutdown',
   'sizing',
+  'slow_io',
   'slow_things',
   'socket_ops',
   'splice',
@@ -68,7 +72,7 @@ if check.found()
   core_tests = executable(
     'core-tests',
     core_test_sources,
-    dependencies: [harness_dep, faults_dep],
+    dependencies: [harness_dep, faults_dep, held_calls_dep],
   )
   foreach name : core_suites
     test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'core', timeout: 120)

@@ -47,3 +47,9 @@ faults_dep = declare_dependency(
   link_args: wrap_args,
   dependencies: liburing,
 )
+
+held_args = []
+foreach name : ['fsync', 'fdatasync', 'fallocate64', 'preadv64v2', 'pwritev64v2', 'close']
+  held_args += '-Wl,--wrap=' + name
+endforeach
+held_calls_dep = declare_dependency(sources: files('held_calls.c'), link_args: held_args)
