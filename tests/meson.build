@@ -36,6 +36,7 @@ core_suites = [
   'order',
   'policies',
   'profiling',
+  'quiet_waits',
   'raw_sqe',
   'reconfigure',
   'recv_stream',
@@ -50,10 +51,13 @@ core_suites = [
   'socket_ops',
   'splice',
   'statistics',
+  'stop_signals',
   'stream_bounds',
   'submit_many',
   'tasks',
+  'turns',
   'waitall',
+  'waitall_messages',
   'zero_copy',
 ]
 
@@ -64,7 +68,7 @@ check = dependency('check', version: '>= 0.13', required: get_option('tests'))
 if check.found()
   subdir('support')
 
-  core_test_sources = files('core/cost.c', 'core/cycles.c')
+  core_test_sources = files('core/cost.c', 'core/cycles.c', 'core/io_cost.c')
   foreach name : core_suites
     core_test_sources += files('core' / name + '.c')
   endforeach
@@ -86,7 +90,9 @@ if check.found()
     suite: 'stress',
     timeout: 180,
   )
-  test('cost', core_tests, env: {'CK_RUN_SUITE': 'cost'}, suite: 'stress', timeout: 300)
+  foreach name : ['cost', 'io_cost']
+    test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'stress', timeout: 300)
+  endforeach
 
   # Programs of their own: one has much thread-local data, and the other is partly C++.
   thread_locals = executable('thread-locals', 'core/thread_locals.c', dependencies: harness_dep)

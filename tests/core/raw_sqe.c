@@ -3,7 +3,10 @@
 
 #include <ringpool/uring.h>
 
+#include <fcntl.h>
 #include <liburing.h>
+#include <signal.h>
+#include <sys/resource.h>
 
 static struct ringpool_job job;
 static struct io_uring_sqe sqe;
@@ -91,4 +94,90 @@ TEST_RINGS(what_a_job_cannot_carry_is_refused, pool)
 	ringpool_prep_sqe(&job, &sqe);
 	require_eq(ringpool_run(pool, &job), -EINVAL);
 	require_eq(job.outcome, RINGPOOL_RAN);
+}
+
+static const uint8_t transfers[] = {
+	IORING_OP_READ, IORING_OP_READV, IORING_OP_RECV,   IORING_OP_RECVMSG, IORING_OP_SPLICE,
+	IORING_OP_TEE,  IORING_OP_WRITE, IORING_OP_WRITEV, IORING_OP_SEND,    IORING_OP_SENDMSG,
+};
+
+/* Asks for `size` bytes, where four can be read and some thousands written. */
+static void prep_transfer(uint8_t opcode, unsigned size)
+{
+	static char bytes[1 << 20];
+	static struct iovec parts[2];
+	static struct msghdr message = {.msg_iov = parts, .msg_iovlen = LENGTH(parts)};
+	const bool of_pipes = opcode == IORING_OP_SPLICE || opcode == IORING_OP_TEE;
+	const struct pair ends = of_pipes ? pipe_pair() : unix_pair(SOCK_STREAM | SOCK_NONBLOCK);
+
+	parts[0] = (struct iovec){bytes, 1};
+	parts[1] = (struct iovec){bytes + 1, size - 1};
+	write_all(ends.far, "four", 4);
+	if (opcode == IORING_OP_SPLICE)
+		io_uring_prep_splice(&sqe, ends.near, -1, pipe_pair().far, -1, size, 0);
+	else if (opcode == IORING_OP_TEE)
+		io_uring_prep_tee(&sqe, ends.near, pipe_pair().far, size, 0);
+	else if (opcode == IORING_OP_READV || opcode == IORING_OP_WRITEV)
+		io_uring_prep_rw(opcode, &sqe, ends.near, parts, LENGTH(parts), 0);
+	else if (opcode == IORING_OP_RECVMSG || opcode == IORING_OP_SENDMSG)
+		io_uring_prep_rw(opcode, &sqe, ends.near, &message, 1, 0);
+	else
+		io_uring_prep_rw(opcode, &sqe, ends.near, bytes, size, 0);
+	ringpool_prep_sqe(&job, &sqe);
+}
+
+/* Runs `job` and then a rename, and returns whether the file has been published. */
+static bool publishes(void)
+{
+	struct ringpool *pool = pool_default();
+	struct ringpool_job publish = {0};
+	const int dir = scratch_dir();
+
+	require_eq(close(openat(dir, "draft", O_CREAT | O_WRONLY, 0600)), 0);
+	ringpool_prep_renameat(&publish, dir, "draft", dir, "final", 0);
+	require_eq(
+		ringpool_submit_sequence(pool, (struct ringpool_job *[]){&job, &publish}, 2, NULL),
+		0);
+	pool_finish(pool);
+	require_eq(job.outcome, RINGPOOL_RAN);
+
+	const bool published = faccessat(dir, "final", F_OK, 0) == 0;
+
+	require_eq(publish.outcome, published ? RINGPOOL_RAN : RINGPOOL_CANCELLED);
+	return published;
+}
+
+TEST_EACH(a_short_transfer_cancels_the_rest_of_its_sequence, i, LENGTH(transfers))
+{
+	prep_transfer(transfers[i], 1 << 20);
+	require(!publishes());
+	require(job.result > 0 && job.result < 1 << 20);
+}
+
+TEST_EACH(a_whole_transfer_lets_its_sequence_go_on, i, LENGTH(transfers))
+{
+	prep_transfer(transfers[i], 4);
+	require(publishes());
+	require_eq(job.result, 4);
+}
+
+TEST(a_write_that_meets_the_size_limit_is_not_published)
+{
+	static const char bytes[1 << 20];
+	const struct rlimit half = {sizeof(bytes) / 2, sizeof(bytes) / 2};
+
+	require(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+	require_eq(setrlimit(RLIMIT_FSIZE, &half), 0);
+	io_uring_prep_write(&sqe, scratch_file(), bytes, sizeof(bytes), 0);
+	ringpool_prep_sqe(&job, &sqe);
+	require(!publishes());
+	require_eq(job.result, half.rlim_cur);
+}
+
+/* Its `len` is a count of bytes too, and its result is 0. */
+TEST(what_is_no_transfer_is_never_short)
+{
+	io_uring_prep_fadvise(&sqe, scratch_file(), 0, 4096, POSIX_FADV_NORMAL);
+	ringpool_prep_sqe(&job, &sqe);
+	require(publishes());
 }
