@@ -189,7 +189,7 @@ static void take_item(struct ringpool_job *job, void *bytes, size_t size)
 		parcel->iov[0] = (struct iovec){bytes, size};
 	}
 	if (one_in(4))
-		pause_stream(parcel);
+		hold_stream(parcel);
 	callback_end();
 }
 

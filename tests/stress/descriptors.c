@@ -85,7 +85,7 @@ static void take_caller(struct ringpool_job *job, int fd)
 	add(callers, -1);
 	launch(close_parcel(fd), false);
 	if (one_in(4))
-		pause_stream(parcel);
+		hold_stream(parcel);
 	callback_end();
 }
 

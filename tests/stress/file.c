@@ -1,10 +1,18 @@
-/* Reads, writes and sequences on a file. Every write puts back what is already there. */
+/* Reads, writes, syncs and sequences on files. Every write puts back what is already there. */
 #include "stress.h"
+
+#include <sys/stat.h>
 
 #define PERIOD 251 /* a prime, so that no usual size is a multiple of it */
 #define FILE_SIZE (1 << 18)
 
-static int file;
+enum {
+	ON_DISK,
+	IN_MEMORY,
+	FILES
+};
+
+static int files[FILES];
 static char pattern[FILE_SIZE + PERIOD];
 
 void pattern_fill(char *bytes, size_t size, uint64_t offset)
@@ -21,24 +29,30 @@ void file_open(void)
 {
 	for (int i = 0; i < LENGTH(pattern); i++)
 		pattern[i] = (char)(i % PERIOD);
-	file = scratch_file();
-	write_all(file, pattern, FILE_SIZE);
+	for (int i = 0; i < FILES; i++) {
+		files[i] = i == ON_DISK ? scratch_file() : memory_file();
+		write_all(files[i], pattern, FILE_SIZE);
+		if (one_in(4)) /* Writes to a program take another way. */
+			require_eq(fchmod(files[i], 0700), 0);
+	}
 }
 
 void file_close(void)
 {
 	static char bytes[FILE_SIZE + 1];
 
-	require_eq(pread(file, bytes, sizeof(bytes), 0), FILE_SIZE);
-	pattern_check(bytes, FILE_SIZE, 0);
-	close(file);
+	for (int i = 0; i < FILES; i++) {
+		require_eq(pread(files[i], bytes, sizeof(bytes), 0), FILE_SIZE);
+		pattern_check(bytes, FILE_SIZE, 0);
+		close(files[i]);
+	}
 }
 
 static void access_landed(struct parcel *parcel)
 {
 	if (parcel->job.outcome == RINGPOOL_RAN)
 		require_eq(parcel->job.result,
-			   parcel->fd == file ? (int)parcel->buffer->size : -EBADF);
+			   parcel->fd >= 0 ? (int)parcel->buffer->size : -EBADF);
 	pattern_check(parcel->buffer->bytes, parcel->job.transferred, parcel->offset);
 }
 
@@ -62,7 +76,28 @@ static struct parcel *access_parcel(struct lineage lineage, int fd, void (*lande
 
 void use_file(struct lineage lineage)
 {
-	launch(access_parcel(lineage, file, access_landed), false);
+	launch(access_parcel(lineage, files[below(FILES)], access_landed), false);
+}
+
+static void sync_landed(struct parcel *parcel)
+{
+	if (parcel->job.outcome == RINGPOOL_RAN)
+		require_eq(parcel->job.result, 0);
+}
+
+/* Only in memory, since a disk would set the round's pace. */
+void sync_file(struct lineage lineage)
+{
+	struct parcel *parcel = parcel_new(lineage, sync_landed);
+	const uint32_t kind = below(3);
+
+	if (kind == 0)
+		ringpool_prep_fsync(&parcel->job, files[IN_MEMORY]);
+	else if (kind == 1)
+		ringpool_prep_fdatasync(&parcel->job, files[IN_MEMORY]);
+	else
+		ringpool_prep_fallocate(&parcel->job, files[IN_MEMORY], 0, 0, up_to(FILE_SIZE));
+	launch(parcel, false);
 }
 
 /* Not atomic: a sequence lands on one thread. */
@@ -95,7 +130,8 @@ void use_file_in_sequence(struct lineage lineage)
 	lineage.fuel = 0;
 	*sequence = (struct sequence){.block = block, .count = count};
 	for (unsigned i = 0; i < count; i++) {
-		parcels[i] = access_parcel(lineage, one_in(16) ? -1 : file, step_landed);
+		parcels[i] =
+			access_parcel(lineage, one_in(16) ? -1 : files[below(FILES)], step_landed);
 		parcels[i]->subject = sequence;
 		parcels[i]->doomed = true;
 		sequence->parcels[i] = parcels[i];

@@ -20,6 +20,8 @@ static action_fn *const all_actions[] = {
 	accept_some,   open_and_close,
 	cancel_one,    close_under_a_receive,
 	reconfigure,   inspect,
+	sync_file,     write_entry,
+	use_datagrams,
 };
 
 /* A round leaves out many kinds of action and favours others, so that the rest meet more often. */
@@ -205,7 +207,9 @@ void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs)
 	write_menu();
 	perturb_one_in(ONE_OF(0, 8, 64, 512));
 	file_open();
+	journal_open();
 	channels_open();
+	datagrams_open();
 	listener_open();
 	require_eq(ringpool_inbox_create(&trial.inbox), 0);
 
@@ -228,7 +232,9 @@ void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs)
 	require_eq(ringpool_inbox_destroy(trial.inbox), 0);
 	close(options.report_fd);
 	listener_close();
+	datagrams_close();
 	channels_close();
+	journal_close();
 	file_close();
 	blocks_finish();
 	require_eq(open_descriptors(), descriptors);

@@ -179,7 +179,7 @@ void submit_batch(struct lineage lineage);
 void execute_some(struct lineage lineage);
 void throw_party(struct lineage lineage);
 void keep_vigil(struct lineage lineage);
-void pause_stream(struct parcel *stream); /* for a while, from its items' callback */
+void hold_stream(struct parcel *stream); /* paused or busy for a while; from its items' callback */
 void abandon_errand(void (*fn)(void *), void *arg);
 
 /* bytes.c */
@@ -195,10 +195,21 @@ void file_open(void);
 void file_close(void);
 void use_file(struct lineage lineage);
 void use_file_in_sequence(struct lineage lineage);
+void sync_file(struct lineage lineage);
 
-/* Every channel and the file hold the same bytes at the same offset. */
+/* Every channel and file holds the same bytes at the same offset. */
 void pattern_fill(char *bytes, size_t size, uint64_t offset);
 void pattern_check(const char *bytes, size_t size, uint64_t offset);
+
+/* journal.c */
+void journal_open(void);
+void journal_close(void);
+void write_entry(struct lineage lineage);
+
+/* datagrams.c */
+void datagrams_open(void);
+void datagrams_close(void);
+void use_datagrams(struct lineage lineage);
 
 /* descriptors.c */
 void listener_open(void);

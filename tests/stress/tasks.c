@@ -213,20 +213,24 @@ void keep_vigil(struct lineage lineage)
 	launch_at(parcel, 1 + below(trial.homes));
 }
 
-static void resume_stream(struct parcel *alarm)
+static void release_stream(struct parcel *alarm)
 {
 	struct parcel *stream = alarm->subject;
 	const int err = ringpool_stream_resume(&stream->job);
 
 	require(err == 0 || err == -ENOENT);
+	require_eq(ringpool_stream_set_busy(&stream->job, false), err);
 	parcel_drop(stream);
 }
 
-void pause_stream(struct parcel *stream)
+void hold_stream(struct parcel *stream)
 {
-	struct parcel *alarm = parcel_new((struct lineage){0}, resume_stream);
+	struct parcel *alarm = parcel_new((struct lineage){0}, release_stream);
 
-	require_eq(ringpool_stream_pause(&stream->job), 0);
+	if (one_in(4))
+		require_eq(ringpool_stream_set_busy(&stream->job, true), 0);
+	else
+		require_eq(ringpool_stream_pause(&stream->job), 0);
 	parcel_hold(stream);
 	alarm->subject = stream;
 	ringpool_prep_sleep(&alarm->job, up_to(200000));
