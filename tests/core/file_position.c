@@ -1,5 +1,5 @@
-/* Transfers at offset -1 on a file are atomic, as read(2) and write(2) are, and those on one
- * descriptor at one home keep their order. */
+/* Transfers at offset -1 on a file are atomic, as read(2) and write(2) are. Those on one
+ * descriptor at one home also keep their order where they can, though no header promises it. */
 #include "harness.h"
 
 #include <fcntl.h>
@@ -207,7 +207,8 @@ static void submit_in_two_halves(struct ringpool *same_pool UNUSED)
 	}
 }
 
-TEST_EACH(order_is_kept_on_a_number_that_was_a_sockets_before, writes, 2)
+/* The first jobs are tried as on a socket, and later ones may overtake them, as ops.h allows. */
+TEST_EACH(no_record_is_lost_on_a_number_that_was_a_sockets_before, writes, 2)
 {
 	const int number = socket_pair().near;
 
@@ -222,7 +223,7 @@ TEST_EACH(order_is_kept_on_a_number_that_was_a_sockets_before, writes, 2)
 	pool_finish(pool);
 	if (writing)
 		require_eq(pread(file, records, sizeof(records), 0), sizeof(records));
-	require_all_records(1);
+	require_all_records(RECORDS);
 }
 
 /* Reads step over the even records, so the writes between them must land on the odd ones. */

@@ -292,6 +292,53 @@ static void run_calls_on_files(struct ringpool *same_pool UNUSED)
 	}
 }
 
+static struct gate open_gate;
+
+/* It holds up the home, which therefore cannot look for helpers that are stuck. */
+static void await_next_read(struct ringpool_job *job UNUSED, int64_t result UNUSED)
+{
+	static int reads = 1;
+
+	reads++;
+	AWAIT(open_gate.arrived == reads);
+}
+
+static void submit_read_and_await_it(struct ringpool *same_pool UNUSED)
+{
+	static struct ringpool_job nop;
+
+	require_eq(ringpool_submit(pool, &calls[1].job, NULL), 0);
+	ringpool_prep_nop(&nop);
+	require_eq(ringpool_submit(pool, &nop, await_next_read), 0);
+}
+
+TEST(once_a_read_is_found_stuck_later_ones_start_at_once)
+{
+	const int file = memory_file();
+
+	start();
+	write_all(file, "x", 1);
+	hold_calls(file, &gate);
+	ringpool_prep_read(&calls[0].job, file, &calls[0].byte, 1, 0);
+	require_eq(ringpool_submit_to(pool, 1, &calls[0].job, NULL), 0);
+	AWAIT(gate.arrived == 1);
+
+	gate_init(&open_gate);
+	gate_open(&open_gate);
+	hold_calls(file, &open_gate);
+	ringpool_prep_read(&calls[1].job, file, &calls[1].byte, 1, 0);
+	require_eq(ringpool_submit_to(pool, 1, &calls[1].job, NULL), 0);
+	require_end(&calls[1].job, RINGPOOL_RAN, 1);
+	for (int i = 0; i < 20; i++) {
+		in_callback(pool, 1, submit_read_and_await_it);
+		require_end(&calls[1].job, RINGPOOL_RAN, 1);
+		home_barrier(pool, 1);
+	}
+	gate_open(&gate);
+	require_end(&calls[0].job, RINGPOOL_RAN, 1);
+	pool_finish(pool);
+}
+
 TEST(a_task_makes_its_calls_on_files_itself)
 {
 	start();

@@ -164,6 +164,29 @@ TEST(a_timeout_frees_a_task_from_a_terminal_that_nobody_reads)
 	with_default_pool(write_to_a_stuck_terminal, true);
 }
 
+/* What a home knows of a descriptor lasts while any job uses it, but the flag can change. */
+TEST(a_terminal_that_loses_o_nonblock_while_a_job_waits_does_not_hold_up_the_home)
+{
+	static char text[SCREENFULS], key;
+	const struct pair ends = terminal_pair();
+
+	if (ends.near < 0)
+		return;
+	pool = pool_from(homes_options(1));
+	require_eq(fcntl(ends.near, F_SETFL, O_NONBLOCK), 0);
+	ringpool_prep_read(&slow[0], ends.near, &key, 1, -1);
+	require_eq(ringpool_submit_to(pool, 1, &slow[0], NULL), 0);
+	home_barrier(pool, 1);
+
+	require_eq(fcntl(ends.near, F_SETFL, 0), 0);
+	ringpool_prep_write(&slow[1], ends.near, text, SCREENFULS, -1);
+	require_eq(ringpool_submit_to(pool, 1, &slow[1], NULL), 0);
+	AWAIT(unread_bytes(ends.far) > 0);
+	require_quick_calls_go_on();
+	ringpool_shutdown_now(pool);
+	pool_finish(pool);
+}
+
 /* ---- Closes ---- */
 
 TEST_EACH(the_home_goes_on_during_the_last_close_of_a_large_nameless_file, in_memory, 2)

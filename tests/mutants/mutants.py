@@ -104,7 +104,7 @@ IO = [
     Mutant(
         "stuck-helpers-still-count",
         "helpers",
-        Edit("src/driver/helper_queue.c", "if (has_calls && !queue->moved)", "if (false)"),
+        Edit("src/driver/helper_queue.c", "queue->stuck += queue->helpers;\n\t\tqueue->helpers = 0;\n\t\tqueue->stalls++;", ""),
     ),
     Mutant(
         "helper-not-interrupted",

@@ -7,10 +7,12 @@
 #include "os/file.h"
 
 #include <linux/sock_diag.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 
 struct end {
 	int fd;
@@ -65,16 +67,18 @@ static enum readiness missing_readiness(const struct request *request, const str
 	return room ? READINESS_NONE : READINESS_OF_FD;
 }
 
-/* How many bytes that it has not sent a socket takes, whatever the size of its buffer. */
-static uint32_t unsent_limit(struct driver *driver, int fd)
+/* The value of a TCP option, or 0. */
+static uint32_t tcp_option(int fd, int name)
 {
-	uint32_t own;
+	uint32_t value;
+
+	return getsockopt(fd, IPPROTO_TCP, name, &value, &(socklen_t){sizeof(value)}) ? 0 : value;
+}
+
+static uint32_t default_unsent_limit(struct driver *driver)
+{
 	char text[16];
 
-	if (getsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &own, &(socklen_t){sizeof(own)}))
-		return UINT32_MAX;
-	if (own)
-		return own;
 	if (!driver->unsent_limit)
 		driver->unsent_limit =
 			file_read(text, sizeof(text), "/proc/sys/net/ipv4/tcp_notsent_lowat")
@@ -83,8 +87,21 @@ static uint32_t unsent_limit(struct driver *driver, int fd)
 	return driver->unsent_limit;
 }
 
+/* TCP can limit the bytes that wait to be sent, whatever the size of the buffer. It checks that
+ * only before it begins a segment. */
+static uint64_t room_for_unsent(struct driver *driver, int fd)
+{
+	const uint32_t own = tcp_option(fd, TCP_NOTSENT_LOWAT);
+	const uint32_t limit = own ? own : default_unsent_limit(driver);
+	int unsent;
+
+	if (limit == UINT32_MAX || ioctl(fd, SIOCOUTQNSD, &unsent))
+		return UINT32_MAX;
+	return sub_or_zero(max_u64(limit, tcp_option(fd, TCP_MAXSEG)), (uint64_t)unsent);
+}
+
 /* What a stream socket that polls as writable is sure to take, or 0 if that is not known. Only half
- * of its free buffer counts, for the kernel's overhead, and poll promises half of the limit. */
+ * of its free buffer counts, which leaves room for the kernel's overhead. */
 static uint32_t socket_room(struct driver *driver, int fd)
 {
 	uint32_t memory[SK_MEMINFO_VARS];
@@ -94,10 +111,9 @@ static uint32_t socket_room(struct driver *driver, int fd)
 
 	const uint64_t used =
 		max_u64(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]);
-	const uint64_t room =
-		min_u64(sub_or_zero(memory[SK_MEMINFO_SNDBUF], used), unsent_limit(driver, fd));
+	const uint64_t room = sub_or_zero(memory[SK_MEMINFO_SNDBUF], used) / 2;
 
-	return (uint32_t)max_u64(room / 2, 1);
+	return (uint32_t)max_u64(min_u64(room, room_for_unsent(driver, fd)), 1);
 }
 
 void splice_start(struct driver *driver, struct request *request)
