@@ -6,8 +6,9 @@
 #include "crew/post.h"
 #include "io/progress.h"
 
-/* Submitting in the middle of a batch of completions keeps a device busy, and a disk most of all.
- */
+#include <stdlib.h>
+
+/* Submitting in the middle of a batch of completions keeps a device busy, a disk most of all. */
 #define SUBMIT_EVERY 16
 #define FILE_WEIGHT 4
 
@@ -23,13 +24,23 @@ int flight_open(struct flight *flight, struct seat *seat)
 	list_init(&flight->jobs);
 	fd_index_init(&flight->by_fd);
 	fd_index_init(&flight->closes);
-	return driver_open(&flight->driver, seat->crew->type->driver_use, &seat->mailbox.bell,
-			   seat->crew->pool->helpers);
+	flight->timers = malloc(sizeof(*flight->timers));
+	if (!flight->timers)
+		return -ENOMEM;
+	wheel_init(flight->timers);
+
+	const int err = driver_open(&flight->driver, seat->crew->type->driver_use,
+				    &seat->mailbox.bell, seat->crew->pool->helpers);
+
+	if (err)
+		free(flight->timers);
+	return err;
 }
 
 void flight_close(struct flight *flight)
 {
 	driver_close(flight->driver);
+	free(flight->timers);
 	fd_index_destroy(&flight->by_fd);
 	fd_index_destroy(&flight->closes);
 }
@@ -81,14 +92,14 @@ ALWAYS_INLINE bool flight_submit(struct flight *flight)
 
 void flight_sleep(struct flight *flight, uint64_t deadline, const struct sleep_condition *unless)
 {
-	driver_sleep(flight->driver, min_u64(deadline, wheel_next_due(&flight->timers)), unless);
+	driver_sleep(flight->driver, min_u64(deadline, wheel_next_due(flight->timers)), unless);
 	flight->waited = true;
 	begin_turn(flight);
 }
 
 void flight_pause(struct flight *flight, uint64_t deadline)
 {
-	driver_pause(flight->driver, min_u64(deadline, wheel_next_due(&flight->timers)));
+	driver_pause(flight->driver, min_u64(deadline, wheel_next_due(flight->timers)));
 	flight->waited = true;
 	begin_turn(flight);
 }
@@ -100,7 +111,7 @@ static bool fire_timers(struct flight *flight, uint64_t now)
 	struct job *due[TIMER_BATCH];
 	unsigned count = 0;
 
-	for (struct timer *timer; count < TIMER_BATCH && (timer = wheel_pop(&flight->timers, now));
+	for (struct timer *timer; count < TIMER_BATCH && (timer = wheel_pop(flight->timers, now));
 	     count++) {
 		due[count] = container_of(timer, struct job, timer);
 		job_prefetch((uintptr_t)due[count], sizeof(struct job));
@@ -130,7 +141,7 @@ ALWAYS_INLINE void flight_reap(struct flight *flight)
 			weight = 0;
 		}
 	}
-	if (wheel_is_empty(&flight->timers))
+	if (wheel_is_empty(flight->timers))
 		return;
 
 	const uint64_t now = clock_now();

@@ -28,7 +28,7 @@ struct flight {
 	bool queue_unseen; /* jobs that came before this turn's mail may still be queued */
 	bool valgrind;
 
-	struct wheel timers;
+	struct wheel *timers; /* too large for a small stack */
 };
 
 int flight_open(struct flight *flight, struct seat *seat) SYMBOL(flight_open);

@@ -44,7 +44,7 @@ static ALWAYS_INLINE void enroll(struct flight *flight, struct job *job)
 	const struct descriptors uses = job->is.outcome ? NO_DESCRIPTORS : descriptors_of(&job->op);
 
 	fd_index_add(&flight->by_fd, job, uses);
-	wheel_set(&flight->timers, &job->timer, job->deadline);
+	wheel_set(flight->timers, &job->timer, job->deadline);
 
 	enum ringpool_outcome stop = job_stop_reason(job);
 
@@ -86,7 +86,7 @@ NOINLINE static void land_later(struct flight *flight, struct job *job,
 		outcome = RINGPOOL_CANCELLED;
 	job->is.outcome = (uint8_t)outcome;
 	job->pub.result = result;
-	wheel_set(&flight->timers, &job->timer, deadline_after(DETACH_AGAIN));
+	wheel_set(flight->timers, &job->timer, deadline_after(DETACH_AGAIN));
 }
 
 void io_land(struct flight *flight, struct job *job, enum ringpool_outcome outcome, int64_t result)
@@ -103,7 +103,7 @@ void io_land(struct flight *flight, struct job *job, enum ringpool_outcome outco
 		pass_turn(flight, job, fell_short(job, outcome, result));
 	list_remove(&job->in_flight);
 	add_alone(&flight->seat->activity.in_flight[job->op.name], -1);
-	wheel_set(&flight->timers, &job->timer, NEVER);
+	wheel_set(flight->timers, &job->timer, NEVER);
 	fd_index_remove(&flight->by_fd, job);
 	job_complete_at_home(job, outcome, result);
 	close_wake_for(flight, used);
@@ -135,7 +135,7 @@ void io_timer_fired(struct flight *flight, struct job *job, uint64_t now)
 		/* A sleep or a rest is over, or a stream's items have moved its deadline. */
 		if (io_is(job, IO_RESTING))
 			io_move(job, IO_IDLE);
-		wheel_set(&flight->timers, &job->timer, job->deadline);
+		wheel_set(flight->timers, &job->timer, job->deadline);
 		flight_make_ready(flight, job);
 	}
 }

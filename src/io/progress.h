@@ -41,5 +41,5 @@ static ALWAYS_INLINE bool io_request(struct flight *flight, struct job *job)
 static inline void io_rest(struct flight *flight, struct job *job, uint64_t ns)
 {
 	io_move(job, IO_RESTING);
-	wheel_set(&flight->timers, &job->timer, min_u64(deadline_after(ns), job->deadline));
+	wheel_set(flight->timers, &job->timer, min_u64(deadline_after(ns), job->deadline));
 }

@@ -16,7 +16,7 @@ bool sleep_step(struct flight *flight, struct job *job)
 	/* Whichever comes first is its only timer, however late the worker gets to it. */
 	if (wake_at <= job->deadline) {
 		job->deadline = NEVER;
-		wheel_set(&flight->timers, &job->timer, wake_at);
+		wheel_set(flight->timers, &job->timer, wake_at);
 	}
 	io_move(job, IO_WAITING);
 	return true;

@@ -18,7 +18,7 @@ static void restart_timer(struct job *job)
 {
 	stream_restart_silence(job);
 	if (!io_is(job, IO_NEW) && job->deadline < job->timer.due)
-		wheel_set(&self.flight->timers, &job->timer, job->deadline);
+		wheel_set(self.flight->timers, &job->timer, job->deadline);
 }
 
 int ringpool_stream_pause(struct ringpool_job *stream)

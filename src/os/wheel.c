@@ -20,11 +20,12 @@ static void insert_timer(struct wheel *wheel, struct timer *timer)
 	if (!(wheel->filled[level] >> digit & 1)) {
 		wheel->filled[level] |= UINT64_C(1) << digit;
 		wheel->levels |= 1U << level;
-		list_init(&slot->timers);
+		for (size_t i = 0; i < WHEEL_STRANDS; i++)
+			list_init(&slot->strands[i]);
 		slot->soonest = tick;
 	}
 	slot->soonest = min_u64(slot->soonest, tick);
-	list_append(&slot->timers, &timer->link);
+	list_append(&slot->strands[tick % WHEEL_STRANDS], &timer->link);
 }
 
 static void mark_empty(struct wheel *wheel, size_t index)
@@ -36,14 +37,24 @@ static void mark_empty(struct wheel *wheel, size_t index)
 		wheel->levels &= ~(1U << level);
 }
 
+/* `head` is that of a strand which has lost its last timer. */
+static void strand_emptied(struct wheel *wheel, const struct list *head)
+{
+	const size_t index =
+		((uintptr_t)head - (uintptr_t)wheel->slots) / sizeof(struct wheel_slot);
+
+	for (size_t i = 0; i < WHEEL_STRANDS; i++)
+		if (!list_is_empty(&wheel->slots[index].strands[i]))
+			return;
+	mark_empty(wheel, index);
+}
+
 void wheel_move(struct wheel *wheel, struct timer *timer, uint64_t due)
 {
 	if (timer->due != NEVER) {
 		list_remove(&timer->link);
 		if (timer->link.next == timer->link.prev) /* only the head is left */
-			mark_empty(wheel, (size_t)(container_of(timer->link.next, struct wheel_slot,
-								timers) -
-						   wheel->slots));
+			strand_emptied(wheel, timer->link.next);
 	}
 	timer->due = due;
 	if (due != NEVER)
@@ -62,6 +73,28 @@ uint64_t wheel_next_due(const struct wheel *wheel)
 	return wheel_is_empty(wheel) ? NEVER : wheel->slots[first_slot(wheel)].soonest << TICK_BITS;
 }
 
+/* Each timer goes to a lower level. */
+static void move_down(struct wheel *wheel, const struct wheel_slot *slot)
+{
+	struct list *links[WHEEL_STRANDS];
+
+	for (size_t i = 0; i < WHEEL_STRANDS; i++)
+		links[i] = slot->strands[i].next;
+	for (bool moved = true; moved;) {
+		moved = false;
+		for (size_t i = 0; i < WHEEL_STRANDS; i++) {
+			struct list *const link = links[i];
+
+			if (link == &slot->strands[i])
+				continue;
+			links[i] = link->next;
+			prefetch_to_write((uintptr_t)links[i]);
+			insert_timer(wheel, container_of(link, struct timer, link));
+			moved = true;
+		}
+	}
+}
+
 struct timer *wheel_pop(struct wheel *wheel, uint64_t now)
 {
 	while (wheel_next_due(wheel) <= now) {
@@ -70,15 +103,14 @@ struct timer *wheel_pop(struct wheel *wheel, uint64_t now)
 
 		wheel->present = slot->soonest;
 		if (index < WHEEL_SLOTS) {
-			struct timer *const timer =
-				container_of(slot->timers.next, struct timer, link);
+			struct timer *const timer = container_of(
+				slot->strands[index % WHEEL_STRANDS].next, struct timer, link);
 
 			wheel_move(wheel, timer, NEVER);
 			return timer;
 		}
 		mark_empty(wheel, index);
-		list_for_each (link, &slot->timers) /* each goes to a lower level */
-			insert_timer(wheel, container_of(link, struct timer, link));
+		move_down(wheel, slot);
 	}
 	return NULL;
 }

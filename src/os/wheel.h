@@ -8,8 +8,15 @@
 #include "os/clock.h"
 #include "os/list.h"
 
+#include <string.h>
+
 #define WHEEL_SLOTS 64
 #define WHEEL_LEVELS 10
+
+/* Each step along a long list waits for memory, so a slot has several, which are walked side by
+ * side. Timers of one tick share a list, and so keep their order. The benchmark's row
+ * `scale-timers` shows the worth. */
+#define WHEEL_STRANDS 4
 
 struct timer {
 	uint64_t due; /* NEVER while it is not in a wheel */
@@ -17,8 +24,8 @@ struct timer {
 };
 
 struct wheel_slot {
-	struct list timers; /* valid while its bit is set */
-	uint64_t soonest;   /* of the ticks that were put in since then */
+	struct list strands[WHEEL_STRANDS]; /* valid while its bit is set */
+	uint64_t soonest;                   /* of the ticks that were put in since then */
 };
 
 struct wheel {
@@ -27,6 +34,12 @@ struct wheel {
 	uint64_t filled[WHEEL_LEVELS];
 	struct wheel_slot slots[WHEEL_LEVELS * WHEEL_SLOTS];
 };
+
+/* Makes it empty without touching its slots, most of which are never used. */
+static inline void wheel_init(struct wheel *wheel)
+{
+	memset(wheel, 0, offsetof(struct wheel, slots));
+}
 
 void wheel_move(struct wheel *wheel, struct timer *timer, uint64_t due) SYMBOL(wheel_move);
 
