@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #define MEMORY_DEVICES 1 /* the major number of /dev/null, /dev/zero and /dev/urandom */
@@ -58,6 +59,14 @@ bool descriptor_allows(int fd, int access)
 	const int flags = fcntl(fd, F_GETFL);
 
 	return flags >= 0 && ((flags & O_ACCMODE) == access || (flags & O_ACCMODE) == O_RDWR);
+}
+
+/* Only files in memory have seals. fstatfs() would ask a network file system's server. */
+bool descriptor_is_resident(int fd)
+{
+	struct sysinfo system;
+
+	return fcntl(fd, F_GET_SEALS) >= 0 && sysinfo(&system) == 0 && !system.totalswap;
 }
 
 bool descriptor_blocks(int fd)

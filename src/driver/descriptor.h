@@ -32,6 +32,9 @@ int descriptor_events(int fd, short events) SYMBOL(descriptor_events);
 /* Whether it is open for `access`, which is O_RDONLY or O_WRONLY, or for both. */
 bool descriptor_allows(int fd, int access) SYMBOL(descriptor_allows);
 
+/* Whether all of a file is in memory, and must stay: it is on tmpfs, and there is no swap. */
+bool descriptor_is_resident(int fd) SYMBOL(descriptor_is_resident);
+
 bool descriptor_blocks(int fd) SYMBOL(descriptor_blocks);
 
 /* An option of SOL_SOCKET that is an int, or -errno. */

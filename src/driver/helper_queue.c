@@ -1,12 +1,13 @@
 #include "driver/helper_queue.h"
 
 #include "driver/call.h"
+#include "os/thread.h"
 
-/* A call that takes longer has waited for a device, and others could run beside it. */
+/* A call that takes longer may have waited for a device, and others could run beside it. */
 #define SLOW_CALL (50 * MICROSECOND)
 #define WIDEN_BY 4
 
-/* The benchmark's row `tmpfs-reads` shows the worth. */
+/* The benchmark's row `overlay-reads` shows the worth. */
 #define RING_EVERY 16
 
 static_assert(RINGPOOL_MAX_HELPERS <= NO_HELPER, "a helper's number must fit in a request");
@@ -37,21 +38,37 @@ static void set_width(struct helper_queue *queue, uint64_t width)
 	queue->width = (uint32_t)max_u64(1, min_u64(width, RINGPOOL_MAX_HELPERS));
 }
 
-/* Makes the first call, and lets go of the lock meanwhile.
- *
- * `unrung` counts this helper's results for which it has not woken the driver. A call that gets
- * stuck cannot hide them: while more calls wait, the driver wakes for its watch, and whoever takes
- * the last call wakes it first. */
-static void make_next_call(struct helper_queue *queue, struct helper *helper, unsigned *unrung)
+/* One helper's stay at a queue. */
+struct visit {
+	struct helper *helper;
+	uint64_t sleeps; /* of its thread, when that was last asked */
+	/* Its results for which it has not woken the driver. A call that gets stuck cannot hide
+	 * them: while more calls wait, the driver wakes for its watch, and whoever takes the last
+	 * call wakes it first. */
+	unsigned unrung;
+};
+
+/* A call also takes long if its thread loses the CPU, and more threads would make that worse. */
+static bool waited_for_device(struct visit *visit, uint64_t start)
+{
+	const uint64_t before = visit->sleeps;
+
+	if (clock_now() - start > SLOW_CALL)
+		visit->sleeps = thread_sleep_count();
+	return visit->sleeps != before;
+}
+
+/* Makes the first call, and lets go of the lock meanwhile. */
+static void make_next_call(struct helper_queue *queue, struct visit *visit)
 {
 	struct helper_results *const results = queue->results;
 	struct request *const request = request_pop(&queue->calls);
 	const bool is_last = list_is_empty(&queue->calls);
-	const uint32_t stalls = queue->stalls;
 	const bool batches = queue->adapts && queue->width == 1 && !is_last;
+	const uint32_t stalls = queue->stalls;
 
 	prefetch_to_write((uintptr_t)queue->calls.next - offsetof(struct request, link));
-	request->helper = (uint8_t)(helper - queue->set->helpers);
+	request->helper = (uint8_t)(visit->helper - queue->set->helpers);
 	queue->moved = true;
 	unlock_and_offer(queue);
 	if (is_last && !intake_is_empty(&results->intake))
@@ -59,13 +76,13 @@ static void make_next_call(struct helper_queue *queue, struct helper *helper, un
 
 	const uint64_t start = queue->adapts ? clock_now() : 0;
 
-	request->result = queue->call(request, helper);
+	request->result = queue->call(request, visit->helper);
 
-	const bool was_slow = queue->adapts && clock_now() - start > SLOW_CALL;
+	const bool was_slow = queue->adapts && waited_for_device(visit, start);
 
 	intake_push(&results->intake, &request->link);
-	if (++*unrung == RING_EVERY || !batches || was_slow) {
-		*unrung = 0;
+	if (++visit->unrung == RING_EVERY || !batches || was_slow) {
+		visit->unrung = 0;
 		bell_ring(results->bell);
 	}
 	lock_take(&queue->lock);
@@ -102,15 +119,15 @@ static bool serve_queue(struct offer *offer, struct helper *helper)
 {
 	struct helper_queue *const queue = container_of(offer, struct helper_queue, offer);
 	struct bell *const bell = queue->results->bell;
-	unsigned unrung = 0;
+	struct visit visit = {helper, .sleeps = queue->adapts ? thread_sleep_count() : 0};
 
 	lock_take(&queue->lock);
 	queue->offered = false;
 	queue->helpers++;
 	if (!helper)
-		unrung = hand_back_closes(queue);
+		visit.unrung = hand_back_closes(queue);
 	while (helper && queue->helpers <= queue->width && !list_is_empty(&queue->calls)) {
-		make_next_call(queue, helper, &unrung);
+		make_next_call(queue, &visit);
 		if (load_relaxed(&queue->set->offered))
 			break;
 	}
@@ -119,7 +136,7 @@ static bool serve_queue(struct offer *offer, struct helper *helper)
 	const bool again = begins_offer(queue);
 
 	lock_release(&queue->lock); /* the driver may close now, but its bell outlives it */
-	if (unrung)
+	if (visit.unrung)
 		bell_ring(bell);
 	return again;
 }

@@ -69,8 +69,9 @@ void helper_queue_add(struct helper_queue *queue, struct list *batch) SYMBOL(hel
 bool helper_queue_take_back(struct helper_queue *queue, struct request *request)
 	SYMBOL(helper_queue_take_back);
 
-/* How often a queue that adapts is watched while it has calls. */
-#define WATCH_EVERY MILLISECOND
+/* How often a queue that adapts is watched while it has calls. A timer that is due before the
+ * kernel's next tick would make each of the driver's sleeps dearer. */
+#define WATCH_EVERY (4 * MILLISECOND)
 
 /* Lets more helpers at the queue if those that it has are stuck. False if no call is waiting. */
 bool helper_queue_watch(struct helper_queue *queue) SYMBOL(helper_queue_watch);

@@ -17,6 +17,8 @@ struct descriptor {
 	uint32_t users;
 	struct descriptor_facts facts;
 	bool refuses_tries; /* RWF_NOWAIT */
+	bool is_resident;
+	uint8_t reads; /* that could not be tried; `is_resident` is renewed when it wraps */
 	bool has_queue;
 	struct helper_queue in_order; /* made when it is first needed */
 };

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #define NAME_MAX_LEN 15
 
@@ -32,4 +33,12 @@ bool thread_is_runnable(pid_t tid)
 	const char *const name_end = strrchr(stat, ')');
 
 	return name_end && strncmp(name_end, ") R", 3) == 0;
+}
+
+uint64_t thread_sleep_count(void)
+{
+	struct rusage usage = {0};
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return (uint64_t)usage.ru_nvcsw;
 }

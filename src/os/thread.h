@@ -35,5 +35,8 @@ static inline int thread_start(pthread_t *thread, size_t stack_size, void *(*mai
 /* Names the caller "POOL-ROLE" or "POOL-ROLENUMBER", with the pool's name cut to fit. */
 void thread_set_name(const char *pool, const char *role, uint32_t number) SYMBOL(thread_set_name);
 
+/* How often the calling thread has gone to sleep. Losing its CPU does not count. */
+uint64_t thread_sleep_count(void) SYMBOL(thread_sleep_count);
+
 /* Whether the thread runs or waits for a CPU. False if that cannot be found out. */
 bool thread_is_runnable(pid_t tid) SYMBOL(thread_is_runnable);

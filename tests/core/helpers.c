@@ -316,6 +316,7 @@ TEST(once_a_read_is_found_stuck_later_ones_start_at_once)
 {
 	const int file = memory_file();
 
+	pretend_swap(true);
 	start();
 	write_all(file, "x", 1);
 	hold_calls(file, &gate);
@@ -336,6 +337,35 @@ TEST(once_a_read_is_found_stuck_later_ones_start_at_once)
 	}
 	gate_open(&gate);
 	require_end(&calls[0].job, RINGPOOL_RAN, 1);
+	pool_finish(pool);
+}
+
+static atomic_bool has_read_enough;
+
+static void read_on(struct ringpool_job *job, int64_t result)
+{
+	require_eq(result, 1);
+	if (!has_read_enough)
+		require_eq(ringpool_submit(pool, job, read_on), 0);
+}
+
+/* The reads overlap, so the home never forgets the descriptor. */
+TEST(a_home_reads_from_tmpfs_itself_only_while_there_is_no_swap)
+{
+	const int file = memory_file();
+
+	start();
+	write_all(file, "x", 1);
+	for (int i = 0; i < 64; i++) {
+		ringpool_prep_read(&calls[i].job, file, &calls[i].byte, 1, 0);
+		require_eq(ringpool_submit_to(pool, 1, &calls[i].job, read_on), 0);
+	}
+	AWAIT(crew_stats(pool, RINGPOOL_IO_CREW).accepted > 1000);
+	require_eq(helper_threads(), 0);
+
+	pretend_swap(true);
+	AWAIT(helper_threads() > 0);
+	has_read_enough = true;
 	pool_finish(pool);
 }
 

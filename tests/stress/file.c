@@ -1,4 +1,5 @@
 /* Reads, writes, syncs and sequences on files. Every write puts back what is already there. */
+#include "faults.h"
 #include "stress.h"
 
 #include <sys/stat.h>
@@ -29,6 +30,7 @@ void file_open(void)
 {
 	for (int i = 0; i < LENGTH(pattern); i++)
 		pattern[i] = (char)(i % PERIOD);
+	pretend_swap(one_in(2)); /* With it, helpers read the file in memory. */
 	for (int i = 0; i < FILES; i++) {
 		files[i] = i == ON_DISK ? scratch_file() : memory_file();
 		write_all(files[i], pattern, FILE_SIZE);

@@ -4,6 +4,7 @@
 
 #include <liburing.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 /* Relaxed throughout, so that ThreadSanitizer sees no order that the library did not make. */
 #define get(field) atomic_load_explicit(&(field), memory_order_relaxed)
@@ -153,4 +154,22 @@ int wrap_submit(struct io_uring *ring)
 int wrap_collect(struct io_uring *ring)
 {
 	return submit_with(real_collect, ring);
+}
+
+static atomic_bool swap_pretended;
+
+void pretend_swap(bool has_swap)
+{
+	set(swap_pretended, has_swap);
+}
+
+int real_sysinfo(struct sysinfo *info) __asm__("__real_sysinfo");
+int wrap_sysinfo(struct sysinfo *info) __asm__("__wrap_sysinfo");
+
+int wrap_sysinfo(struct sysinfo *info)
+{
+	const int result = real_sysinfo(info);
+
+	info->totalswap = get(swap_pretended);
+	return result;
 }

@@ -3,6 +3,7 @@
 #ifndef FAULTS_H
 #define FAULTS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum fault {
@@ -26,6 +27,9 @@ void fault_after(enum fault fault, uint64_t skip, uint64_t count, int error);
 void fault_sometimes(enum fault fault, uint32_t odds, int error);
 
 void faults_stop(void);
+
+/* Whether the library finds that the machine has swap. At first it does not. */
+void pretend_swap(bool has_swap);
 
 /* How many calls all threads have made, and how many of those were failed. */
 uint64_t fault_calls(enum fault fault);

@@ -31,6 +31,7 @@ foreach name : [
   'mmap64',
   'pthread_create',
   'eventfd',
+  'sysinfo',
   'io_uring_queue_init_params',
   'io_uring_ring_dontfork',
   'io_uring_register_iowq_max_workers',

@@ -4,7 +4,7 @@
  *   system call does, so a helper makes that.
  * - It lets a terminal, and other devices, block the thread that submits.
  * - It wakes a kernel thread for each read on tmpfs or overlayfs, which do not offer RWF_NOWAIT. A
- *   helper takes many for one wake-up.
+ *   helper takes many for one wake-up, and a file that cannot be on a disk is read at once.
  * - Its kernel threads let go of a file a moment after the completion. Until then, a program that
  *   they have written cannot run.
  * - On Linux 6.1 it gives -EAGAIN for good on some files with O_NONBLOCK.
@@ -68,6 +68,14 @@ static bool would_wait(const struct op *op)
 	       descriptor_allows(op->fd, op_is(op, OP_IN) ? O_RDONLY : O_WRONLY);
 }
 
+/* Swap can be turned on at any time, so it asks again now and then. */
+static bool reads_without_waiting(struct descriptor *file)
+{
+	if (!file->reads++)
+		file->is_resident = descriptor_is_resident(file->fd);
+	return file->is_resident;
+}
+
 static void start_on_file(struct driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
@@ -83,6 +91,9 @@ static void start_on_file(struct driver *driver, struct request *request)
 		attempt_plainly(driver, request, ring_way(request));
 	else if (reads && !file->facts.size && would_wait(op))
 		readiness_await(driver, request, READINESS_OF_FD);
+	else if (!in_order && ring_is_slow && ring_way(request) == WAY_RING &&
+		 reads_without_waiting(file))
+		aside_settle(&driver->aside, request, call_make(request));
 	else
 		aside_call_plainly(driver, request, in_order ? WAY_IN_ORDER : WAY_QUICK_HELPER);
 }
