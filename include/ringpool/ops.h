@@ -36,7 +36,7 @@
  * The most helper threads that a pool has for each of three purposes: reads, writes and opens of
  * files; syncs, allocation and large closes; and waits that only a peer can end. Past that, jobs
  * wait their turn, and can be cancelled or expire meanwhile. So do they while no thread can be
- * started, but for a close, which its home then makes.
+ * started, except that a home makes a close itself if there is no helper to wait for.
  */
 #define RINGPOOL_MAX_HELPERS 128
 
@@ -83,8 +83,10 @@ RINGPOOL_API void ringpool_prep_writev(struct ringpool_job *job, int fd, const s
 /**
  * Like splice(2), with offsets by value. It waits for both ends, even with SPLICE_F_NONBLOCK.
  *
- * As with the system call, two at offset -1 may overlap in a file. One that waits in a terminal
- * without O_NONBLOCK locks its pipe, and would hold up a home that reads or writes that pipe.
+ * As with the system call, two at offset -1 may overlap in a file.
+ *
+ * Give a terminal O_NONBLOCK, and a socket too if anything else uses it meanwhile. Otherwise the
+ * splice can wait with its pipe locked, which holds up a home that reads or writes that pipe.
  */
 RINGPOOL_API void ringpool_prep_splice(struct ringpool_job *job, int fd_in, int64_t offset_in,
 				       int fd_out, int64_t offset_out, size_t len, unsigned flags);
@@ -123,7 +125,8 @@ RINGPOOL_API void ringpool_prep_send_zc(struct ringpool_job *job, int fd, const 
 
 /**
  * Like recvmsg(2). With RINGPOOL_WAITALL it keeps the descriptors that come with any of the bytes,
- * or sets MSG_CTRUNC if they do not fit.
+ * or sets MSG_CTRUNC if they do not fit. With that or MSG_WAITALL, other control data, such as
+ * credentials, is the last part's.
  */
 RINGPOOL_API void ringpool_prep_recvmsg(struct ringpool_job *job, int fd, struct msghdr *msg,
 					int flags);

@@ -1,13 +1,24 @@
 #include "driver/call.h"
 
-#include "driver/descriptor.h"
+#include "driver/known.h"
 #include "driver/transfer.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* A file without a size, such as /proc/kmsg, may have nothing to read for a long time. A home
+ * cannot ask, since on FUSE even a poll waits for the server. */
+static bool read_would_wait(const struct request *request)
+{
+	const struct op *const op = &request->op;
+
+	return op_is(op, OP_IN) && op->len && !request->descriptor->facts.size &&
+	       !descriptor_events(op->fd, POLLIN) && descriptor_allows(op->fd, O_RDONLY);
+}
 
 static ssize_t call_transfer(const struct request *request)
 {
@@ -35,8 +46,8 @@ static int open_with(const struct op *op, uint64_t flags)
 	return (int)syscall(SYS_openat2, op->fd, op->path.name, &how, sizeof(how));
 }
 
-/* A FIFO's open waits for the other end, and a serial line's for its carrier. With O_NONBLOCK they
- * would succeed without. */
+/* A FIFO's open waits for the other end, a serial line's for its carrier, and a drive's for its
+ * medium. With O_NONBLOCK they would succeed without. */
 static bool leads_to_peer(const struct op *op)
 {
 	const int fd = open_with(op, O_PATH | O_CLOEXEC);
@@ -44,10 +55,10 @@ static bool leads_to_peer(const struct op *op)
 	if (fd < 0)
 		return false;
 
-	const enum descriptor_type type = descriptor_examine(fd).type;
+	const struct descriptor_facts facts = descriptor_examine(fd);
 
 	close(fd);
-	return type == TYPE_PIPE || is_device(type);
+	return facts.type == TYPE_PIPE || is_device(facts.type) || facts.block_device;
 }
 
 /* A file's open waits while someone has a lease on it, which O_NONBLOCK turns into an error. */
@@ -62,7 +73,7 @@ static int32_t call_open(const struct op *op)
 	const int fd = open_with(op, op_open_flags(op) | O_NONBLOCK);
 
 	if (fd < 0)
-		return errno == EWOULDBLOCK ? CALL_WOULD_WAIT : -errno;
+		return errno == EWOULDBLOCK || errno == ENXIO ? CALL_WOULD_WAIT : -errno;
 	ioctl(fd, FIONBIO, &(int){0});
 	return fd;
 }
@@ -91,6 +102,8 @@ int32_t call_make(const struct request *request)
 
 	if (op->name == OP_OPENAT || op->name == OP_OPENAT2)
 		return call_open(op);
+	if (read_would_wait(request))
+		return -EAGAIN;
 
 	const long result = system_call(request);
 

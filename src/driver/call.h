@@ -8,5 +8,6 @@
 #define CALL_NO_HELPER (INT32_MIN + 1) /* there was no thread for it, or no ring for the thread */
 
 /* Makes a request's next call: a read or a write of a file, an open, a close, or a call that syncs
- * or allocates. Returns its result, -errno, or for an open CALL_WOULD_WAIT. */
+ * or allocates. Returns its result, -errno, or for an open CALL_WOULD_WAIT. A read that
+ * would wait for input gives -EAGAIN. */
 int32_t call_make(const struct request *request) SYMBOL(call_make);

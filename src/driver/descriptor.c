@@ -41,6 +41,7 @@ struct descriptor_facts descriptor_examine(int fd)
 		.type = type_of(fd, &status),
 		.executable = status.stx_nlink && (status.stx_mode & (S_IXUSR | S_IXGRP | S_IXOTH)),
 		.nameless = !status.stx_nlink,
+		.block_device = S_ISBLK(status.stx_mode),
 		.size = S_ISBLK(status.stx_mode) ? UINT64_MAX : status.stx_size,
 	};
 }

@@ -86,7 +86,7 @@ static void make_next_call(struct helper_queue *queue, struct visit *visit)
 		bell_ring(results->bell);
 	}
 	lock_take(&queue->lock);
-	if (queue->stalls != stalls) {
+	if (queue->stalls != stalls) { /* a watch has counted this helper as stuck */
 		queue->stuck--;
 		queue->helpers++;
 	}
@@ -186,6 +186,7 @@ void helper_queue_add(struct helper_queue *queue, struct list *batch)
 
 bool helper_queue_take_back(struct helper_queue *queue, struct request *request)
 {
+	check(request->op.name != OP_CLOSE); /* it may have been handed back */
 	lock_take(&queue->lock);
 
 	const uint8_t helper = request->helper;

@@ -62,9 +62,10 @@ struct request {
 	uint8_t bucket;           /* part of the name that the kernel knows it by */
 	uint8_t helper;           /* the one that makes the call: see driver/helper_queue.h */
 	_Atomic bool interrupted; /* which is to give up */
+	uint8_t name_size;        /* a recvmsg: the room that its caller gave for an address... */
 	int32_t result;
 	union {
-		uint32_t control_size; /* a recvmsg: the room that its caller gave */
+		uint32_t control_size; /* ...and for control data */
 		uint32_t clipped_len;  /* a splice: what this attempt may move; 0 for all */
 	};
 	union {

@@ -3,7 +3,8 @@
 #include "driver/descriptor.h"
 #include "os/clock.h"
 
-/* The first is the reason to wait, and the second may be another thread's luck. */
+/* Misses that need no rest. The first is why it waits at all, and by the second, another thread may
+ * simply have taken what poll announced. */
 #define FREE_MISSES 2
 
 #define FIRST_REST (250 * MICROSECOND)

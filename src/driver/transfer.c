@@ -4,6 +4,8 @@
 #include "driver/retry.h"
 
 #include <poll.h>
+#include <string.h>
+#include <unistd.h>
 
 #define CONTROL_PIDFD 4 /* SCM_PIDFD, from Linux 6.5 */
 
@@ -32,12 +34,23 @@ ALWAYS_INLINE struct remainder transfer_remainder(const struct request *request)
 	return (struct remainder){.is_vector = true, .iov = iov, .count = (uint32_t)count};
 }
 
-static bool has_control(struct msghdr *message, int type)
+static struct cmsghdr *find_control(struct msghdr *message, int type)
 {
 	for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part))
 		if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == type)
-			return true;
-	return false;
+			return part;
+	return NULL;
+}
+
+/* With SO_PASSPIDFD each call makes a descriptor. Returns the one in `message`, or less than 0. */
+static int pidfd_in(struct msghdr *message)
+{
+	struct cmsghdr *const part = find_control(message, CONTROL_PIDFD);
+	int fd = -1;
+
+	if (part && part->cmsg_len >= CMSG_LEN(sizeof(fd)))
+		memcpy(&fd, CMSG_DATA(part), sizeof(fd));
+	return fd;
 }
 
 /* Two messages must not be joined, and recvmsg(2) itself stops where descriptors came. */
@@ -48,7 +61,7 @@ static bool input_ends_here(struct request *request)
 	if (op_is(op, OP_MSG_FLAGS) && (op->flags & (MSG_OOB | MSG_ERRQUEUE)))
 		return true;
 	if (op->name == OP_RECVMSG && (!request->whole || (op->flags & MSG_PEEK)) &&
-	    has_control(op->message, SCM_RIGHTS))
+	    find_control(op->message, SCM_RIGHTS))
 		return true;
 	if (request_knows(request, LEARNED_BYTE_STREAM))
 		return false;
@@ -65,6 +78,18 @@ static bool starts_over(const struct op *op)
 	       socket_option(op->fd, SO_PEEK_OFF) < 0;
 }
 
+/* Makes the user's message as it was before the first call. */
+static void reset_message(const struct request *request)
+{
+	struct msghdr *const message = request->op.message;
+	const int pidfd = pidfd_in(message);
+
+	if (pidfd >= 0)
+		close(pidfd);
+	message->msg_namelen = request->name_size;
+	message->msg_controllen = request->control_size;
+}
+
 /* The socket stays readable, so poll cannot wait for more. */
 static enum verdict peek_again(struct request *request)
 {
@@ -74,7 +99,7 @@ static enum verdict peek_again(struct request *request)
 		return REQUEST_DONE;
 	request->done = 0;
 	if (op->name == OP_RECVMSG)
-		op->message->msg_controllen = request->control_size;
+		reset_message(request);
 	if (socket_is_shut(op->fd) || socket_unread(op->fd) >= op_size(op))
 		return request_learn(request, LEARNED_LAST_PEEK);
 	return retry_later(request);
@@ -98,12 +123,15 @@ ALWAYS_INLINE enum verdict transfer_moved(struct request *request, uint32_t byte
 	return after_short_transfer(request);
 }
 
-void transfer_note_control(struct request *request)
+void transfer_note_room(struct request *request)
 {
 	const struct msghdr *const message = request->op.message;
 
-	if (message)
-		request->control_size = (uint32_t)min_u64(message->msg_controllen, UINT32_MAX);
+	if (!message)
+		return;
+	request->name_size =
+		(uint8_t)min_u64(message->msg_namelen, sizeof(struct sockaddr_storage));
+	request->control_size = (uint32_t)min_u64(message->msg_controllen, UINT32_MAX);
 }
 
 /* Descriptors that have come stay. Other control data comes with each part, and is replaced. */
@@ -111,8 +139,8 @@ static ssize_t receive_message_part(const struct request *request, struct remain
 				    int flags)
 {
 	struct msghdr *const message = request->op.message;
-	const bool keeps = has_control(message, SCM_RIGHTS) || has_control(message, CONTROL_PIDFD);
-	const size_t kept = keeps ? message->msg_controllen : 0;
+	const size_t kept = find_control(message, SCM_RIGHTS) ? message->msg_controllen : 0;
+	const int replaced_pidfd = kept ? -1 : pidfd_in(message);
 	struct msghdr part = {
 		.msg_iov = rest->is_vector ? (struct iovec *)rest->iov : &rest->bytes,
 		.msg_iovlen = rest->is_vector ? rest->count : 1,
@@ -123,6 +151,8 @@ static ssize_t receive_message_part(const struct request *request, struct remain
 
 	if (result < 0)
 		return result;
+	if (part.msg_controllen && replaced_pidfd >= 0)
+		close(replaced_pidfd);
 	if (part.msg_controllen)
 		message->msg_controllen = kept + part.msg_controllen;
 	message->msg_flags |= part.msg_flags;

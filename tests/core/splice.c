@@ -119,3 +119,25 @@ TEST(a_socket_that_takes_few_unsent_bytes_does_not_hold_up_the_home)
 	free(source);
 	pool_finish(pool);
 }
+
+/* A zero-copy send leaves a notice in the socket's error queue, for which poll reports POLLERR. */
+TEST(a_notice_in_the_error_queue_is_not_taken_for_input)
+{
+	struct ringpool *pool = pool_from(homes_options(1));
+	const struct pair pipe = pipe_pair(), ends = tcp_pair();
+	struct ringpool_job fill = {0};
+	char byte;
+
+	require_eq(setsockopt(ends.near, SOL_SOCKET, SO_ZEROCOPY, &(int){1}, sizeof(int)), 0);
+	require_eq(send(ends.near, "x", 1, MSG_ZEROCOPY), 1);
+	read_all(ends.far, &byte, 1);
+	AWAIT(poll(&(struct pollfd){.fd = ends.near}, 1, 0) == 1);
+	ringpool_prep_splice(&fill, ends.near, -1, pipe.far, -1, 1, 0);
+	require_eq(ringpool_submit_to(pool, 1, &fill, NULL), 0);
+	home_barrier(pool, 1);
+	require_eq(kernel_threads(), 0);
+
+	write_all(ends.far, "y", 1);
+	require_end(&fill, RINGPOOL_RAN, 1);
+	pool_finish(pool);
+}

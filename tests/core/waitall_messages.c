@@ -79,7 +79,53 @@ TEST_EACH(a_peek_that_expires_leaves_the_bytes, variant, 4)
 	pool_finish(pool);
 }
 
+/* Each call sets `msg_namelen` to the length of the whole address. */
+TEST(a_peek_that_is_repeated_keeps_within_the_room_for_an_address)
+{
+	const struct pair ends = socket_pair();
+	char name[8] = "......";
+
+	/* With only a family, the kernel chooses a name of 6 bytes. */
+	require_eq(bind(ends.far, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)),
+		   0);
+	message.msg_name = name;
+	message.msg_namelen = 3;
+	write_all(ends.far, "abcd", 4);
+	start(ends.near, RECVMSG, MSG_PEEK);
+	write_all(ends.far, "efgh", 4);
+	require_end(&job, RINGPOOL_RAN, 8);
+	require_eq(message.msg_namelen, 8);
+	ck_assert_str_eq(name + 3, "...");
+	pool_finish(pool);
+}
+
 /* ---- Descriptors ---- */
+
+#define PASS_PIDFD 76 /* SO_PASSPIDFD, from Linux 6.5 */
+
+TEST_EACH(of_the_pidfds_that_come_with_each_part_one_stays, peeks, 2)
+{
+	_Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof(int))];
+	const struct pair ends = socket_pair();
+	int pidfd;
+
+	if (setsockopt(ends.near, SOL_SOCKET, PASS_PIDFD, &(int){1}, sizeof(int)) != 0)
+		return;
+
+	const int descriptors = open_descriptors();
+
+	message.msg_control = room;
+	message.msg_controllen = sizeof(room);
+	write_all(ends.far, "abcd", 4);
+	start(ends.near, RECVMSG, peeks ? MSG_PEEK : 0);
+	write_all(ends.far, "efgh", 4);
+	require_end(&job, RINGPOOL_RAN, 8);
+	pool_finish(pool);
+	require_eq(message.msg_flags & MSG_CTRUNC, 0);
+	memcpy(&pidfd, CMSG_DATA((struct cmsghdr *)room), sizeof(pidfd));
+	require_eq(close(pidfd), 0);
+	require_eq(open_descriptors(), descriptors);
+}
 
 enum {
 	PIECES = 3

@@ -4,7 +4,7 @@
 
 #include <fcntl.h>
 
-/* The ring tries any other open with O_NONBLOCK. */
+/* The ring tries an open with O_NONBLOCK, unless it creates, truncates or is offloaded. */
 static bool could_wait_for_peer(const struct request *request)
 {
 	const uint64_t flags = op_open_flags(&request->op);

@@ -89,8 +89,6 @@ static void start_on_file(struct driver *driver, struct request *request)
 
 	if (!in_order && !ring_is_slow && !request_knows(request, LEARNED_NO_WAITING))
 		attempt_plainly(driver, request, ring_way(request));
-	else if (reads && !file->facts.size && would_wait(op))
-		readiness_await(driver, request, READINESS_OF_FD);
 	else if (!in_order && ring_is_slow && ring_way(request) == WAY_RING &&
 		 reads_without_waiting(file))
 		aside_settle(&driver->aside, request, call_make(request));
@@ -202,7 +200,8 @@ enum verdict read_write_finish(struct driver *driver, struct request *request, i
 
 	if (request->attempts.way == WAY_TRY && verdict == REQUEST_DONE && *result &&
 	    stopped_before_end_of_file(request)) {
-		request->done -= (uint32_t)*result; /* one call cannot go on inside a vector */
+		/* Read all of it again, since no one call can go on from inside a vector. */
+		request->done -= (uint32_t)*result;
 		return request_learn(request, LEARNED_TRY_FAILS);
 	}
 	return verdict;

@@ -50,7 +50,7 @@ static ALWAYS_INLINE void push_receive(struct driver *driver, struct request *re
 
 	if (op->name == OP_RECVMSG) {
 		if (transfer_repeats(request))
-			transfer_note_control(request);
+			transfer_note_room(request);
 		io_uring_prep_recvmsg(sqe, op->fd, op->message, transfer_flags(op));
 	} else {
 		const struct iovec rest = transfer_remainder(request).bytes;

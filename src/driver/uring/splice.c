@@ -18,11 +18,16 @@ struct end {
 	int fd;
 	int64_t offset;
 	enum descriptor_type type;
+	int events; /* poll's */
 };
 
-static struct end examine_end(int fd, int64_t offset)
+/* A file is always ready, and on FUSE a poll would wait for its server. */
+static struct end examine_end(int fd, int64_t offset, short events)
 {
-	return (struct end){fd, offset, descriptor_examine(fd).type};
+	const enum descriptor_type type = descriptor_examine(fd).type;
+
+	return (struct end){fd, offset, type,
+			    type == TYPE_FILE ? events : descriptor_events(fd, events)};
 }
 
 /* `access` is O_RDONLY or O_WRONLY. */
@@ -47,17 +52,19 @@ static bool is_valid_splice(struct request *request, const struct end *source,
 	return request_knows(request, LEARNED_VALID_SPLICE);
 }
 
-/* A file is always ready, and on FUSE a poll would wait for its server. */
-static int events_of(const struct end *end, short events)
+/* A connection with a notice in its error queue ends every poll at once, though a call would wait.
+ */
+static bool only_has_notice(const struct end *end)
 {
-	return end->type == TYPE_FILE ? events : descriptor_events(end->fd, events);
+	return end->type == TYPE_SOCKET && end->events == POLLERR && !socket_has_messages(end->fd);
 }
 
-/* A pipe that has lost its other end may decide the result alone, and a try does not block. */
+/* A pipe that has lost its other end may give end of file or -EPIPE though the second descriptor is
+ * not ready, so that is tried once. */
 static enum readiness missing_readiness(const struct request *request, const struct end *source,
 					const struct end *sink)
 {
-	const int input = events_of(source, POLLIN), room = events_of(sink, POLLOUT);
+	const int input = source->events, room = sink->events;
 	const bool is_broken = input == POLLHUP || (sink->type == TYPE_PIPE && (room & POLLERR));
 
 	if (is_broken && !request_knows(request, LEARNED_NEEDS_BOTH))
@@ -79,16 +86,14 @@ static uint32_t default_unsent_limit(struct driver *driver)
 {
 	char text[16];
 
-	if (!driver->unsent_limit)
-		driver->unsent_limit =
-			file_read(text, sizeof(text), "/proc/sys/net/ipv4/tcp_notsent_lowat")
-				? (uint32_t)strtoul(text, NULL, 10)
-				: UINT32_MAX;
-	return driver->unsent_limit;
+	if (!driver->unsent_limit &&
+	    file_read(text, sizeof(text), "/proc/sys/net/ipv4/tcp_notsent_lowat"))
+		driver->unsent_limit = (uint32_t)strtoul(text, NULL, 10);
+	return driver->unsent_limit ? driver->unsent_limit : UINT32_MAX;
 }
 
 /* TCP can limit the bytes that wait to be sent, whatever the size of the buffer. It checks that
- * only before it begins a segment. */
+ * only before it begins a segment, so one whole segment always fits. */
 static uint64_t room_for_unsent(struct driver *driver, int fd)
 {
 	const uint32_t own = tcp_option(fd, TCP_NOTSENT_LOWAT);
@@ -119,12 +124,17 @@ static uint32_t socket_room(struct driver *driver, int fd)
 void splice_start(struct driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
-	const struct end source = examine_end(op->other_fd, op->source_offset);
-	const struct end sink = examine_end(op->fd, op->offset);
+	const struct end source = examine_end(op->other_fd, op->source_offset, POLLIN);
+	const struct end sink = examine_end(op->fd, op->offset, POLLOUT);
 	const enum readiness missing = missing_readiness(request, &source, &sink);
 
 	if (missing && is_valid_splice(request, &source, &sink)) {
 		readiness_await(driver, request, missing);
+		return;
+	}
+	if ((only_has_notice(&source) || only_has_notice(&sink)) &&
+	    is_valid_splice(request, &source, &sink)) {
+		aside_postpone(&driver->aside, request);
 		return;
 	}
 
