@@ -35,12 +35,13 @@ static void *keep_a_cpu_busy(void *arg UNUSED)
 }
 
 /* Real-time threads cannot starve the machine: they come only in a round that leaves a CPU alone,
- * and the kernel kills the round if one of them runs for long without sleeping. */
+ * and the kernel kills the round if one of them runs for long without sleeping. A sanitizer's own
+ * locks spin, and would never let a holder of lower priority run. */
 static bool confine_real_time(int machine_cpus, int round_cpus)
 {
 	const rlim_t microseconds = hang_ns() / 5 / 1000;
 
-	return round_cpus < machine_cpus &&
+	return !SANITIZED && round_cpus < machine_cpus &&
 	       setrlimit(RLIMIT_RTTIME, &(struct rlimit){microseconds, microseconds}) == 0;
 }
 
