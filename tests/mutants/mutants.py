@@ -53,7 +53,7 @@ RINGS = [
     Mutant(
         "timer-outlives-its-job",
         "cancel",
-        Edit("src/io/progress.c", "wheel_set(&flight->timers, &job->timer, NEVER);", ""),
+        Edit("src/io/progress.c", "wheel_set(flight->timers, &job->timer, NEVER);", ""),
     ),
     Mutant(
         "cancel-beats-a-result",
