@@ -50,6 +50,9 @@ unsigned driver_backlog(const struct driver *driver) SYMBOL(driver_backlog);
  * at once. */
 bool driver_submit(struct driver *driver) SYMBOL(driver_submit);
 
+/* Starts what is queued, and collects only what completes at once. */
+void driver_flush(struct driver *driver) SYMBOL(driver_flush);
+
 /* Sleeps until there is a completion, the bell rings, the deadline passes or `unless` holds. It may
  * return early. Whoever makes `unless` hold must then ring a bell that is asleep. */
 void driver_sleep(struct driver *driver, uint64_t deadline, const struct sleep_condition *unless)

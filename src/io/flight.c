@@ -8,7 +8,9 @@
 
 #include <stdlib.h>
 
-/* Submitting in the middle of a batch of completions keeps a device busy, a disk most of all. */
+/* Submitting in the middle of a batch of completions keeps a device busy, a disk most of all. It
+ * collects no news meanwhile: requests that are finished before the next begin stay in the cache.
+ * The benchmark's row `http-4k` shows the worth. */
 #define SUBMIT_EVERY 16
 #define FILE_WEIGHT 4
 
@@ -137,7 +139,7 @@ ALWAYS_INLINE void flight_reap(struct flight *flight)
 		if (weight >= SUBMIT_EVERY) {
 			flight_advance(flight);
 			if (driver_backlog(flight->driver) >= SUBMIT_EVERY / FILE_WEIGHT)
-				driver_submit(flight->driver);
+				driver_flush(flight->driver);
 			weight = 0;
 		}
 	}

@@ -118,42 +118,29 @@ typedef int enter_fn(unsigned fd, unsigned submit, unsigned wait, unsigned flags
 enter_fn real_enter __asm__("__real_io_uring_enter2");
 enter_fn wrap_enter __asm__("__wrap_io_uring_enter2");
 
-/* The library only waits in this one. */
 int wrap_enter(unsigned fd, unsigned submit, unsigned wait, unsigned flags, void *arg, size_t size)
 {
-	if (!strikes(FAULT_ENTER) || errno == SHORT_SUBMIT)
+	if (!strikes(FAULT_ENTER))
 		return real_enter(fd, submit, wait, flags, arg, size);
-	return -errno;
+	return errno == SHORT_SUBMIT ? real_enter(fd, submit / 2, wait, flags, arg, size) : -errno;
 }
 
-typedef int submit_fn(struct io_uring *ring);
-submit_fn real_submit __asm__("__real_io_uring_submit");
-submit_fn wrap_submit __asm__("__wrap_io_uring_submit");
-submit_fn real_collect __asm__("__real_io_uring_submit_and_get_events");
-submit_fn wrap_collect __asm__("__wrap_io_uring_submit_and_get_events");
+typedef int collect_fn(struct io_uring *ring);
+collect_fn real_collect __asm__("__real_io_uring_submit_and_get_events");
+collect_fn wrap_collect __asm__("__wrap_io_uring_submit_and_get_events");
 
 /* A kernel that stops short does not collect. */
-static int submit_with(submit_fn *real, struct io_uring *ring)
+int wrap_collect(struct io_uring *ring)
 {
 	const unsigned queued = io_uring_sq_ready(ring);
 
 	if (!strikes(FAULT_ENTER) || (errno == SHORT_SUBMIT && !queued))
-		return real(ring);
+		return real_collect(ring);
 	if (errno != SHORT_SUBMIT)
 		return -errno;
 	ring->sq.sqe_head = ring->sq.sqe_tail;
 	io_uring_smp_store_release(ring->sq.ktail, ring->sq.sqe_tail);
 	return real_enter((unsigned)ring->ring_fd, queued / 2, 0, 0, NULL, 0);
-}
-
-int wrap_submit(struct io_uring *ring)
-{
-	return submit_with(real_submit, ring);
-}
-
-int wrap_collect(struct io_uring *ring)
-{
-	return submit_with(real_collect, ring);
 }
 
 static atomic_bool swap_pretended;

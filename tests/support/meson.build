@@ -38,7 +38,6 @@ foreach name : [
   'io_uring_register_ring_fd',
   'io_uring_register_buf_ring',
   'io_uring_enter2',
-  'io_uring_submit',
   'io_uring_submit_and_get_events',
 ]
   wrap_args += '-Wl,--wrap=' + name

@@ -139,6 +139,13 @@ ALWAYS_INLINE bool driver_submit(struct driver *driver)
 	return ring_submit(&driver->ring);
 }
 
+void driver_flush(struct driver *driver)
+{
+	if (has_side_work(driver))
+		submit_side_work(driver);
+	ring_flush(&driver->ring);
+}
+
 void driver_sleep(struct driver *driver, uint64_t deadline, const struct sleep_condition *unless)
 {
 	if (has_side_work(driver)) {

@@ -120,6 +120,20 @@ static ALWAYS_INLINE void submit_and_collect(struct ring *ring)
 	ring->may_have_more = io_uring_cq_ready(&ring->uring) - before > 1;
 }
 
+/* io_uring_submit() would collect whenever the kernel has flagged something. */
+ALWAYS_INLINE void ring_flush(struct ring *ring)
+{
+	struct io_uring_sq *const queue = &ring->uring.sq;
+	const unsigned count = ring_backlog(ring);
+
+	if (!count)
+		return;
+	queue->sqe_head = queue->sqe_tail;
+	io_uring_smp_store_release(queue->ktail, queue->sqe_tail);
+	after_entering(ring, io_uring_enter2((unsigned)ring->uring.enter_ring_fd, count, 0,
+					     ring->enter_flags, NULL, 0));
+}
+
 /* The kernel flags that it has something to collect, and is quicker when it is not asked to. But it
  * collects some twenty at a time and does not flag the rest, which follow-ups that keep the worker
  * busy would then starve. So ask for as long as that gives several, and now and then anyway. */
@@ -132,7 +146,7 @@ ALWAYS_INLINE bool ring_submit(struct ring *ring)
 	if (flagged || ring->may_have_more || ++ring->enters % ASK_EVERY == 0)
 		submit_and_collect(ring);
 	else
-		after_entering(ring, io_uring_submit(&ring->uring));
+		ring_flush(ring);
 	return flagged;
 }
 

@@ -72,6 +72,7 @@ bool ring_cancel(struct ring *ring, uint64_t tag, bool all) SYMBOL(ring_cancel);
 
 /* These do as their namesakes in driver/driver.h. */
 bool ring_submit(struct ring *ring) SYMBOL(ring_submit);
+void ring_flush(struct ring *ring) SYMBOL(ring_flush);
 void ring_sleep(struct ring *ring, uint64_t deadline, const struct sleep_condition *unless)
 	SYMBOL(ring_sleep);
 void ring_pause(struct ring *ring, uint64_t deadline) SYMBOL(ring_pause);
