@@ -13,9 +13,11 @@ foreach name : [
   'metrics',
   'ops',
   'options',
+  'overload',
   'pool',
   'stats',
   'stream',
+  'time',
   'uring',
   'version',
 ]

@@ -22,9 +22,11 @@
 #include <ringpool/metrics.h>
 #include <ringpool/ops.h>
 #include <ringpool/options.h>
+#include <ringpool/overload.h>
 #include <ringpool/pool.h>
 #include <ringpool/stats.h>
 #include <ringpool/stream.h>
+#include <ringpool/time.h>
 #include <ringpool/version.h>
 
 #endif

@@ -33,12 +33,16 @@ enum ringpool_outcome {
 	RINGPOOL_DISCARDED, /* result: -ENOBUFS */
 };
 
-/** For a job's `flags`. <ringpool/ops.h> has more on those for IO. */
+/** For a job's `flags`. <ringpool/ops.h>, <ringpool/overload.h> and <ringpool/time.h> say more. */
 enum ringpool_job_flags {
 	RINGPOOL_WAITALL = 1 << 0, /* repeat a short transfer until done, end of file or an error */
 	RINGPOOL_TRY = 1 << 1,     /* when saturated, -EAGAIN whatever the policy */
 	RINGPOOL_CANCEL_ON_SHUTDOWN = 1 << 2, /* for waits without end: accept, an idle receive */
 	RINGPOOL_OFFLOAD = 1 << 3, /* slow IO: never make the call on its home's thread */
+	RINGPOOL_INTERRUPTIBLE = 1 << 4, /* a task: its cancel or timeout ends its ringpool_run() */
+	RINGPOOL_SHIELDED = 1 << 5,      /* clean-up, which such a task can still run */
+	RINGPOOL_URGENT = 1 << 6,        /* has places in reserve; a task also starts first */
+	RINGPOOL_BACKGROUND = 1 << 7,    /* a task: starts last, and on few workers */
 };
 
 /** A task or an operation, and what became of it. The prep calls leave the inputs alone. */
@@ -55,7 +59,8 @@ struct ringpool_job {
 	int64_t result;
 	uint64_t transferred; /* bytes moved, also after an error, a cancel or a timeout */
 
-	uint64_t reserved[2];
+	uint64_t key; /* an input: jobs with the same one, if not 0, run one at a time in order */
+	uint64_t reserved[1];
 	uint64_t private_[46];
 };
 
@@ -74,7 +79,7 @@ typedef int64_t ringpool_task_fn(void *arg);
  * it.
  *
  * Tasks from one thread start in order, but for one that its waiter runs. With `max_workers` 1, so
- * do those of all threads.
+ * do those of all threads. Classes and keys change that order: see <ringpool/overload.h>.
  */
 RINGPOOL_API void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn *fn, void *arg);
 
@@ -101,7 +106,8 @@ RINGPOOL_API int ringpool_get_task(const struct ringpool_job *job, ringpool_task
  * - -ECANCELED: the job's group is cancelled.
  * - -EDEADLK: the caller would run the task itself, deeper than RINGPOOL_MAX_NESTING.
  * - -EBUSY: the job is live. Of two threads that submit it at once, one gets this.
- * - -EINVAL: the job is not prepared, or has unknown flags.
+ * - -EINVAL: the job is not prepared, has unknown flags, is both urgent and background, or is IO
+ *   with a key and no home.
  */
 RINGPOOL_API int ringpool_submit(struct ringpool *pool, struct ringpool_job *job,
 				 ringpool_done_fn *done);
@@ -136,9 +142,11 @@ RINGPOOL_API int ringpool_submit_many(struct ringpool *pool, struct ringpool_job
  *
  * All are accepted or none, and together they take one place. Each completes by itself, in order.
  * An error or a short transfer cancels those that follow. A cancel or a timeout of one that waits
- * for its turn also cancels those before it. A close among them always runs.
+ * for its turn also cancels those before it. A close among them always runs. The first job says
+ * whether the sequence is urgent.
  *
- * Returns as ringpool_submit(), and -EINVAL if `count` is 0 or a job is a task or a stream.
+ * Returns as ringpool_submit(), and -EINVAL if `count` is 0, a job is a task or a stream, or their
+ * keys differ.
  */
 RINGPOOL_API int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *jobs,
 					  unsigned count, ringpool_done_fn *done);
@@ -157,7 +165,8 @@ RINGPOOL_API int ringpool_execute(struct ringpool *pool, void (*fn)(void *), voi
  *
  * Returns 0 once the job has completed, whatever its outcome, or:
  * - -ETIMEDOUT: it is still live.
- * - -EDEADLK: the call would wait in a callback, for the calling task, or too deeply nested.
+ * - -EDEADLK: the call would wait in a callback, for the calling task, for a key that cannot become
+ *   free meanwhile, or too deeply nested.
  * - -EINVAL: the job has a callback, or was never accepted.
  *
  * After the first two the job is still live. Before a task lets go of the job's memory, it calls
@@ -169,7 +178,8 @@ RINGPOOL_API int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns);
  * Submits a job and waits for it. In a task, IO runs on that worker and needs no place.
  *
  * Returns the job's result. If the job was refused its outcome is 0, and the call returns as
- * ringpool_submit(), or -EDEADLK in a callback.
+ * ringpool_submit(); or -EDEADLK in a callback, or in a task that has the job's key; or -ECANCELED
+ * in an interruptible task that should stop. The job is never live afterwards.
  */
 RINGPOOL_API int64_t ringpool_run(struct ringpool *pool, struct ringpool_job *job);
 

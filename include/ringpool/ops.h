@@ -57,10 +57,10 @@ RINGPOOL_API void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns);
 /**
  * Completes with result 0 once `crew` has room, at once if it has. It needs no place and reserves
  * none: submit again, and if that is refused, wait again. The oldest hear first, about as many as
- * there is room for.
+ * there is room for. With RINGPOOL_URGENT or RINGPOOL_BACKGROUND, it waits for room in that class.
  *
- * If every task worker has waited for 100 ms, without a time limit, for room in its own crew or for
- * a task that does, one of their room jobs completes with -EDEADLK.
+ * If every task that could make room has waited for 100 ms, without a time limit, for room in its
+ * own crew or for a task that does, one of their room jobs completes with -EDEADLK.
  */
 RINGPOOL_API void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew);
 

@@ -17,6 +17,10 @@
 #define RINGPOOL_MAX_STACK (UINT64_C(1) << 32)
 #define RINGPOOL_UNBOUNDED UINT32_MAX
 
+/** A `target_wait_ns` is 0, or within these: 10 µs and an hour. */
+#define RINGPOOL_MIN_TARGET_WAIT UINT64_C(10000)
+#define RINGPOOL_MAX_TARGET_WAIT UINT64_C(3600000000000)
+
 /** When a crew starts another worker, up to `max_workers`. */
 enum ringpool_growth {
 	RINGPOOL_GROW_ADAPTIVE,    /* only when it would help */
@@ -67,7 +71,12 @@ struct ringpool_crew_options {
 	uint32_t growth, flags;   /* default: adaptive, none */
 	uint64_t idle_timeout_ns; /* after which a worker above the core retires; default 60 s */
 	struct ringpool_policy policy;
-	uint64_t reserved[8];
+
+	/* <ringpool/overload.h> explains these. The IO crew has only urgent places. */
+	uint64_t target_wait_ns;     /* past which tasks may be shed; default 0: never */
+	uint32_t urgent_places;      /* default 64; at most RINGPOOL_MAX_QUEUE */
+	uint32_t background_workers; /* default 0: half of the CPUs, at least 1 */
+	uint64_t reserved[6];
 };
 
 /** For a pool's `flags`. */

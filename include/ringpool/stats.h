@@ -30,7 +30,16 @@ struct ringpool_crew_stats {
 	uint32_t implied_workers;     /* CPUs * (1 + wait_ratio) */
 
 	uint32_t busy_workers; /* running a task, or with IO in flight */
-	uint64_t reserved[16];
+
+	/* the task crew: see <ringpool/overload.h> */
+	uint64_t shed;                             /* of the discarded, those that waited too long */
+	uint64_t queued_urgent, queued_background; /* of the queued, those that wait for a worker */
+	uint64_t behind_keys;                      /* of the queued, those that wait for their key */
+	uint64_t longest_key, longest_key_queue;   /* the key that most wait for, and how many */
+	uint64_t scheduled;          /* waiting for their time, and neither queued nor running */
+	uint32_t running_background; /* on workers that count against `background_workers` */
+	uint32_t overloaded;         /* 1 while it sheds, else 0 */
+	uint64_t reserved[8];
 };
 
 /** A pool's figures. */

@@ -11,7 +11,7 @@ static inline bool is_valid(const struct job *job)
 	const struct ringpool_job *const pub = &job->pub;
 
 	return job->prepared == JOB_PREPARED && job->kind < KINDS &&
-	       !(pub->flags & ~(uint32_t)KNOWN_FLAGS) && !(pub->reserved[0] | pub->reserved[1]) &&
+	       !(pub->flags & ~(uint32_t)KNOWN_FLAGS) && !(pub->key | pub->reserved[0]) &&
 	       !(pub->inbox && kind_of(job)->has_items);
 }
 

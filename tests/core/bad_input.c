@@ -84,9 +84,9 @@ TEST_CREWS(unknown_flags_and_reserved_fields_are_invalid, crew)
 	job.flags = 1U << 31;
 	require_eq(ringpool_submit(pool, &job, NULL), -EINVAL);
 	job.flags = 0;
-	job.reserved[1] = 1;
+	job.reserved[0] = 1;
 	require_eq(ringpool_submit(pool, &job, NULL), -EINVAL);
-	job.reserved[1] = 0;
+	job.reserved[0] = 0;
 	require_eq(ringpool_run(pool, &job), 0);
 	pool_finish(pool);
 }

@@ -53,7 +53,7 @@ static const struct {
 	{FIELD(io.max_workers), UINT32_MAX, "io.max_workers"},
 	{FIELD(io.max_inflight), 0, "io.max_inflight"},
 	{FIELD(io.max_inflight), RINGPOOL_MAX_INFLIGHT + 1, "io.max_inflight"},
-	{FIELD(io.reserved[7]), 1, "reserved"},
+	{FIELD(io.reserved[5]), 1, "reserved"},
 	{FIELD(io.policy.reserved[3]), 1, "reserved"},
 	{FIELD(stack_size), 65535, "stack_size"},
 	{FIELD(stack_size), RINGPOOL_MAX_STACK + 1, "stack_size"},
