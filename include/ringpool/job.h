@@ -38,7 +38,7 @@ enum ringpool_job_flags {
 	RINGPOOL_WAITALL = 1 << 0, /* repeat a short transfer until done, end of file or an error */
 	RINGPOOL_TRY = 1 << 1,     /* when saturated, -EAGAIN whatever the policy */
 	RINGPOOL_CANCEL_ON_SHUTDOWN = 1 << 2, /* for waits without end: accept, an idle receive */
-	RINGPOOL_OFFLOAD = 1 << 3, /* slow IO: never make the call on its home's thread */
+	RINGPOOL_OFFLOAD = 1 << 3,       /* slow IO: never make the call on its home's thread */
 	RINGPOOL_INTERRUPTIBLE = 1 << 4, /* a task: its cancel or timeout ends its ringpool_run() */
 	RINGPOOL_SHIELDED = 1 << 5,      /* clean-up, which such a task can still run */
 	RINGPOOL_URGENT = 1 << 6,        /* has places in reserve; a task also starts first */

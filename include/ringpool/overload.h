@@ -39,8 +39,8 @@
  * about 100 ms, if the key's task is in turn waiting for the caller, through any number of the
  * pool's tasks. ringpool_run() then cancels its job first.
  *
- * IO with a key needs a home: it is a follow-up, or submitted to a numbered one. It starts when that
- * home's last IO of the key has completed, whatever the result, so several senders can share a
+ * IO with a key needs a home: it is a follow-up, or submitted to a numbered one. It starts when
+ * that home's last IO of the key has completed, whatever the result, so several senders can share a
  * socket if they use RINGPOOL_WAITALL. A sequence keeps the key until its end, and a close with a
  * key waits for its turn before it cancels anything. Tasks and IO do not share keys.
  */

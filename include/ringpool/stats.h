@@ -32,10 +32,10 @@ struct ringpool_crew_stats {
 	uint32_t busy_workers; /* running a task, or with IO in flight */
 
 	/* the task crew: see <ringpool/overload.h> */
-	uint64_t shed;                             /* of the discarded, those that waited too long */
+	uint64_t shed; /* of the discarded, those that waited too long */
 	uint64_t queued_urgent, queued_background; /* of the queued, those that wait for a worker */
-	uint64_t behind_keys;                      /* of the queued, those that wait for their key */
-	uint64_t longest_key, longest_key_queue;   /* the key that most wait for, and how many */
+	uint64_t behind_keys;                    /* of the queued, those that wait for their key */
+	uint64_t longest_key, longest_key_queue; /* the key that most wait for, and how many */
 	uint64_t scheduled;          /* waiting for their time, and neither queued nor running */
 	uint32_t running_background; /* on workers that count against `background_workers` */
 	uint32_t overloaded;         /* 1 while it sheds, else 0 */

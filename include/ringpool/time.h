@@ -1,9 +1,9 @@
 /**
  * Time: deadlines that travel, and scheduled tasks.
  *
- * A task that has started is never stopped from outside. But with RINGPOOL_INTERRUPTIBLE, its cancel
- * or timeout also cancels the job that it is waiting for in ringpool_run(), and later ones are
- * refused with -ECANCELED. If that job is an interruptible task, it passes this on. So does a
+ * A task that has started is never stopped from outside. But with RINGPOOL_INTERRUPTIBLE, its
+ * cancel or timeout also cancels the job that it is waiting for in ringpool_run(), and later ones
+ * are refused with -ECANCELED. If that job is an interruptible task, it passes this on. So does a
  * shutdown that ends the task, though a job in another pool is then left to finish.
  *
  * A job with RINGPOOL_SHIELDED is exempt, for clean-up, and so is a close. Its own timeout, cancel
@@ -37,8 +37,8 @@ RINGPOOL_API void ringpool_prep_sleep_until(struct ringpool_job *job, uint64_t w
  * overlaps itself, and skips the ticks that it has missed.
  *
  * It takes no place, so bounding their number is up to the caller. It never meets the policy, and
- * is never shed or discarded. Each run waits for a worker in the job's class, and for its key, which
- * is free between runs. The task hooks surround each run.
+ * is never shed or discarded. Each run waits for a worker in the job's class, and for its key,
+ * which is free between runs. The task hooks surround each run.
  *
  * It is one job, for groups and ringpool_wait_idle() too, and `timeout_ns` covers its whole life. A
  * cancel or a timeout is its outcome even after runs, unless a run that is under way is the last

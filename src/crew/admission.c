@@ -47,7 +47,7 @@ ALWAYS_INLINE int admit_with_place(struct crew *crew, const struct arrival *arri
 	if (likely(!err))
 		err = crew->type->enqueue(crew, arrival);
 	if (unlikely(err) && err != -EBUSY)
-		places_return(crew);
+		crew_return_place(crew, arrival->work.job);
 	else if (unlikely(pool_phase(crew->pool) != phase))
 		pool_ask_for_sweep(crew->pool);
 	return err;
@@ -59,5 +59,10 @@ ALWAYS_INLINE int admit(struct crew *crew, const struct arrival *arrival)
 
 	if (unlikely(err))
 		return err;
-	return places_take(crew) ? admit_with_place(crew, arrival) : -EAGAIN;
+
+	struct job *const job = arrival->work.job;
+	const bool has_place =
+		job && unlikely(job->is.special) ? quota_take_place(crew, job) : places_take(crew);
+
+	return has_place ? admit_with_place(crew, arrival) : -EAGAIN;
 }

@@ -14,6 +14,8 @@ static const int64_t result_of[] = {
 static ALWAYS_INLINE void record_outcome(struct job *job, struct counters *counters,
 					 enum ringpool_outcome outcome, int64_t result)
 {
+	if (unlikely(outcome == RINGPOOL_EXPIRED) && job->is.borrows_deadline)
+		outcome = RINGPOOL_CANCELLED;
 	job->pub.outcome = outcome;
 	job->pub.result = outcome == RINGPOOL_RAN ? result : result_of[outcome];
 	if (!job->is.started)
@@ -24,14 +26,14 @@ static ALWAYS_INLINE void record_outcome(struct job *job, struct counters *count
 	counters_add(counters, (enum count)outcome, 1);
 }
 
-static ALWAYS_INLINE void give_back(const struct job *job)
+static ALWAYS_INLINE void give_back(struct job *job)
 {
 	if (job->is.holds == HOLDS_PLACE_AT_HOME)
 		atomic_fetch_sub(&job_home(job)->load, 1);
 	if (unlikely(job->is.holds == HOLDS_DISCARD))
 		atomic_fetch_sub(&job_crew(job)->discards, 1);
 	else if (job->is.holds != HOLDS_NOTHING)
-		places_return(job_crew(job));
+		crew_return_place(job_crew(job), job);
 }
 
 /* Whoever sees a job complete must find it finished too, and whoever finds the pool idle must see
@@ -102,21 +104,30 @@ static void leave_to_supervisor(struct job *job, enum ringpool_outcome outcome, 
 	pool_leave(pool, HOLD_MEMORY);
 }
 
+ALWAYS_INLINE bool job_try_to_end(struct job *job, enum ringpool_outcome outcome, int64_t result)
+{
+	if (unlikely(!job_detach(job)))
+		return false;
+	if (unlikely(job->is.keyed))
+		return job_crew(job)->type->complete_keyed(job, outcome, result);
+	job_complete(job, outcome, result);
+	return true;
+}
+
 /* A thread of the host's has nobody to hold up, and waits for as long as it takes. */
-static bool detach_with_patience(struct job *job)
+NOINLINE static void end_with_patience(struct job *job, enum ringpool_outcome outcome,
+				       int64_t result)
 {
 	for (unsigned round = 0; thread_is_hosts() || round < BRIEF_SPINS / 2; back_off(&round))
-		if (job_detach(job))
-			return true;
-	return false;
+		if (job_try_to_end(job, outcome, result))
+			return;
+	leave_to_supervisor(job, outcome, result);
 }
 
 void job_end(struct job *job, enum ringpool_outcome outcome, int64_t result)
 {
-	if (likely(job_detach(job)) || detach_with_patience(job))
-		job_complete(job, outcome, result);
-	else
-		leave_to_supervisor(job, outcome, result);
+	if (unlikely(!job_try_to_end(job, outcome, result)))
+		end_with_patience(job, outcome, result);
 }
 
 /* Returns the job's group, for the caller to count it out of. */

@@ -36,7 +36,8 @@ static inline bool job_detach(struct job *job)
 	return job_mark_ended(job) && (!job->pub.group || group_unlink(job->pub.group, job));
 }
 
-/* The second step. `result` matters only if the job ran. The callback runs later, at its home. */
+/* The second step, but for a job that is `keyed`. `result` matters only if the job ran. The
+ * callback runs later, at its home. */
 void job_complete(struct job *job, enum ringpool_outcome outcome, int64_t result)
 	SYMBOL(job_complete);
 
@@ -44,9 +45,12 @@ void job_complete(struct job *job, enum ringpool_outcome outcome, int64_t result
 void job_complete_at_home(struct job *job, enum ringpool_outcome outcome, int64_t result)
 	SYMBOL(job_complete_at_home);
 
-/* Both steps, for the job's owner, who holds no lock. A pool's thread that cannot take the first
- * leaves the job to the supervisor. Unless the caller is a worker, the pool may be gone afterwards.
- */
+/* Both steps, for the job's owner, who holds no lock. False as for job_detach(). Unless the caller
+ * is a worker, the pool may be gone afterwards. */
+bool job_try_to_end(struct job *job, enum ringpool_outcome outcome, int64_t result)
+	SYMBOL(job_try_to_end);
+
+/* The same, but a pool's thread that cannot end the job leaves it to the supervisor. */
 void job_end(struct job *job, enum ringpool_outcome outcome, int64_t result) SYMBOL(job_end);
 
 /* Ends a job that never left the queue, and its sequence. */

@@ -19,6 +19,9 @@ enum count {
 	COUNT_FINISHED,   /* the pool has nothing more to do for it... */
 	COUNT_PUBLISHING, /* ...except, for these, to say so to a waiter or a group */
 
+	COUNT_KEY_WAITS, /* tasks that have asked for a key... */
+	COUNT_KEY_TURNS, /* ...and of those, the ones that have got it or given up */
+
 	/* as in the statistics */
 	COUNT_REFUSED,
 	COUNT_SATURATED,
@@ -28,6 +31,7 @@ enum count {
 	COUNT_BLOCK_TIMEOUTS,
 	COUNT_BACKOFF_RETRIES,
 	COUNT_EXTRA_WORKERS,
+	COUNT_SHED,
 	COUNTS
 };
 

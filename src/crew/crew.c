@@ -13,8 +13,10 @@ void crew_init(struct crew *crew, struct ringpool *pool, const struct crew_type 
 	atomic_init(&crew->alarm.set, NEVER);
 	atomic_init(&crew->alarm.wanted, NEVER);
 	places_init(&crew->places);
-	list_init(&crew->line.blocked);
-	list_init(&crew->rooms.jobs);
+	for (enum job_class rank = 0; rank < CLASSES; rank++) {
+		list_init(&crew->line.blocked[rank]);
+		list_init(&crew->rooms.of[rank].jobs);
+	}
 	crew->rooms.next_at = NEVER;
 	for (unsigned number = 0; number < STRIPES; number++) {
 		crew_stripe(crew, number)->counters.shared = true;
@@ -114,6 +116,9 @@ void crew_configure(struct crew *crew, const struct ringpool_crew_options *optio
 	atomic_store(&limits->growth, options->growth);
 	atomic_store(&limits->flags, options->flags);
 	atomic_store(&limits->idle_timeout_ns, options->idle_timeout_ns);
+	atomic_store(&limits->target_wait_ns, options->target_wait_ns);
+	atomic_store(&limits->urgent_places, options->urgent_places);
+	atomic_store(&limits->background_workers, options->background_workers);
 	atomic_store(&limits->places,
 		     options->queue_limit == RINGPOOL_UNBOUNDED
 			     ? UNBOUNDED_PLACES
@@ -144,13 +149,27 @@ uint64_t crew_accepted(const struct crew *crew)
 	return crew_count(crew, COUNT_ACCEPTED) + crew_count(crew, COUNT_QUEUED_CELLS);
 }
 
-uint64_t crew_unended(const struct crew *crew)
+static uint64_t crew_ended(const struct crew *crew)
 {
 	uint64_t ended = 0;
 
 	for (enum count outcome = COUNT_RAN; outcome <= COUNT_DISCARDED; outcome++)
 		ended += crew_count(crew, outcome);
+	return ended;
+}
+
+uint64_t crew_unended(const struct crew *crew)
+{
+	const uint64_t ended = crew_ended(crew);
+
 	return crew_accepted(crew) - ended;
+}
+
+uint64_t crew_running(const struct crew *crew)
+{
+	const uint64_t ended = crew_ended(crew);
+
+	return crew_count(crew, COUNT_STARTED) + crew_count(crew, COUNT_SKIPPED) - ended;
 }
 
 void crew_ring_workers(const struct crew *crew)

@@ -6,6 +6,7 @@
 
 #include "crew/line.h"
 #include "crew/places.h"
+#include "crew/quota.h"
 #include "crew/rooms.h"
 #include "crew/roster.h"
 #include "crew/seat.h"
@@ -35,16 +36,23 @@ struct crew_type {
 	 * can do that now. */
 	int (*enqueue)(struct crew *crew, const struct arrival *arrival);
 
+	/* Whether a worker would find something to start. */
 	bool (*has_queued)(const struct crew *crew);
+
+	/* How many jobs want no worker for now. May be NULL. */
+	uint64_t (*held_back)(const struct crew *crew);
 
 	/* If something is queued, sees to it that a worker comes. */
 	void (*summon)(struct crew *crew);
 
-	/* Takes out the oldest work, to make way for `arrival`. Returns 0, -ENOENT or -ENOMEM. */
+	/* Takes out the oldest work that may make way for `arrival`. 0, -ENOENT or -ENOMEM. */
 	int (*evict)(struct crew *crew, const struct arrival *arrival, struct work *oldest);
 
 	/* The lists that its queued jobs are in: the one after `queue`, or with NULL the first. */
 	struct job_queue *(*next_queue)(struct crew *crew, struct job_queue *queue);
+
+	/* As job_complete(), for a detached job that is `keyed`. False as for job_detach(). */
+	bool (*complete_keyed)(struct job *job, enum ringpool_outcome outcome, int64_t result);
 
 	/* At home 1: runs on_abandon for some work that has no job. False if there is no more. */
 	bool (*abandon)(struct crew *crew);
@@ -53,7 +61,8 @@ struct crew_type {
 /* The options that are read all the time, each by itself. */
 struct limits {
 	_Atomic uint32_t core_workers, max_workers, max_inflight, queue_limit, growth, flags;
-	_Atomic uint64_t idle_timeout_ns;
+	_Atomic uint32_t urgent_places, background_workers;
+	_Atomic uint64_t idle_timeout_ns, target_wait_ns;
 	_Atomic int64_t places; /* without extra workers */
 };
 
@@ -82,10 +91,12 @@ struct crew {
 	_Atomic uint32_t generation; /* counts changes of the options and the phase */
 	_Atomic uint32_t seats;      /* how many have been in use; for IO, the valid homes */
 	_Atomic(struct seat_table *) table;
+	_Atomic bool overloaded; /* see tasks/shed.h */
 	struct limits limits;
 	struct alarm alarm;
 
 	struct places places;
+	struct quotas quotas;
 	struct line line;
 	struct rooms rooms;
 	struct roster roster;
@@ -109,8 +120,11 @@ void crew_configure(struct crew *crew, const struct ringpool_crew_options *optio
 uint64_t crew_count(const struct crew *crew, enum count count) SYMBOL(crew_count);
 uint64_t crew_accepted(const struct crew *crew) SYMBOL(crew_accepted);
 
-/* Jobs that are queued or running. */
+/* Jobs that are queued, scheduled or running. */
 uint64_t crew_unended(const struct crew *crew) SYMBOL(crew_unended);
+
+/* Jobs that have started and not ended. */
+uint64_t crew_running(const struct crew *crew) SYMBOL(crew_running);
 
 void crew_ring_workers(const struct crew *crew) SYMBOL(crew_ring_workers);
 
@@ -120,6 +134,15 @@ void crew_set_alarm(struct crew *crew, uint64_t deadline) SYMBOL(crew_set_alarm)
 static inline struct crew_stripe *crew_stripe(const struct crew *crew, unsigned number)
 {
 	return &crew->pool->stripes[number].crews[crew->id];
+}
+
+/* Gives back the place of a job, or with NULL a cell. As for places_return(). */
+static ALWAYS_INLINE void crew_return_place(struct crew *crew, struct job *job)
+{
+	if (job && unlikely(job->is.quota))
+		quota_return_place(crew, job);
+	else
+		places_return(crew);
 }
 
 static inline void crew_summon(struct crew *crew)

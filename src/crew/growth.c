@@ -6,7 +6,13 @@
 #define STALL_FIRST (500 * MILLISECOND)
 #define STALL_NEXT (200 * MILLISECOND)
 
-enum advice growth_advice(const struct headcount *count, uint64_t demand)
+static bool queue_is_full(const struct headcount *count, struct demand demand, uint64_t slots)
+{
+	return count->overloaded || (count->queue_limit != RINGPOOL_UNBOUNDED &&
+				     demand.jobs + demand.held_back > slots + count->queue_limit);
+}
+
+enum advice growth_advice(const struct headcount *count, struct demand demand)
 {
 	const uint64_t slots = (uint64_t)count->staffed * count->max_inflight;
 
@@ -14,11 +20,11 @@ enum advice growth_advice(const struct headcount *count, uint64_t demand)
 		return ADVICE_STAY;
 
 	/* Some worker has room. A task worker is then between tasks, but a ring's may be busy. */
-	if (demand <= slots) {
+	if (demand.jobs <= slots) {
 		if (!count->multiplexes || count->starting ||
 		    count->growth == RINGPOOL_GROW_QUEUE_FIRST)
 			return ADVICE_STAY;
-		return count->growth == RINGPOOL_GROW_EAGER && demand > count->staffed
+		return count->growth == RINGPOOL_GROW_EAGER && demand.jobs > count->staffed
 			       ? ADVICE_HIRE
 			       : ADVICE_WATCH;
 	}
@@ -27,10 +33,7 @@ enum advice growth_advice(const struct headcount *count, uint64_t demand)
 
 	switch (count->growth) {
 	case RINGPOOL_GROW_QUEUE_FIRST:
-		return count->queue_limit != RINGPOOL_UNBOUNDED &&
-				       demand > slots + count->queue_limit
-			       ? ADVICE_HIRE
-			       : ADVICE_STAY;
+		return queue_is_full(count, demand, slots) ? ADVICE_HIRE : ADVICE_STAY;
 	case RINGPOOL_GROW_ADAPTIVE:
 		return count->multiplexes || count->staffed < count->cpus ? ADVICE_HIRE
 									  : ADVICE_WATCH;
@@ -44,7 +47,7 @@ bool growth_is_stalled(const struct sample *sample)
 	return sample->stalled_ns >= STALL_FIRST + sample->stall_hires * STALL_NEXT;
 }
 
-uint32_t growth_from_sample(const struct headcount *count, uint64_t demand,
+uint32_t growth_from_sample(const struct headcount *count, struct demand demand,
 			    const struct sample *sample)
 {
 	if (count->multiplexes)
@@ -57,5 +60,5 @@ uint32_t growth_from_sample(const struct headcount *count, uint64_t demand,
 	const uint64_t wanted =
 		lacking ? max_u64(lacking, sample->blocked / 4) : growth_is_stalled(sample);
 
-	return (uint32_t)min_u64(wanted, sub_or_zero(demand, count->staffed));
+	return (uint32_t)min_u64(wanted, sub_or_zero(demand.jobs, count->staffed));
 }

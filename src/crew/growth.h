@@ -9,10 +9,16 @@ struct headcount {
 	uint32_t core_workers, max_workers, max_inflight, queue_limit,
 		growth;   /* as in the options */
 	bool multiplexes; /* a worker has many jobs at once, and may be busy although it has room */
-	uint32_t cpus;
-	uint32_t extra;    /* granted by the new-thread policy */
-	uint32_t staffed;  /* working or on their way */
+	bool overloaded;  /* it sheds, and so its queue never fills */
+	uint32_t cpus;    /* and one more for each worker that runs a background task */
+	uint32_t extra;   /* granted by the new-thread policy */
+	uint32_t staffed; /* working or on their way */
 	uint32_t starting; /* of those, on their way */
+};
+
+struct demand {
+	uint64_t jobs;      /* that want a worker or have one */
+	uint64_t held_back; /* others, which fill the queue all the same */
 };
 
 enum advice {
@@ -22,8 +28,9 @@ enum advice {
 	ADVICE_HIRE,
 };
 
-/* For a crew with a job queued, no worker idle, and `demand` jobs queued or running. */
-enum advice growth_advice(const struct headcount *count, uint64_t demand) SYMBOL(growth_advice);
+/* For a crew with a job queued and no worker idle. */
+enum advice growth_advice(const struct headcount *count, struct demand demand)
+	SYMBOL(growth_advice);
 
 /* What the supervisor found in a crew that it watches. */
 struct sample {
@@ -37,5 +44,5 @@ struct sample {
 bool growth_is_stalled(const struct sample *sample) SYMBOL(growth_is_stalled);
 
 /* How many workers to add. */
-uint32_t growth_from_sample(const struct headcount *count, uint64_t demand,
+uint32_t growth_from_sample(const struct headcount *count, struct demand demand,
 			    const struct sample *sample) SYMBOL(growth_from_sample);

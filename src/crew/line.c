@@ -1,6 +1,7 @@
 #include "crew/line.h"
 
 #include "crew/admission.h"
+#include "crew/interrupt.h"
 
 /* A thread that keeps getting notes has other things to do, and hands over to the supervisor. */
 #define MOST_ROUNDS 4
@@ -14,16 +15,56 @@ struct blocked_submit {
 	struct blocked_member in_group; /* its latch opens with the answer */
 	const struct arrival *arrival;
 	struct list link;
-	bool in_line; /* the line's lock */
 	int result;
+
+	/* the line's lock */
+	bool in_line;
+	enum job_class rank; /* whose list it is in */
+	uint64_t ticket;
 };
+
+static bool has_place(const struct blocked_submit *blocked)
+{
+	return blocked->rank != CLASS_BACKGROUND;
+}
+
+static void link_blocked(struct crew *crew, struct blocked_submit *blocked, enum job_class rank)
+{
+	struct line *const line = &crew->line;
+
+	lock_assert_held(&line->lock);
+	blocked->in_line = true;
+	blocked->rank = rank;
+	blocked->ticket = line->tickets++;
+	if (has_place(blocked))
+		places_force(crew);
+	list_append(&line->blocked[rank], &blocked->link);
+	atomic_fetch_add(&line->lengths, UINT64_C(1) << rank * LINE_BITS);
+}
 
 static void unlink_blocked(struct line *line, struct blocked_submit *blocked)
 {
 	lock_assert_held(&line->lock);
 	list_remove(&blocked->link);
 	blocked->in_line = false;
-	atomic_fetch_sub(&line->length, 1);
+	atomic_fetch_sub(&line->lengths, UINT64_C(1) << blocked->rank * LINE_BITS);
+}
+
+static struct blocked_submit *first_of(const struct line *line, enum job_class rank)
+{
+	lock_assert_held(&line->lock);
+	return list_is_empty(&line->blocked[rank])
+		       ? NULL
+		       : container_of(line->blocked[rank].next, struct blocked_submit, link);
+}
+
+/* For one that has left the line and will not enter. */
+static void give_up_place(struct crew *crew, const struct blocked_submit *blocked)
+{
+	if (has_place(blocked))
+		crew_return_place(crew, blocked->arrival->work.job);
+	else
+		places_offer(crew);
 }
 
 static void answer(struct blocked_submit *blocked, int result)
@@ -35,23 +76,53 @@ static void answer(struct blocked_submit *blocked, int result)
 /* Under the lock the length and the places agree. Without it, this is a hint. */
 static bool has_room_for_first(const struct crew *crew)
 {
-	const uint32_t length = atomic_load(&crew->line.length);
+	const uint32_t length = line_places(&crew->line);
 
 	return length && places_free(crew) + length > 0;
+}
+
+static bool has_quota_for_first(const struct crew *crew, enum job_class rank)
+{
+	return line_count(&crew->line, rank) && quota_left(crew, rank) > 0;
+}
+
+/* Unlinks the first of a class, if it gets a part of that class's quota. */
+static struct blocked_submit *first_with_quota(struct crew *crew, enum job_class rank)
+{
+	struct blocked_submit *const first = first_of(&crew->line, rank);
+
+	if (!first || !quota_take(crew, first->arrival->work.job))
+		return NULL;
+	unlink_blocked(&crew->line, first);
+	return first;
+}
+
+static struct blocked_submit *first_with_room(struct crew *crew)
+{
+	struct blocked_submit *const urgent = first_of(&crew->line, CLASS_URGENT);
+	struct blocked_submit *first = first_of(&crew->line, CLASS_ORDINARY);
+
+	if (!first || (urgent && urgent->ticket < first->ticket))
+		first = urgent;
+	if (!first || !has_room_for_first(crew))
+		return NULL;
+	unlink_blocked(&crew->line, first);
+	return first;
 }
 
 /* If a thread of the host's has the lock, it will look for room when it lets go. */
 static struct blocked_submit *next_to_enter(struct crew *crew)
 {
 	struct line *const line = &crew->line;
-	struct blocked_submit *first = NULL;
+	struct blocked_submit *first;
 
-	if (!atomic_load(&line->length) || !lock_take_or_skip(&line->lock))
+	if (!atomic_load(&line->lengths) || !lock_take_or_skip(&line->lock))
 		return NULL;
-	if (has_room_for_first(crew)) {
-		first = container_of(line->blocked.next, struct blocked_submit, link);
-		unlink_blocked(line, first);
-	}
+	while ((first = first_with_quota(crew, CLASS_BACKGROUND)))
+		link_blocked(crew, first, CLASS_ORDINARY);
+	first = first_with_room(crew);
+	if (!first && (first = first_with_quota(crew, CLASS_URGENT)))
+		places_return_quietly(crew); /* it needs no other */
 	lock_release(&line->lock);
 	return first;
 }
@@ -86,13 +157,16 @@ bool line_dismiss(struct crew *crew)
 	if (!lock_take_or_skip(&line->lock))
 		return false;
 	list_init(&refused);
-	list_for_each (link, &line->blocked) {
-		struct blocked_submit *const blocked =
-			container_of(link, struct blocked_submit, link);
+	for (enum job_class rank = 0; rank < CLASSES; rank++) {
+		list_for_each (link, &line->blocked[rank]) {
+			struct blocked_submit *const blocked =
+				container_of(link, struct blocked_submit, link);
 
-		if (arrival_refusal(pool_phase(crew->pool), blocked->arrival)) {
-			unlink_blocked(line, blocked);
-			list_append(&refused, link);
+			blocked->result = arrival_refusal(pool_phase(crew->pool), blocked->arrival);
+			if (blocked->result) {
+				unlink_blocked(line, blocked);
+				list_append(&refused, link);
+			}
 		}
 	}
 	lock_release(&line->lock);
@@ -100,7 +174,8 @@ bool line_dismiss(struct crew *crew)
 		struct blocked_submit *const blocked =
 			container_of(link, struct blocked_submit, link);
 
-		answer(blocked, admit_with_place(crew, blocked->arrival));
+		give_up_place(crew, blocked);
+		answer(blocked, blocked->result);
 	}
 	return true;
 }
@@ -133,13 +208,11 @@ static void line_join(struct crew *crew, struct blocked_submit *blocked)
 	struct line *const line = &crew->line;
 
 	lock_take(&line->lock);
-	places_force(crew);
-	list_append(&line->blocked, &blocked->link);
-	blocked->in_line = true;
-	atomic_fetch_add(&line->length, 1);
+	link_blocked(crew, blocked, job_class(blocked->arrival->work.job));
 	self_count(crew, COUNT_BLOCKED);
 	lock_release(&line->lock);
-	if (has_room_for_first(crew))
+	if (has_room_for_first(crew) || has_quota_for_first(crew, CLASS_URGENT) ||
+	    has_quota_for_first(crew, CLASS_BACKGROUND))
 		line_serve(crew);
 }
 
@@ -153,7 +226,7 @@ static bool line_leave(struct crew *crew, struct blocked_submit *blocked)
 		unlink_blocked(&crew->line, blocked);
 	lock_release(&crew->line.lock);
 	if (leaves)
-		places_return(crew);
+		give_up_place(crew, blocked);
 	else
 		line_serve(crew);
 	return leaves;
@@ -170,6 +243,9 @@ static int stand_in_line(struct crew *crew, struct blocked_submit *blocked, uint
 {
 	_Atomic uint32_t *const latch = &blocked->in_group.latch;
 	const enum phase phase = pool_phase(crew->pool);
+	const bool defers_wake = crew->type->defers_wakes &&
+				 job_class(blocked->arrival->work.job) == CLASS_ORDINARY &&
+				 load_relaxed(&crew->limits.queue_limit) >= LONG_QUEUE;
 	int err = arrival_refusal(phase, blocked->arrival);
 
 	if (err)
@@ -180,8 +256,7 @@ static int stand_in_line(struct crew *crew, struct blocked_submit *blocked, uint
 		if (!blocked->arrival->inside && line_leave(crew, blocked))
 			return -ESHUTDOWN;
 		pool_ask_for_sweep(crew->pool);
-	} else if (crew->type->defers_wakes &&
-		   load_relaxed(&crew->limits.queue_limit) >= LONG_QUEUE) {
+	} else if (defers_wake) {
 		sleep_until_drained(crew, deadline);
 	}
 
@@ -194,6 +269,25 @@ static int stand_in_line(struct crew *crew, struct blocked_submit *blocked, uint
 					 : blocked->result;
 }
 
+/* The job is not live yet, so the stop of a task that runs it must come by way of the latch. */
+static int stand_unless_interrupted(struct crew *crew, struct blocked_submit *blocked,
+				    uint64_t deadline)
+{
+	const struct job *const job = blocked->arrival->work.job;
+
+	if (!job || !job->is.interruptible)
+		return stand_in_line(crew, blocked, deadline);
+
+	const uint64_t stops_at = self.task->job->deadline;
+
+	interrupt_show_latch(&blocked->in_group.latch);
+
+	const int err = stand_in_line(crew, blocked, min_u64(deadline, stops_at));
+
+	interrupt_show_latch(NULL);
+	return err == -ETIMEDOUT && stops_at < deadline ? -ECANCELED : err;
+}
+
 int line_wait(struct crew *crew, const struct arrival *arrival, uint64_t deadline)
 {
 	struct blocked_submit blocked = {.in_group.member.role = MEMBER_BLOCKED,
@@ -202,14 +296,14 @@ int line_wait(struct crew *crew, const struct arrival *arrival, uint64_t deadlin
 	struct ringpool_group *const group = job && !kind_of(job)->must_run ? job->pub.group : NULL;
 
 	if (!group)
-		return stand_in_line(crew, &blocked, deadline);
+		return stand_unless_interrupted(crew, &blocked, deadline);
 
 	struct members *const members = &group->members[RINGPOOL_TASK_CREW];
 
 	group_ref(group);
 	members_add(members, &blocked.in_group.member);
 
-	const int err = stand_in_line(crew, &blocked, deadline);
+	const int err = stand_unless_interrupted(crew, &blocked, deadline);
 
 	lock_take(&members->lock);
 	members_remove(members, &blocked.in_group.member);

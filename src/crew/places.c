@@ -173,13 +173,23 @@ ALWAYS_INLINE void places_force(struct crew *crew)
 	revoke_credit(&crew->places);
 }
 
-/* Return, then look. Pairs with join-then-count in line_join() and rooms_join(). */
-ALWAYS_INLINE void places_return(struct crew *crew)
+ALWAYS_INLINE void places_return_quietly(struct crew *crew)
 {
 	atomic_fetch_add(&self_stripe_in(crew)->returned, 1);
+}
+
+/* Return, then look. Pairs with join-then-count in line_join() and rooms_join(). */
+ALWAYS_INLINE void places_offer(struct crew *crew)
+{
 	race_point();
-	if (unlikely(atomic_load(&crew->line.length) | atomic_load(&crew->rooms.waiting)))
+	if (unlikely(atomic_load(&crew->line.lengths) | atomic_load(&crew->rooms.waiting)))
 		line_serve(crew);
+}
+
+ALWAYS_INLINE void places_return(struct crew *crew)
+{
+	places_return_quietly(crew);
+	places_offer(crew);
 }
 
 void places_resized(struct crew *crew)

@@ -43,6 +43,10 @@ void places_force(struct crew *crew) SYMBOL(places_force);
 /* Also offers it to those who wait for one, so the caller must hold no lock. */
 void places_return(struct crew *crew) SYMBOL(places_return);
 
+/* The two halves of that. */
+void places_return_quietly(struct crew *crew) SYMBOL(places_return_quietly);
+void places_offer(struct crew *crew) SYMBOL(places_offer);
+
 /* After the capacity has changed. */
 void places_resized(struct crew *crew) SYMBOL(places_resized);
 

@@ -28,7 +28,8 @@ struct headcount roster_headcount(const struct crew *crew)
 		.queue_limit = atomic_load(&limits->queue_limit),
 		.growth = atomic_load(&limits->growth),
 		.multiplexes = crew->type->multiplexes,
-		.cpus = load_relaxed(&crew->pool->cpus),
+		.overloaded = atomic_load(&crew->overloaded),
+		.cpus = load_relaxed(&crew->pool->cpus) + atomic_load(&crew->quotas.capped),
 		.extra = roster_extra(&crew->roster),
 		.staffed = atomic_load(&crew->roster.staffed),
 	};
@@ -42,10 +43,26 @@ struct headcount roster_headcount(const struct crew *crew)
 	return count;
 }
 
-/* A task that awaits its callback has a place and needs no worker; a nop may be the reverse. */
-uint64_t roster_demand(const struct crew *crew)
+/* A job counts as held back before it counts among `jobs`, so this can only be too low. Whoever
+ * makes it so asks for a worker again afterwards. */
+static struct demand demand_of(const struct crew *crew, uint64_t jobs)
 {
-	return min_u64((uint64_t)places_in_use(crew), crew_unended(crew));
+	const uint64_t held_back = crew->type->held_back ? crew->type->held_back(crew) : 0;
+	const uint64_t scheduled = (uint64_t)atomic_load(&crew->quotas.used[QUOTA_SCHEDULED]);
+
+	return (struct demand){sub_or_zero(jobs, held_back), sub_or_zero(held_back, scheduled)};
+}
+
+static uint64_t with_placeless(const struct crew *crew, int64_t places)
+{
+	return (uint64_t)places + (uint64_t)quota_placeless(&crew->quotas);
+}
+
+/* A task that awaits its callback has a place and needs no worker; a nop may be the reverse. */
+struct demand roster_demand(const struct crew *crew)
+{
+	return demand_of(crew,
+			 min_u64(with_placeless(crew, places_in_use(crew)), crew_unended(crew)));
 }
 
 /* It rings even if someone has asked already, since that one may have lost its CPU. */
@@ -66,13 +83,14 @@ static bool is_news(const struct crew *crew, enum advice advice)
 void roster_grow(struct crew *crew)
 {
 	const struct headcount count = roster_headcount(crew);
+	const struct demand at_most = {.jobs = with_placeless(crew, places_in_use_at_most(crew))};
 
 	/* Counting reads every stripe. Mostly, an upper bound settles the matter. */
-	if (atomic_load(&crew->roster.retry_at) ||
-	    !is_news(crew, growth_advice(&count, (uint64_t)places_in_use_at_most(crew))))
+	if (atomic_load(&crew->roster.retry_at) || !is_news(crew, growth_advice(&count, at_most)))
 		return;
 
-	const enum advice advice = growth_advice(&count, (uint64_t)places_in_use(crew));
+	const enum advice advice =
+		growth_advice(&count, demand_of(crew, with_placeless(crew, places_in_use(crew))));
 
 	if (is_news(crew, advice))
 		roster_ask(crew, advice == ADVICE_HIRE ? ASK_HIRE : ASK_WATCH);

@@ -42,8 +42,7 @@ uint32_t roster_core(const struct crew *crew) SYMBOL(roster_core);
 
 struct headcount roster_headcount(const struct crew *crew) SYMBOL(roster_headcount);
 
-/* Jobs that want a worker or have one. */
-uint64_t roster_demand(const struct crew *crew) SYMBOL(roster_demand);
+struct demand roster_demand(const struct crew *crew) SYMBOL(roster_demand);
 
 void roster_ask(struct crew *crew, enum roster_request request) SYMBOL(roster_ask);
 

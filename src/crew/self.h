@@ -81,6 +81,16 @@ static inline bool self_runs_task_of(const struct crew *crew)
 	return false;
 }
 
+/* Whether the caller is a worker that counts against `background_workers`. */
+static inline bool self_is_capped(void)
+{
+	const struct frame *frame = self.task;
+
+	while (frame && frame->outer)
+		frame = frame->outer;
+	return frame && frame->job && frame->job->is.capped;
+}
+
 /* Whether the caller is work that the pool has accepted: one of its tasks or callbacks. */
 static inline bool self_is_inside(const struct ringpool *pool)
 {

@@ -7,6 +7,9 @@
 #include "job/mailbox.h"
 #include "os/snapshot.h"
 
+/* The supervisor waits for no thread of the host's, and tries again after this long. */
+#define TRY_AGAIN_IN MILLISECOND
+
 /* A pool's life. It only moves forward. */
 enum phase {
 	PHASE_FORKED, /* what a child process reads */
@@ -103,8 +106,7 @@ static inline bool phase_dooms(enum phase phase, const struct job *job)
 		return false;
 	if (phase >= PHASE_STOPPING)
 		return true;
-	return job && (job->pub.flags & RINGPOOL_CANCEL_ON_SHUTDOWN) &&
-	       !(kind_of(job)->has_items && job->io.busy);
+	return job && job_ends_at_shutdown(job) && !(kind_of(job)->has_items && job->io.busy);
 }
 
 /* Whether a shutdown refuses it. `inside`: it comes from work that the pool has accepted. */

@@ -21,4 +21,5 @@ struct arrival {
 	struct work work;
 	unsigned stripe; /* its submitter's */
 	bool inside;     /* it comes from work that this pool has accepted */
+	bool from_task;  /* of any pool */
 };

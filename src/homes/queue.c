@@ -44,8 +44,9 @@ int io_queue_push(struct crew *io, const struct arrival *arrival)
 {
 	struct job *const job = arrival->work.job;
 
-	if (job->is.roams) {
-		home_accept(least_loaded_home(io, false), job);
+	/* Urgent IO must not wait for the rings to have room, nor for a worker to start. */
+	if (job->is.roams || job_class(job) == CLASS_URGENT) {
+		home_accept(least_loaded_home(io, job_class(job) == CLASS_URGENT), job);
 	} else {
 		crew_accept_into(io, &io_crew_of(io)->queue, job);
 		find_home(io);

@@ -26,6 +26,8 @@ int flight_open(struct flight *flight, struct seat *seat)
 	list_init(&flight->jobs);
 	fd_index_init(&flight->by_fd);
 	fd_index_init(&flight->closes);
+	key_table_init(&flight->keys, flight->first_key_buckets,
+		       ARRAY_SIZE(flight->first_key_buckets), flight->now);
 	flight->timers = malloc(sizeof(*flight->timers));
 	if (!flight->timers)
 		return -ENOMEM;
@@ -45,6 +47,7 @@ void flight_close(struct flight *flight)
 	free(flight->timers);
 	fd_index_destroy(&flight->by_fd);
 	fd_index_destroy(&flight->closes);
+	key_table_destroy(&flight->keys);
 }
 
 /* Puts jobs back in front of those that have become ready since. */
@@ -161,7 +164,8 @@ static void show_oldest(const struct flight *flight)
 		const struct job *const job =
 			container_of(flight->jobs.next, struct job, in_flight);
 
-		oldest = (struct job_summary){job->op.name, job->enrolled_at,
+		oldest = (struct job_summary){job->op.name,
+					      (uint64_t)job->io.enrolled << ENROLLED_SHIFT,
 					      label_of(job->pub.label)};
 	}
 	snapshot_write(&activity->oldest, &oldest);

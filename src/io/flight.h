@@ -8,6 +8,7 @@
 #include "crew/self.h"
 #include "driver/driver.h"
 #include "io/fd_index.h"
+#include "job/key_table.h"
 
 /* A worker takes turns between completions, ready jobs, timers and mail, and handles at most so
  * many of one sort in a turn. */
@@ -21,6 +22,8 @@ struct flight {
 
 	struct fd_index by_fd;
 	struct fd_index closes; /* that wait for other jobs */
+	struct key_table keys;
+	struct job *first_key_buckets[8];
 
 	enum phase phase;  /* the last that it has acted on */
 	uint64_t now;      /* coarse, as of this turn of the loop */

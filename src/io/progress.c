@@ -2,6 +2,7 @@
 
 #include "crew/complete.h"
 #include "io/close.h"
+#include "io/order.h"
 
 #define DETACH_AGAIN MILLISECOND
 
@@ -37,7 +38,7 @@ static ALWAYS_INLINE void enroll(struct flight *flight, struct job *job)
 	io_move(job, job->prev ? IO_BEHIND : IO_IDLE);
 	request_init(&job->request, job->pub.flags & RINGPOOL_WAITALL,
 		     job->pub.flags & RINGPOOL_OFFLOAD);
-	job->enrolled_at = flight->now;
+	job->io.enrolled = flight->now >> ENROLLED_SHIFT;
 	list_append(&flight->jobs, &job->in_flight);
 	add_alone(&flight->seat->activity.in_flight[job->op.name], 1);
 	/* A sequence that was dropped from the queue comes stopped. */
@@ -70,6 +71,7 @@ NOINLINE static void pass_turn(struct flight *flight, struct job *job, bool fail
 		later = later->next;
 	next->prev = NULL;
 	next->is.holds = job->is.holds;
+	next->is.quota = job->is.quota;
 	job->is.holds = HOLDS_NOTHING;
 	io_move(next, IO_IDLE);
 	flight_make_ready(flight, next);
@@ -101,6 +103,8 @@ void io_land(struct flight *flight, struct job *job, enum ringpool_outcome outco
 	}
 	if (unlikely(job->next))
 		pass_turn(flight, job, fell_short(job, outcome, result));
+	if (unlikely(job->pub.key))
+		order_leave(flight, job);
 	list_remove(&job->in_flight);
 	add_alone(&flight->seat->activity.in_flight[job->op.name], -1);
 	wheel_set(flight->timers, &job->timer, NEVER);
@@ -109,16 +113,31 @@ void io_land(struct flight *flight, struct job *job, enum ringpool_outcome outco
 	close_wake_for(flight, used);
 }
 
+/* For a job that is HELD or ENDING. Returns whether it may take a step after all. */
+NOINLINE static bool advance_without_step(struct flight *flight, struct job *job)
+{
+	if (io_is(job, IO_ENDING)) {
+		io_land(flight, job, job->is.outcome, job->pub.result);
+		return false;
+	}
+	if (phase_dooms(flight->phase, job)) /* a stream that was busy when the shutdown came */
+		io_stop(flight, job, RINGPOOL_CANCELLED);
+	if (job->is.outcome)
+		io_move(job, IO_IDLE);
+	return job->is.outcome;
+}
+
 ALWAYS_INLINE bool io_advance(struct flight *flight, struct job *job)
 {
 	/* All of a sequence is enrolled at once, so that cancels, timeouts and closes find each. */
-	if (io_is(job, IO_NEW))
+	if (io_is(job, IO_NEW)) {
 		for (struct job *member = job; member; member = member->next)
 			enroll(flight, member);
-	if (unlikely(io_is(job, IO_ENDING))) {
-		io_land(flight, job, job->is.outcome, job->pub.result);
-		return true;
+		if (unlikely(job->pub.key))
+			order_join(flight, job);
 	}
+	if (unlikely(job->io.state >= IO_HELD) && !advance_without_step(flight, job))
+		return true;
 	if (!job->is.started && !job->is.outcome)
 		job_start(job);
 	return kind_of(job)->step(flight, job);

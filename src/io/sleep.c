@@ -11,7 +11,8 @@ bool sleep_step(struct flight *flight, struct job *job)
 		return true;
 	}
 
-	const uint64_t wake_at = deadline_after(job->op.sleep_ns);
+	const uint64_t wake_at =
+		job->op.flags & TIMER_ABSTIME ? job->op.sleep_ns : deadline_after(job->op.sleep_ns);
 
 	/* Whichever comes first is its only timer, however late the worker gets to it. */
 	if (wake_at <= job->deadline) {

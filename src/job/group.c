@@ -174,10 +174,13 @@ bool group_unlink(struct ringpool_group *group, struct job *job)
 {
 	struct members *const members = &group->members[kind_of(job)->crew];
 
+	if (unlikely(job->member.role == MEMBER_GONE))
+		return true;
 	if (!lock_take_or_skip(&members->lock))
 		return false;
 	members_remove(members, &job->member);
 	lock_release(&members->lock);
+	job->member.role = MEMBER_GONE;
 	count_member(group, job, -1);
 	if (unlikely(load_relaxed(&job->state) & JOB_HOLDS_WORKER))
 		event_notify(&group->event); /* a waiter may not be stuck any more */

@@ -70,7 +70,7 @@ void group_count_out(struct ringpool_group *group, struct job *job) SYMBOL(group
 /* Join, then look for a cancel. Pairs with mark-then-walk in ringpool_group_cancel(). */
 void group_link(struct ringpool_group *group, struct job *job) SYMBOL(group_link);
 
-/* False as for lock_take_or_skip(). */
+/* False as for lock_take_or_skip(). It can be repeated. */
 bool group_unlink(struct ringpool_group *group, struct job *job) SYMBOL(group_unlink);
 
 /* A cursor is a walk's position in the list, so that the walk can let go of the lock at each step

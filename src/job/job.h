@@ -34,7 +34,8 @@ enum job_state {
 	JOB_CANCEL = 1 << 5, /* asked for */
 	JOB_PINNED = 1 << 6,
 	JOB_HOLDS_WORKER = 1 << 7, /* a room job that a task of that very crew may be waiting for */
-	JOB_STATES = (1 << 8) - 1,
+	JOB_SCHEDULED = 1 << 8,    /* a task that may be queued again after it has run */
+	JOB_STATES = (1 << 9) - 1,
 };
 
 #define JOB_PREPARED 0x72706aU
@@ -47,20 +48,85 @@ enum holding {
 	HOLDS_DISCARD,       /* one of the discards that may await their callbacks */
 };
 
+/* What else a job's place is counted in: see crew/quota.h. */
+enum quota {
+	QUOTA_NONE,
+	QUOTA_URGENT,
+	QUOTA_BACKGROUND,
+	QUOTA_SCHEDULED,
+	QUOTAS
+};
+
+/* Highest first. */
+enum job_class {
+	CLASS_URGENT,
+	CLASS_ORDINARY,
+	CLASS_BACKGROUND,
+	CLASSES
+};
+
 /* All zero when a job is submitted. Its owner's. */
 struct progress {
-	uint8_t holds;   /* enum holding */
-	uint8_t outcome; /* what it is to end as, once that is decided or a stop is wanted */
-	bool started;    /* counted as running */
-	bool roams;      /* any home will do, should its own be unable to start */
+	uint8_t holds;     /* enum holding */
+	uint8_t outcome;   /* what it is to end as, once that is decided or a stop is wanted */
+	bool started : 1;  /* counted as running */
+	bool roams : 1;    /* any home will do, should its own be unable to start */
+	uint8_t quota : 2; /* enum quota */
+
+	bool special : 1;   /* it may have a class, a key or a schedule */
+	bool keyed : 1;     /* a task that has its key, or waits for it */
+	bool sheddable : 1; /* see tasks/shed.h */
+	bool capped : 1;    /* it counts against `background_workers`; or its submitter does */
+	bool ends_at_shutdown : 1; /* as with RINGPOOL_CANCEL_ON_SHUTDOWN */
+	bool interruptible : 1;    /* along with the task that runs it: see crew/interrupt.h */
+	bool borrows_deadline : 1; /* that task's, and so it is cancelled then */
 };
 
 /* How far an IO job has come. All zero when it is submitted; io/state.h has the diagram. */
 struct io_progress {
-	uint8_t state; /* enum io_state */
-	bool ready;    /* in its worker's list of jobs that have a next step */
-	bool paused;   /* a stream, by the user */
-	bool busy;     /* likewise */
+	uint8_t state;          /* enum io_state */
+	bool ready;             /* in its worker's list of jobs that have a next step */
+	bool paused : 1;        /* a stream, by the user */
+	bool busy : 1;          /* likewise */
+	uint64_t enrolled : 40; /* when, for reports */
+};
+
+/* In units of about a millisecond, that lasts for 36 years. */
+#define ENROLLED_SHIFT 20
+
+/* A job's entry in a table of keys: see job/key_table.h. */
+union key_link {
+	struct { /* while it has its key */
+		struct job *chain, *oldest_waiter;
+	};
+	struct { /* while it waits, in a ring with the key's other waiters */
+		struct job *older, *newer;
+	};
+};
+
+/* What a task has in place of an operation. From `queued_at` on, each field is valid only with its
+ * feature. */
+struct task {
+	uint8_t name; /* op.name, which is OP_TASK */
+	ringpool_task_fn *fn;
+	void *arg;
+	uint64_t ticket; /* its turn among its lane's cells */
+	uint64_t stamp;  /* its turn among all tasks */
+
+	uint64_t queued_at; /* if it is sheddable */
+
+	union key_link by_key; /* its shard's lock */
+	uint64_t key_waiters;  /* likewise, while it has the key */
+
+	/* What its cancel must reach, if it is interruptible. */
+	_Atomic(struct job *) awaited;
+	_Atomic(_Atomic uint32_t *) blocked_on;
+
+	struct schedule {
+		uint64_t delay_ns, period_ns;
+		uint64_t due;      /* its next run */
+		uint64_t deadline; /* the job's own, for which `due` stands in between runs */
+	} schedule;
 };
 
 /* A job's entry under one of its descriptors, in its worker's index. */
@@ -76,7 +142,8 @@ struct member {
 	enum {
 		MEMBER_JOB,
 		MEMBER_CURSOR,
-		MEMBER_BLOCKED
+		MEMBER_BLOCKED,
+		MEMBER_GONE
 	} role;
 };
 
@@ -101,31 +168,26 @@ struct job {
 			union {
 				struct op op;
 				struct request request; /* which begins with the operation */
-				struct {
-					uint8_t name; /* op.name, which is OP_TASK */
-					ringpool_task_fn *fn;
-					void *arg;
-					uint64_t ticket; /* its turn among its lane's cells */
-					uint64_t stamp;  /* its turn among all tasks */
-				} task;
+				struct task task;
 			};
 
 			/* A task without a timeout or a group stays out of the cache lines below.
 			 */
 			struct io_progress io;
 			struct job *prev; /* in a sequence */
-			_Atomic uint32_t
-				*on_end; /* a latch, for a caller that waits for the operation */
+			union {
+				_Atomic uint32_t *on_end; /* a latch, for caller-runs */
+				union key_link by_key;    /* IO with a home never meets that */
+			};
 			struct timer timer;
 			struct list in_flight;
-			uint64_t enrolled_at;
 			struct fd_link by_fd;
 			union {
 				struct fd_link by_source; /* a splice */
 				struct item *held; /* a stream: the newest of a ring of them */
 				struct {
 					struct list link; /* to itself once it is woken */
-					bool deadlocked;
+					bool holds_cap, deadlocked;
 				} room; /* the lock in crew/rooms.h */
 			};
 			struct member member; /* its group's */
@@ -146,7 +208,8 @@ static inline struct job *job_of_request(struct request *request)
 	return container_of(request, struct job, request);
 }
 
-#define TASK_SIZE (offsetof(struct job, task) + sizeof(((struct job *)0)->task))
+/* As much as a plain task uses. */
+#define TASK_SIZE offsetof(struct job, task.queued_at)
 
 /* Asks for a job's cache lines all at once. */
 static inline void job_prefetch(uintptr_t job, size_t size)
@@ -174,6 +237,20 @@ static inline const struct kind *kind_of(const struct job *job)
 static inline bool job_is_io(const struct job *job)
 {
 	return kind_of(job)->step;
+}
+
+/* NULL is a task from ringpool_execute(). */
+static inline enum job_class job_class(const struct job *job)
+{
+	if (job && (job->pub.flags & RINGPOOL_URGENT))
+		return CLASS_URGENT;
+	return job && (job->pub.flags & RINGPOOL_BACKGROUND) && !job_is_io(job) ? CLASS_BACKGROUND
+										: CLASS_ORDINARY;
+}
+
+static inline bool job_ends_at_shutdown(const struct job *job)
+{
+	return (job->pub.flags & RINGPOOL_CANCEL_ON_SHUTDOWN) || job->is.ends_at_shutdown;
 }
 
 static inline struct crew *job_crew(const struct job *job)
@@ -213,7 +290,12 @@ static inline bool state_is_running(uint32_t state)
 static inline void job_go_live(struct job *job)
 {
 	if (unlikely(job->pub.timeout_ns) && !kind_of(job)->must_run) {
-		job->deadline = deadline_after(job->pub.timeout_ns);
+		const uint64_t own = deadline_after(job->pub.timeout_ns);
+
+		if (likely(own <= job->deadline)) {
+			job->deadline = own;
+			job->is.borrows_deadline = false;
+		}
 		job->timer.due = NEVER;
 	}
 	happens_before(job);

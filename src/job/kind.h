@@ -18,6 +18,7 @@ enum job_kind {
 	KIND_ROOM,
 	KIND_STREAM,
 	KIND_CLOSE,
+	KIND_SCHEDULED, /* from here on, a submit takes the long way: see job_claim() */
 	KINDS
 };
 
@@ -32,6 +33,10 @@ struct kind {
 	enum place_need place;
 	bool must_run;  /* nothing cancels, expires or discards it */
 	bool has_items; /* it calls back at its home before it completes */
+
+	/* Its deadline has come while it was queued, and the caller owns it. With NULL it expires.
+	 */
+	void (*timer_fired)(struct job *job);
 
 	/* The rest is for IO: see io/flight.h. Each may be NULL but `step`.
 	 */

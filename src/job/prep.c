@@ -1,6 +1,7 @@
 /* The prep calls: each notes an operation's name and arguments. */
 #include <ringpool/ops.h>
 #include <ringpool/stream.h>
+#include <ringpool/time.h>
 #include <ringpool/uring.h>
 
 #include "job/job.h"
@@ -27,24 +28,39 @@ static inline struct job *prepare(struct ringpool_job *pub, enum job_kind kind, 
 	} while (0)
 #define PREP(pub, ...) PREP_AS(pub, KIND_OPERATION, true, __VA_ARGS__)
 
+static inline struct job *prepare_task(struct ringpool_job *pub, enum job_kind kind,
+				       ringpool_task_fn *fn, void *arg)
+{
+	job_prefetch((uintptr_t)pub, TASK_SIZE); /* another core had it last */
+
+	struct job *const job = prepare(pub, kind, fn != NULL);
+
+	if (job) {
+		job->task.name = OP_TASK;
+		job->task.fn = fn;
+		job->task.arg = arg;
+	}
+	return job;
+}
+
 void ringpool_prep_task(struct ringpool_job *job, ringpool_task_fn *fn, void *arg)
 {
-	job_prefetch((uintptr_t)job, TASK_SIZE); /* another core had it last */
+	prepare_task(job, KIND_TASK, fn, arg);
+}
 
-	struct job *const task = prepare(job, KIND_TASK, fn != NULL);
-
-	if (task) {
-		task->task.name = OP_TASK;
-		task->task.fn = fn;
-		task->task.arg = arg;
-	}
+void ringpool_prep_scheduled(struct ringpool_job *job, ringpool_task_fn *fn, void *arg,
+			     uint64_t delay_ns, uint64_t period_ns)
+{
+	if (prepare_task(job, KIND_SCHEDULED, fn, arg))
+		job_of(job)->task.schedule =
+			(struct schedule){.delay_ns = delay_ns, .period_ns = period_ns};
 }
 
 int ringpool_get_task(const struct ringpool_job *job, ringpool_task_fn **fn, void **arg)
 {
 	const struct job *const task = (const struct job *)job;
 
-	if (!task || task->prepared != JOB_PREPARED || task->kind != KIND_TASK)
+	if (!task || task->prepared != JOB_PREPARED || task->op.name != OP_TASK)
 		return -EINVAL;
 	if (fn)
 		*fn = task->task.fn;
@@ -61,6 +77,11 @@ void ringpool_prep_nop(struct ringpool_job *job)
 void ringpool_prep_sleep(struct ringpool_job *job, uint64_t ns)
 {
 	PREP_AS(job, KIND_SLEEP, true, OP_SLEEP, .sleep_ns = ns);
+}
+
+void ringpool_prep_sleep_until(struct ringpool_job *job, uint64_t when_ns)
+{
+	PREP_AS(job, KIND_SLEEP, true, OP_SLEEP, .sleep_ns = when_ns, .flags = TIMER_ABSTIME);
 }
 
 void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew)

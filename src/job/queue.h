@@ -14,22 +14,43 @@
 
 struct job_queue {
 	alignas(CACHE_LINE) struct intake intake;
+	_Atomic int64_t pushed; /* see job_queue_length() */
 
 	alignas(CACHE_LINE) struct lock lock;
 	_Atomic bool has_linked; /* written under the lock: `linked` may have a job */
+	bool keeps_track;        /* lock: of `passed` and `balance` */
 	struct list linked;      /* lock */
 	struct wheel *deadlines; /* lock */
+
+	struct list *passed[CLASSES]; /* lock: how far job_queue_find() has looked in vain */
+	_Atomic int64_t balance;      /* written under the lock: linked directly, less unlinked */
 };
 
 /* What became of an attempt to take a job out of its queue. */
 enum unqueued {
 	UNQUEUED,
 	NOT_QUEUED,
-	QUEUE_BUSY, /* its submitter is about to push it, or a thread of the host's has the lock */
+	QUEUE_BUSY, /* it is on its way into a queue, or a thread of the host's has the lock */
 };
 
 /* `deadlines` is zeroed. */
 void job_queue_init(struct job_queue *queue, struct wheel *deadlines) SYMBOL(job_queue_init);
+
+/* The same, for a queue whose length is known. Its pushes begin with job_queue_count_in(). */
+void job_queue_init_counted(struct job_queue *queue, struct wheel *deadlines)
+	SYMBOL(job_queue_init_counted);
+
+static inline void job_queue_count_in(struct job_queue *queue, int change)
+{
+	atomic_fetch_add(&queue->pushed, change);
+}
+
+static inline uint64_t job_queue_length(const struct job_queue *queue)
+{
+	const int64_t balance = atomic_load(&queue->balance);
+
+	return (uint64_t)(balance + atomic_load(&queue->pushed));
+}
 
 /* A push has two halves, and the job goes live between them. So whoever finds it live also finds
  * where it is going. */
@@ -64,8 +85,21 @@ static inline struct job *job_queue_first(const struct job_queue *queue)
 					     : container_of(queue->linked.next, struct job, link);
 }
 
+/* The oldest job of a class that is `wanted`, or NULL. A queue is always asked with the same
+ * function, whose answer for a job never changes, and so it passes over each job only once. */
+struct job *job_queue_find(struct job_queue *queue, enum job_class rank,
+			   bool (*wanted)(const struct job *job)) SYMBOL(job_queue_find);
+
+/* The second half of a push, for a task whose submitter has the lock. */
+void job_queue_link(struct job_queue *queue, struct job *job) SYMBOL(job_queue_link);
+
 /* Unlinks a job that is linked, or the first of a sequence. */
 void job_queue_unlink(struct job_queue *queue, struct job *job) SYMBOL(job_queue_unlink);
+
+/* The same, for a task whose push into another queue begins before the unlock. It never seems to be
+ * in neither, so no cancel misses it. */
+void job_queue_unlink_to_move(struct job_queue *queue, struct job *job)
+	SYMBOL(job_queue_unlink_to_move);
 
 /* Takes out a job, or all of its sequence, and says in `*first` which job that begins with. */
 enum unqueued job_queue_remove(struct job_queue *queue, struct job *job, struct job **first)

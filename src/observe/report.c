@@ -152,6 +152,29 @@ static void put_worker(FILE *out, struct seat *seat, uint64_t deadline)
 		put_trace(out, activity, deadline);
 }
 
+/* A line for each feature that is in use. */
+static void put_overload(FILE *out, const struct crew *crew,
+			 const struct ringpool_crew_options *options,
+			 const struct ringpool_crew_stats *stats)
+{
+	if (options->target_wait_ns || stats->shed)
+		fprintf(out, "    shed %" PRIu64 ", target wait %" PRIu64 " us, %s\n", stats->shed,
+			options->target_wait_ns / MICROSECOND,
+			stats->overloaded ? "overloaded" : "not overloaded");
+	if (stats->queued_urgent || stats->queued_background || stats->running_background)
+		fprintf(out,
+			"    urgent queued %" PRIu64 "; background queued %" PRIu64
+			", running %u of %u\n",
+			stats->queued_urgent, stats->queued_background, stats->running_background,
+			quota_background_cap(crew));
+	if (stats->behind_keys)
+		fprintf(out,
+			"    behind keys %" PRIu64 "; longest: key %" PRIu64 " with %" PRIu64 "\n",
+			stats->behind_keys, stats->longest_key, stats->longest_key_queue);
+	if (stats->scheduled)
+		fprintf(out, "    scheduled %" PRIu64 "\n", stats->scheduled);
+}
+
 static void put_crew(FILE *out, struct crew *crew, const struct ringpool_crew_options *options,
 		     const struct ringpool_crew_stats *stats, uint64_t deadline)
 {
@@ -171,6 +194,7 @@ static void put_crew(FILE *out, struct crew *crew, const struct ringpool_crew_op
 		", saturated %" PRIu64 "\n",
 		stats->accepted, stats->ran, stats->cancelled, stats->expired, stats->discarded,
 		stats->refused, stats->saturated);
+	put_overload(out, crew, options, stats);
 	crew_for_each_seat (seat, crew)
 		if (seat_is_working(seat))
 			put_worker(out, seat, deadline);

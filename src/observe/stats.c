@@ -1,6 +1,6 @@
 #include <ringpool/stats.h>
 
-#include "crew/crew.h"
+#include "tasks/run_queue.h"
 
 static bool is_busy(const struct seat *seat)
 {
@@ -56,6 +56,7 @@ static struct ringpool_crew_stats read_crew(const struct crew *crew)
 		.refused = crew_count(crew, COUNT_REFUSED),
 		.saturated = crew_count(crew, COUNT_SATURATED),
 		.discarded_oldest = crew_count(crew, COUNT_DISCARDED_OLDEST),
+		.shed = crew_count(crew, COUNT_SHED),
 		.caller_ran = crew_count(crew, COUNT_CALLER_RAN),
 		.blocked = crew_count(crew, COUNT_BLOCKED),
 		.block_timeouts = crew_count(crew, COUNT_BLOCK_TIMEOUTS),
@@ -68,12 +69,29 @@ static struct ringpool_crew_stats read_crew(const struct crew *crew)
 	return stats;
 }
 
+static struct ringpool_crew_stats read_tasks(struct run_queue *queue)
+{
+	const struct crew *const crew = &queue->crew;
+	struct ringpool_crew_stats stats = read_crew(crew);
+
+	stats.scheduled = min_u64(job_queue_length(&queue->timetable), stats.queued);
+	stats.queued -= stats.scheduled;
+	stats.queued_urgent = job_queue_length(&queue->classes.urgent);
+	stats.queued_background = job_queue_length(&queue->classes.background);
+	stats.running_background = atomic_load(&crew->quotas.capped);
+	stats.behind_keys = keys_held_back(queue);
+	stats.overloaded = atomic_load(&crew->overloaded);
+	if (stats.behind_keys)
+		keys_find_longest(&queue->keys, &stats);
+	return stats;
+}
+
 int ringpool_get_stats(struct ringpool *pool, struct ringpool_stats *stats)
 {
 	const int err = stats ? pool_check(pool) : -EINVAL;
 
 	if (!err)
-		*stats = (struct ringpool_stats){.tasks = read_crew(pool->tasks),
+		*stats = (struct ringpool_stats){.tasks = read_tasks(run_queue_of(pool->tasks)),
 						 .io = read_crew(pool->io)};
 	return err;
 }

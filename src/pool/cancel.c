@@ -2,10 +2,12 @@
  *
  * The canceller marks the job and pins it in one step. If the job is queued, the canceller takes it
  * out and ends it. If it is IO with a home, the pin goes there as a nudge. Anywhere else the mark
- * is enough: whoever starts a job looks for it first. */
+ * is enough: whoever starts a job looks for it first. An interruptible task that is running passes
+ * the cancel on. */
 #include "pool/cancel.h"
 
 #include "crew/complete.h"
+#include "crew/interrupt.h"
 #include "crew/post.h"
 
 static enum unqueued unqueue(struct job *job, struct job **first)
@@ -29,6 +31,8 @@ bool cancel_pinned(struct job *job)
 
 	if (unqueue(job, &first) == QUEUE_BUSY)
 		return false;
+	if (!first)
+		interrupt_pass_on(job);
 
 	/* Mark, then look for the home. Pairs with set-then-look in enroll(). */
 	struct seat *const home = !first && job_is_io(job) ? atomic_load(&job->home) : NULL;

@@ -2,17 +2,45 @@
 
 #include "crew/complete.h"
 #include "job/inbox.h"
+#include "tasks/run_queue.h"
 
-#define KNOWN_FLAGS \
-	(RINGPOOL_WAITALL | RINGPOOL_TRY | RINGPOOL_CANCEL_ON_SHUTDOWN | RINGPOOL_OFFLOAD)
+#define PLAIN_FLAGS                                                                         \
+	(RINGPOOL_WAITALL | RINGPOOL_TRY | RINGPOOL_CANCEL_ON_SHUTDOWN | RINGPOOL_OFFLOAD | \
+	 RINGPOOL_SHIELDED)
+#define CLASS_FLAGS (RINGPOOL_URGENT | RINGPOOL_BACKGROUND)
+#define KNOWN_FLAGS (PLAIN_FLAGS | CLASS_FLAGS | RINGPOOL_INTERRUPTIBLE)
 
-static inline bool is_valid(const struct job *job)
+static inline bool is_within(const struct job *job, enum job_kind kinds_end, uint32_t flags)
 {
-	const struct ringpool_job *const pub = &job->pub;
+	return job->prepared == JOB_PREPARED && job->kind < kinds_end &&
+	       !(job->pub.flags & ~flags) && !job->pub.reserved[0] &&
+	       !(job->pub.inbox && kind_of(job)->has_items);
+}
 
-	return job->prepared == JOB_PREPARED && job->kind < KINDS &&
-	       !(pub->flags & ~(uint32_t)KNOWN_FLAGS) && !(pub->key | pub->reserved[0]) &&
-	       !(pub->inbox && kind_of(job)->has_items);
+static inline bool is_plain(const struct job *job)
+{
+	return is_within(job, KIND_SCHEDULED, PLAIN_FLAGS) && !job->pub.key;
+}
+
+/* For a job that is not plain. False if it is not valid either. */
+NOINLINE static bool claim_special(const struct ringpool *pool, struct job *job)
+{
+	if (!is_within(job, KINDS, KNOWN_FLAGS) || (job->pub.flags & CLASS_FLAGS) == CLASS_FLAGS)
+		return false;
+	job->is.special = true;
+	if (job_is_io(job))
+		return true;
+	if (job->pub.key)
+		keys_prefetch(&run_queue_of(pool->tasks)->keys, job->pub.key);
+	if (job->pub.flags & RINGPOOL_INTERRUPTIBLE) {
+		store_relaxed(&job->task.awaited, NULL);
+		store_relaxed(&job->task.blocked_on, NULL);
+	}
+	if (job->kind == KIND_SCHEDULED) {
+		job->is.ends_at_shutdown = true;
+		store_relaxed(&job->state, load_relaxed(&job->state) | JOB_SCHEDULED);
+	}
+	return true;
 }
 
 static bool may_hold_its_worker(const struct ringpool *pool, const struct job *job)
@@ -28,8 +56,10 @@ static inline void reset_for_io(const struct ringpool *pool, struct job *job)
 	job->on_end = NULL;
 	job->timer.due = NEVER;
 	job->held = NULL;
-	if (unlikely(may_hold_its_worker(pool, job)))
+	if (unlikely(may_hold_its_worker(pool, job))) {
+		job->is.capped = self_is_capped();
 		store_relaxed(&job->state, load_relaxed(&job->state) | JOB_HOLDS_WORKER);
+	}
 }
 
 ALWAYS_INLINE int job_claim(struct ringpool *pool, struct job *job, ringpool_done_fn *done)
@@ -48,13 +78,13 @@ ALWAYS_INLINE int job_claim(struct ringpool *pool, struct job *job, ringpool_don
 	job->pub.outcome = 0;
 	job->pub.result = 0;
 	job->pub.transferred = 0;
-	if (!err && unlikely(!is_valid(job)))
+	job->is = (struct progress){0};
+	if (!err && unlikely(!is_plain(job)) && !claim_special(pool, job))
 		err = -EINVAL;
 	if (unlikely(err)) {
 		job_let_go(job);
 		return err;
 	}
-	job->is = (struct progress){0};
 	store_relaxed(&job->process, pool->process);
 	store_relaxed(&job->crew, pool_crew(pool, kind_of(job)->crew));
 	store_relaxed(&job->home, NULL);

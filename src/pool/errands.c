@@ -14,10 +14,7 @@ static bool try_to_end(struct list *link)
 {
 	struct job *const job = container_of(link, struct job, link);
 
-	if (!job_detach(job))
-		return false;
-	job_complete(job, job->is.outcome, job->pub.result);
-	return true;
+	return job_try_to_end(job, job->is.outcome, job->pub.result);
 }
 
 static bool try_to_cancel(struct list *link)

@@ -5,8 +5,6 @@
 
 #include "crew/crew.h"
 
-#define TRY_AGAIN_IN MILLISECOND
-
 struct errands {
 	struct list ends, cancels, groups;
 };

@@ -186,10 +186,16 @@ bool pool_is_publishing(const struct ringpool *pool)
 	return crew_count(pool->tasks, COUNT_PUBLISHING) || crew_count(pool->io, COUNT_PUBLISHING);
 }
 
+static bool crew_is_quiet(const struct crew *crew)
+{
+	return !atomic_load(&crew->line.lengths) && !places_in_use(crew) &&
+	       !quota_placeless(&crew->quotas);
+}
+
 bool pool_is_quiet(const struct ringpool *pool)
 {
-	return !has_calls(pool, HOLD_TERMINATION) && !places_in_use(pool->tasks) &&
-	       !places_in_use(pool->io);
+	return !has_calls(pool, HOLD_TERMINATION) && crew_is_quiet(pool->tasks) &&
+	       crew_is_quiet(pool->io);
 }
 
 static bool is_idle(struct waiter *waiter, uint32_t seen)

@@ -1,6 +1,8 @@
 /* Defaults, presets and rules. */
 #include "pool/options.h"
 
+#include <ringpool/overload.h>
+
 #include "os/clock.h"
 #include "os/cpus.h"
 #include "pool/error.h"
@@ -21,6 +23,7 @@ void ringpool_options_init(struct ringpool_options *options)
 	const struct ringpool_crew_options crew = {
 		.core_workers = 1,
 		.idle_timeout_ns = 60 * SECOND,
+		.urgent_places = 64,
 		.policy = {.retries = 3, .backoff_ns = MILLISECOND, .extra_workers = 1},
 	};
 
@@ -75,6 +78,20 @@ int ringpool_preset_ratio(struct ringpool_options *options, double ratio)
 	return 0;
 }
 
+void ringpool_preset_server(struct ringpool_options *options)
+{
+	struct ringpool_options defaults;
+
+	if (!options)
+		return;
+	ringpool_options_init(&defaults);
+	preset(options, defaults.tasks.core_workers, defaults.tasks.max_workers,
+	       defaults.tasks.queue_limit);
+	options->tasks.growth = defaults.tasks.growth;
+	options->tasks.policy.kind = defaults.tasks.policy.kind;
+	options->tasks.target_wait_ns = 5 * MILLISECOND;
+}
+
 static bool is_zero(const uint64_t *words, size_t count)
 {
 	while (count && !words[count - 1])
@@ -112,6 +129,25 @@ static int check_policy(const char *crew, const struct ringpool_policy *policy)
 	return 0;
 }
 
+static int check_overload(const char *crew, const struct ringpool_crew_options *options, bool io)
+{
+	const uint64_t target = options->target_wait_ns;
+
+	if (io && (target || options->background_workers))
+		return error_say(-EINVAL, "io.%s must be 0: only the task crew has it",
+				 target ? "target_wait_ns" : "background_workers");
+	if (target && (target < RINGPOOL_MIN_TARGET_WAIT || target > RINGPOOL_MAX_TARGET_WAIT))
+		return error_say(-EINVAL,
+				 "%starget_wait_ns is %ju, and must be 0 or from %ju to %ju "
+				 "nanoseconds",
+				 crew, (uintmax_t)target, (uintmax_t)RINGPOOL_MIN_TARGET_WAIT,
+				 (uintmax_t)RINGPOOL_MAX_TARGET_WAIT);
+	if (check_range(crew, "urgent_places", options->urgent_places, 0, RINGPOOL_MAX_QUEUE))
+		return -EINVAL;
+	return check_range(crew, "background_workers", options->background_workers, 0,
+			   RINGPOOL_MAX_WORKERS);
+}
+
 static int check_crew(const struct ringpool_crew_options *options, bool io)
 {
 	const char *const crew = io ? "io." : "tasks.";
@@ -138,7 +174,7 @@ static int check_crew(const struct ringpool_crew_options *options, bool io)
 				 crew, options->flags & ~known_flags);
 	if (!RESERVED_IS_ZERO(options))
 		return error_say(-EINVAL, "%sreserved must be zero", crew);
-	return check_policy(crew, &options->policy);
+	return check_overload(crew, options, io) ? -EINVAL : check_policy(crew, &options->policy);
 }
 
 static bool can_trace_with(int signal)

@@ -4,15 +4,22 @@
 
 #include "crew/admission.h"
 #include "crew/complete.h"
+#include "crew/interrupt.h"
 #include "homes/choose.h"
 #include "observe/reporter.h"
 #include "os/stack.h"
 #include "tasks/abandon.h"
 #include "tasks/help.h"
+#include "tasks/run_queue.h"
 #include "tasks/task.h"
 
 /* Discarded jobs that may await their callbacks, so that overload cannot take all memory. */
 #define MAX_DISCARDS 65536
+
+#define LOOK_FOR_STOP MILLISECOND
+
+/* From caller_runs(): running the task now would break its key's order. */
+#define KEY_IS_TAKEN 1
 
 /* `*victim` becomes accepted work that has no place, unless it returns 0 without one, or an error.
  */
@@ -24,7 +31,8 @@ static int find_victim(struct crew *crew, const struct arrival *arrival, bool ol
 	if (!err) {
 		*found = true;
 		self_count(crew, COUNT_DISCARDED_OLDEST);
-		return admit_with_place(crew, arrival); /* the victim's */
+		quota_pass_place(crew, victim->job, arrival->work.job);
+		return admit_with_place(crew, arrival);
 	}
 	if (err != -ENOENT)
 		return err;
@@ -77,6 +85,8 @@ static int caller_runs(struct crew *crew, const struct arrival *arrival, struct 
 		return err;
 	if (is_task && !help_may_nest())
 		return -EDEADLK;
+	if (is_task && last && last->pub.key && !keys_take(run_queue_of(crew), last))
+		return KEY_IS_TAKEN;
 	self_count(crew, COUNT_CALLER_RAN);
 	race_point();
 	if (is_task) {
@@ -104,23 +114,47 @@ static int block(struct crew *crew, const struct arrival *arrival, uint64_t time
 	return err;
 }
 
+/* A shutdown ends the pause. False if the stop of a task that runs the job has. */
+static bool pause_until(const struct crew *crew, const struct arrival *arrival, uint64_t deadline)
+{
+	const bool interruptible = arrival->work.job && arrival->work.job->is.interruptible;
+
+	while (!interruptible || !ringpool_stop_requested()) {
+		const enum phase phase = pool_phase(crew->pool);
+
+		if (phase_refuses(phase, arrival->work.job, arrival->inside) ||
+		    deadline_passed(deadline))
+			return true;
+		futex_wait(
+			crew->pool->phase, phase,
+			min_u64(deadline, interruptible ? deadline_after(LOOK_FOR_STOP) : NEVER));
+	}
+	return false;
+}
+
 static int back_off_and_retry(struct crew *crew, const struct arrival *arrival,
 			      const struct ringpool_policy *policy)
 {
 	int err = -EAGAIN;
 
 	for (uint32_t i = 0; i < policy->retries && err == -EAGAIN; i++) {
-		const uint64_t deadline = deadline_after(policy->backoff_ns);
-		enum phase phase;
-
-		do
-			phase = pool_phase(crew->pool);
-		while (!phase_refuses(phase, arrival->work.job, arrival->inside) &&
-		       futex_wait(crew->pool->phase, phase, deadline));
+		if (!pause_until(crew, arrival, deadline_after(policy->backoff_ns)))
+			return -ECANCELED;
 		self_count(crew, COUNT_BACKOFF_RETRIES);
 		err = admit(crew, arrival);
 	}
 	return err;
+}
+
+/* Whether a task would wait for its key or the background cap, however many workers there were. */
+static bool would_be_held_back(struct crew *crew, const struct job *job)
+{
+	if (!job || job_is_io(job))
+		return false;
+	if (job_class(job) == CLASS_BACKGROUND &&
+	    atomic_load(&crew->quotas.used[QUOTA_BACKGROUND]) >= quota_background_cap(crew))
+		return true;
+	return job->pub.key && keys_is_taken(run_queue_of(crew), job->pub.key);
 }
 
 /* An extra worker raises the crew's limits by one worker's worth, until it retires. The place is
@@ -129,7 +163,8 @@ static int new_thread(struct crew *crew, const struct arrival *arrival, uint32_t
 {
 	int err = admit(crew, arrival);
 
-	if (err != -EAGAIN || roster_extra(&crew->roster) >= most)
+	if (err != -EAGAIN || roster_extra(&crew->roster) >= most ||
+	    would_be_held_back(crew, arrival->work.job))
 		return err;
 	places_force(crew);
 	if (!roster_begin_grant(crew, most)) {
@@ -137,6 +172,8 @@ static int new_thread(struct crew *crew, const struct arrival *arrival, uint32_t
 		return admit(crew, arrival);
 	}
 	self_count(crew, COUNT_EXTRA_WORKERS);
+	if (job_class(arrival->work.job) == CLASS_BACKGROUND)
+		quota_force(crew, arrival->work.job, QUOTA_BACKGROUND);
 	err = admit_with_place(crew, arrival);
 	roster_end_grant(crew);
 	return err;
@@ -183,6 +220,21 @@ static int accept_anyway(struct crew *crew, const struct arrival *arrival, uint3
 	return err;
 }
 
+/* If every task waited for a place in its own crew, none would give one back. */
+static int run_or_block(struct crew *crew, const struct arrival *arrival, uint32_t kind,
+			uint64_t timeout_ns, struct sequel *sequel)
+{
+	const bool may_block = !self_runs_task_of(crew);
+
+	if (kind == RINGPOOL_CALLER_RUNS || !may_block) {
+		const int err = accept_anyway(crew, arrival, RINGPOOL_CALLER_RUNS, sequel);
+
+		if (err != KEY_IS_TAKEN)
+			return err;
+	}
+	return may_block ? block(crew, arrival, timeout_ns) : -EAGAIN;
+}
+
 int policy_apply(struct crew *crew, const struct arrival *arrival, struct sequel *sequel)
 {
 	struct crews_options options;
@@ -202,12 +254,9 @@ int policy_apply(struct crew *crew, const struct arrival *arrival, struct sequel
 		return accept_anyway(crew, arrival, decision.kind, sequel);
 	case RINGPOOL_CALLER_RUNS:
 	case RINGPOOL_BLOCK:
-		if (self.must_not_wait)
-			return -EAGAIN;
-		/* If every task waited for a place in its own crew, none would give one back. */
-		return decision.kind == RINGPOOL_CALLER_RUNS || self_runs_task_of(crew)
-			       ? accept_anyway(crew, arrival, RINGPOOL_CALLER_RUNS, sequel)
-			       : block(crew, arrival, policy->timeout_ns);
+		return self.must_not_wait ? -EAGAIN
+					  : run_or_block(crew, arrival, decision.kind,
+							 policy->timeout_ns, sequel);
 	case RINGPOOL_BACKOFF:
 		return self.must_not_wait ? -EAGAIN : back_off_and_retry(crew, arrival, policy);
 	case RINGPOOL_NEW_THREAD:
@@ -219,6 +268,8 @@ int policy_apply(struct crew *crew, const struct arrival *arrival, struct sequel
 
 void policy_finish(struct crew *crew, const struct arrival *arrival, struct sequel *sequel)
 {
+	if (sequel->run_task || sequel->await_operation)
+		interrupt_catch_up();
 	if (sequel->run_task)
 		task_run_here(crew, &arrival->work);
 	else if (sequel->await_operation)

@@ -63,7 +63,7 @@ static int hire_by(struct staffing *staffing, const struct sample *sample)
 {
 	struct crew *const crew = staffing->crew;
 	const struct headcount count = roster_headcount(crew);
-	const uint64_t demand = roster_demand(crew);
+	const struct demand demand = roster_demand(crew);
 	int hired = 0;
 
 	if (!crew->type->has_queued(crew) || growth_advice(&count, demand) == ADVICE_STAY) {

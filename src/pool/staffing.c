@@ -172,7 +172,7 @@ static void fill_seats(struct staffing *staffing)
 static void hire_for_demand(struct staffing *staffing)
 {
 	struct crew *const crew = staffing->crew;
-	const uint64_t demand = roster_demand(crew);
+	const struct demand demand = roster_demand(crew);
 	enum advice advice = ADVICE_HIRE;
 
 	while (advice == ADVICE_HIRE && crew->type->has_queued(crew)) {

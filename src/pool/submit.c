@@ -4,12 +4,14 @@
 
 #include "crew/admission.h"
 #include "crew/complete.h"
+#include "crew/interrupt.h"
 #include "crew/post.h"
 #include "homes/choose.h"
 #include "io/flight.h"
 #include "pool/claim.h"
 #include "pool/policy.h"
 #include "pool/pool.h"
+#include "tasks/help.h"
 
 #define NO_HOME 0
 
@@ -37,7 +39,8 @@ NOINLINE static int refuse_or_apply_policy(struct crew *crew, const struct arriv
 static ALWAYS_INLINE int submit_new_work(struct crew *crew, struct work work)
 {
 	struct ringpool *const pool = crew->pool;
-	const struct arrival arrival = {work, self_stripe(pool), self_is_inside(pool)};
+	const struct arrival arrival = {work, self_stripe(pool), self_is_inside(pool),
+					self.task && !self.draining};
 
 	pool_enter(pool, HOLD_MEMORY);
 
@@ -63,6 +66,13 @@ static inline bool shutdown_refuses(const struct ringpool *pool, const struct jo
 	return unlikely(phase != PHASE_RUNNING) && phase_refuses(phase, job, self_is_inside(pool));
 }
 
+/* For a home that is full. */
+NOINLINE static bool take_urgent_place(struct seat *home, struct job *job)
+{
+	return job_class(job) == CLASS_URGENT && quota_take(home->crew, job) &&
+	       home_add_load(home, true);
+}
+
 /* Returns 0, -ESHUTDOWN or -EAGAIN. */
 static ALWAYS_INLINE int accept_at_home(struct seat *home, struct job *job)
 {
@@ -73,11 +83,12 @@ static ALWAYS_INLINE int accept_at_home(struct seat *home, struct job *job)
 	if (needs_place_at_home(job)) {
 		const bool has_pass = self.free_pass && home == self.seat;
 
-		if (!home_add_load(home, has_pass))
+		if (likely(home_add_load(home, has_pass)))
+			places_force(io);
+		else if (!take_urgent_place(home, job))
 			return -EAGAIN;
 		if (has_pass)
 			self.free_pass = false;
-		places_force(io);
 		job->is.holds = HOLDS_PLACE_AT_HOME;
 	}
 	job_set_home(job, home);
@@ -124,7 +135,7 @@ static inline struct seat *route(const struct ringpool *pool, struct job *job, u
 
 	if (number == NO_HOME) {
 		home = self_seat_in(pool->io);
-		if (!home && skips_admission)
+		if (!home && skips_admission && job_is_io(job))
 			home = first_home(pool->io);
 	} else if (number != RINGPOOL_ANY_HOME) {
 		home = crew_seat(pool->io, number);
@@ -141,9 +152,20 @@ static inline struct seat *route(const struct ringpool *pool, struct job *job, u
 	return NULL;
 }
 
+/* Keys order IO at one home, so the caller must have chosen it. */
+static inline bool has_key_without_home(const struct ringpool *pool, const struct job *job,
+					uint32_t number)
+{
+	return job_is_io(job) && unlikely(job->pub.key) &&
+	       (number == RINGPOOL_ANY_HOME || (number == NO_HOME && !self_seat_in(pool->io)));
+}
+
 static ALWAYS_INLINE int submit_claimed(const struct ringpool *pool, struct job *job,
 					uint32_t number)
 {
+	if (has_key_without_home(pool, job, number))
+		return job_refuse(job, -EINVAL);
+
 	struct seat *const home = route(pool, job, number);
 
 	return home ? submit_at_home(home, job)
@@ -235,7 +257,7 @@ int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *
 		job->prev = last;
 		*(last ? &last->next : &first) = job;
 		last = job;
-		if (!job_is_io(job) || kind_of(job)->has_items)
+		if (!job_is_io(job) || kind_of(job)->has_items || job->pub.key != first->pub.key)
 			return job_refuse(first, -EINVAL);
 	}
 	return submit_claimed(pool, first, NO_HOME);
@@ -280,11 +302,12 @@ static int run_on_own_driver(const struct ringpool *pool, struct job *job)
 		return refuse(pool->io, job, -ESHUTDOWN);
 	job_set_home(job, self.seat);
 	crew_accept(pool->io, job);
+	interrupt_catch_up();
 	if (is_stuck)
-		rooms_count_stuck(&pool->tasks->rooms, 1);
+		rooms_count_stuck(1);
 	flight_run(self.flight, job);
 	if (is_stuck)
-		rooms_count_stuck(&pool->tasks->rooms, -1);
+		rooms_count_stuck(-1);
 	return 0;
 }
 
@@ -297,7 +320,12 @@ int submit_to_run(struct ringpool *pool, struct ringpool_job *pub, bool may_nest
 		return err;
 	if (self.must_not_wait || (!job_is_io(job) && !may_nest))
 		return job_refuse(job, -EDEADLK);
-	if (self_seat_in(pool->tasks) && job_is_io(job) && !kind_of(job)->has_items)
+	if (unlikely(job->pub.key) && !job_is_io(job) && help_holds_key(pool->tasks, job->pub.key))
+		return job_refuse(job, -EDEADLK);
+	if (unlikely(self_is_interruptible()) && interrupt_tie(job))
+		return refuse(job_crew(job), job, -ECANCELED);
+	if (self_seat_in(pool->tasks) && job_is_io(job) && !kind_of(job)->has_items &&
+	    !job->pub.key)
 		return run_on_own_driver(pool, job);
 	return submit_claimed(pool, job, NO_HOME);
 }

@@ -113,7 +113,7 @@ static uint64_t supervise_crew(struct supervised_crew *supervised)
 {
 	struct crew *const crew = supervised->staffing.crew;
 
-	if (atomic_load(&crew->line.length) || atomic_load(&crew->rooms.waiting))
+	if (atomic_load(&crew->line.lengths) || atomic_load(&crew->rooms.waiting))
 		line_serve(crew);
 
 	uint64_t next = staffing_run(&supervised->staffing);
@@ -135,6 +135,8 @@ static void supervise(struct supervisor *supervisor)
 
 		next = min_u64(next, supervise_crew(&supervisor->io));
 		next = min_u64(next, supervise_crew(&supervisor->tasks));
+		next = min_u64(next, keys_supervise(&pool_of(pool)->tasks));
+		next = min_u64(next, shed_supervise(&pool_of(pool)->tasks));
 		next = min_u64(next, helpers_supervise(pool->helpers));
 		next = min_u64(next, patrol(supervisor));
 		reporter_run(&supervisor->reporter, pool);

@@ -1,7 +1,6 @@
 #include "pool/sweep.h"
 
 #include "crew/complete.h"
-#include "pool/errands.h"
 
 #define for_each_list(each, crew)                                                      \
 	for (struct job_queue * (each) = (crew)->type->next_queue(crew, NULL); (each); \
@@ -20,7 +19,12 @@ static uint64_t expire_some(struct crew *crew, struct job_queue *queue, uint64_t
 	const uint64_t next = job_queue_expire(queue, now, &expired);
 
 	crew_unlock_queue(crew, queue);
-	drop_all(&expired, RINGPOOL_EXPIRED);
+	for (struct job *job; (job = job_pop(&expired));) {
+		if (kind_of(job)->timer_fired)
+			kind_of(job)->timer_fired(job);
+		else
+			job_drop(job, RINGPOOL_EXPIRED);
+	}
 	return next;
 }
 

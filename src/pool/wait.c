@@ -1,5 +1,7 @@
 /* Waiting for a job or a group, with the one waiter (job/waiter.h) and its back ends. */
-#include "crew/self.h"
+#include <ringpool/time.h>
+
+#include "crew/interrupt.h"
 #include "pool/submit.h"
 #include "tasks/help.h"
 
@@ -11,7 +13,7 @@
 struct job_waiter {
 	struct waiter waiter;
 	struct job *job;
-	struct helping helping;
+	struct helping *helping; /* NULL unless it runs tasks */
 };
 
 struct group_waiter {
@@ -31,15 +33,16 @@ static bool is_own(const struct job *job, const struct ringpool_group *group)
 }
 
 /* A worker is stuck if only its own crew's workers can end its wait: see crew/rooms.h. */
-static int sleep_maybe_stuck(struct waiter *waiter, uint32_t seen, bool stuck)
+static int sleep_maybe_stuck(struct helping *helping, struct waiter *waiter, uint32_t seen,
+			     bool stuck)
 {
-	if (!stuck || !self.seat || waiter->deadline != NEVER)
-		return waiter_sleep(waiter, seen);
-	rooms_count_stuck(&self.seat->crew->rooms, 1);
+	if (!stuck || !self.seat)
+		return help_sleep(helping, waiter, seen);
+	rooms_count_stuck(1);
 
-	const int err = waiter_sleep(waiter, seen);
+	const int err = help_sleep(helping, waiter, seen);
 
-	rooms_count_stuck(&self.seat->crew->rooms, -1);
+	rooms_count_stuck(-1);
 	return err;
 }
 
@@ -58,7 +61,8 @@ static bool is_parents(const struct job *job)
 
 static int sleep_on_job(struct waiter *waiter, uint32_t seen)
 {
-	const struct job *const job = container_of(waiter, struct job_waiter, waiter)->job;
+	const struct job_waiter *const own = container_of(waiter, struct job_waiter, waiter);
+	const struct job *const job = own->job;
 
 	if (unlikely(!(seen & JOB_LIVE))) {
 		futex_wait(waiter->event, seen,
@@ -67,26 +71,48 @@ static int sleep_on_job(struct waiter *waiter, uint32_t seen)
 	}
 	if (is_parents(job))
 		return -ECHILD;
+	if (!own->helping)
+		return waiter_sleep(waiter, seen);
 	return sleep_maybe_stuck(
-		waiter, seen,
-		self.seat && job_crew(job) ==
-				     (seen & JOB_HOLDS_WORKER ? self.pool->io : self.pool->tasks));
+		own->helping, waiter, seen,
+		self.seat && !(seen & JOB_SCHEDULED) &&
+			job_crew(job) ==
+				(seen & JOB_HOLDS_WORKER ? self.pool->io : self.pool->tasks));
 }
 
-static inline int help_or_sleep_on_job(struct waiter *waiter, uint32_t seen)
+static int help_or_sleep_on_job(struct waiter *waiter, uint32_t seen)
 {
 	struct job_waiter *const own = container_of(waiter, struct job_waiter, waiter);
-	const int result = help_with_job(&own->helping, own->job, seen);
+	const int result = help_with_job(own->helping, own->job, seen);
 
 	if (likely(result != HELP_NOTHING))
 		return result;
 	return is_own(own->job, NULL) ? -EDEADLK : sleep_on_job(waiter, seen);
 }
 
+NOINLINE static int wait_for_job_and_help(struct job *job, bool may_nest)
+{
+	struct helping helping = {.may_nest = may_nest, .wait.job = job};
+	struct job_waiter own = {{&job->state, NEVER}, job, &helping};
+
+	return waiter_wait(&own.waiter, job_has_completed, help_or_sleep_on_job);
+}
+
+static ALWAYS_INLINE int wait_for_future(struct job *job, uint64_t timeout_ns, bool may_nest)
+{
+	if (timeout_ns != RINGPOOL_FOREVER || !self.task) {
+		struct job_waiter own = {{&job->state, deadline_after(timeout_ns)}, job, NULL};
+
+		return waiter_wait(&own.waiter, job_has_completed, sleep_on_job);
+	}
+	if (likely(may_nest && help_at_once(job) && !(atomic_load(&job->state) & JOB_FUTURE)))
+		return 0;
+	return wait_for_job_and_help(job, may_nest);
+}
+
 static ALWAYS_INLINE int wait_for_job(struct job *job, uint64_t timeout_ns, bool may_nest)
 {
 	const uint32_t state = load_acquire(&job->state);
-	const bool helps = timeout_ns == RINGPOOL_FOREVER && self.task;
 
 	if (state) {
 		if ((state & ~JOB_STATES) || !(state & JOB_FUTURE))
@@ -96,14 +122,7 @@ static ALWAYS_INLINE int wait_for_job(struct job *job, uint64_t timeout_ns, bool
 		if (self.must_not_wait)
 			return -EDEADLK;
 
-		struct job_waiter own = {
-			.waiter = {&job->state, deadline_after(timeout_ns)},
-			.job = job,
-			.helping.may_nest = may_nest,
-		};
-		const int err =
-			helps ? waiter_wait(&own.waiter, job_has_completed, help_or_sleep_on_job)
-			      : waiter_wait(&own.waiter, job_has_completed, sleep_on_job);
+		const int err = wait_for_future(job, timeout_ns, may_nest);
 
 		if (err)
 			return err;
@@ -117,15 +136,65 @@ int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns)
 	return job ? wait_for_job(job_of(job), timeout_ns, help_may_nest()) : -EINVAL;
 }
 
-/* It asks only once whether it may nest, so that it never returns with its job still live. */
+/* After a wait that would never end. A job that ran all the same keeps its result. */
+NOINLINE static int64_t take_job_back(struct job *job, bool may_nest)
+{
+	ringpool_cancel(&job->pub);
+	while (wait_for_job(job, RINGPOOL_FOREVER, may_nest) == -EDEADLK)
+		;
+	return job->pub.outcome == RINGPOOL_RAN ? job->pub.result : -EDEADLK;
+}
+
+/* `may_nest` is asked only once, so a job that was accepted is never too deep. */
+static ALWAYS_INLINE int64_t finish_run(struct job *job, bool may_nest)
+{
+	const int err = wait_for_job(job, RINGPOOL_FOREVER, may_nest);
+
+	if (unlikely(err == -EDEADLK))
+		return take_job_back(job, may_nest);
+	return err ? err : job->pub.result;
+}
+
+static void untie_job(void *unused)
+{
+	(void)unused;
+	interrupt_untie();
+}
+
+static int64_t run_tied(struct ringpool *pool, struct job *job, bool may_nest)
+{
+	const int err = submit_to_run(pool, (struct ringpool_job *)job, may_nest);
+
+	if (err)
+		return err;
+	interrupt_catch_up();
+	if (kind_of(job)->has_items && !(job->pub.flags & RINGPOOL_SHIELDED) &&
+	    wait_for_job(job, ringpool_time_left(), may_nest) == -ETIMEDOUT)
+		ringpool_cancel(&job->pub);
+	return finish_run(job, may_nest);
+}
+
+/* A task that it runs may call pthread_exit(). */
+NOINLINE static int64_t run_interruptibly(struct ringpool *pool, struct job *job, bool may_nest)
+{
+	int64_t result;
+
+	pthread_cleanup_push(untie_job, NULL);
+	result = run_tied(pool, job, may_nest);
+	pthread_cleanup_pop(true);
+	return result;
+}
+
 int64_t ringpool_run(struct ringpool *pool, struct ringpool_job *job)
 {
 	const bool may_nest = help_may_nest();
-	int err = submit_to_run(pool, job, may_nest);
 
-	if (!err)
-		err = wait_for_job(job_of(job), RINGPOOL_FOREVER, may_nest);
-	return err ? err : job->result;
+	if (unlikely(self_is_interruptible()))
+		return run_interruptibly(pool, job_of(job), may_nest);
+
+	const int err = submit_to_run(pool, job, may_nest);
+
+	return err ? err : finish_run(job_of(job), may_nest);
 }
 
 static bool group_is_done(struct waiter *waiter, uint32_t seen)
@@ -148,7 +217,8 @@ static int help_or_sleep_on_group(struct waiter *waiter, uint32_t seen)
 	const bool only_own_tasks = !own->helping.met_others && !atomic_load(&group->io_jobs) &&
 				    !atomic_load(&group->holds);
 
-	return sleep_maybe_stuck(waiter, seen, only_own_tasks || atomic_load(&group->rooms));
+	return sleep_maybe_stuck(&own->helping, waiter, seen,
+				 only_own_tasks || atomic_load(&group->rooms));
 }
 
 static void stop_helping(void *arg)
@@ -165,6 +235,7 @@ static int wait_and_help(struct group_waiter *own)
 	int err;
 
 	own->helping.may_nest = help_may_nest();
+	own->helping.wait.group = own->group;
 	group_ref(own->group);
 	help_join_group(&own->helping, own->group);
 	pthread_cleanup_push(stop_helping, own);

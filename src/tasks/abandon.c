@@ -74,7 +74,8 @@ static bool abandon_one(struct run_queue *queue)
 		call_hook(tasks, cell);
 		return true;
 	}
-	if (pool_phase(tasks->pool) != PHASE_STOPPING || !run_queue_take_oldest(queue, &work))
+	if (pool_phase(tasks->pool) != PHASE_STOPPING ||
+	    !run_queue_take_oldest(queue, NEVER, &work))
 		return false;
 	if (work.job) {
 		job_drop(work.job, RINGPOOL_CANCELLED);

@@ -3,6 +3,7 @@
 
 #include "io/flight.h"
 #include "tasks/abandon.h"
+#include "tasks/evict.h"
 #include "tasks/help.h"
 #include "tasks/idle.h"
 #include "tasks/take.h"
@@ -37,6 +38,7 @@ struct task_worker {
 	struct seat *seat;
 	struct crew *crew;
 	struct taker taker;
+	struct class_turns turns;
 	struct frame frame;
 
 	uint32_t generation; /* of the crew, as of which the next two hold */
@@ -71,12 +73,18 @@ static bool follow_changes(struct task_worker *worker)
 			   (atomic_load(&crew->limits.flags) & RINGPOOL_TIMING);
 	worker->taker.ordered = atomic_load(&crew->limits.max_workers) == 1;
 	taker_rest(&worker->taker);
+	classes_mark(worker->taker.queue); /* the cap may have risen */
 	return !roster_leave(worker->seat, phase >= PHASE_CLOSING ? 0 : roster_limit(crew));
 }
 
 static bool search(struct task_worker *worker, struct work *work)
 {
-	return is_up_to_date(worker) && !worker->stopping && taker_search(&worker->taker, work);
+	if (!is_up_to_date(worker) || worker->stopping)
+		return false;
+	if (classes_are_marked(&worker->taker.queue->classes))
+		return classes_search(&worker->taker, &worker->turns, work);
+	worker->turns = (struct class_turns){0};
+	return taker_search(&worker->taker, work);
 }
 
 static bool has_a_cpu_to_spare(const struct task_worker *worker)
@@ -208,8 +216,11 @@ static bool run_turn(struct task_worker *worker, struct work *work)
 		worker->batch++;
 		if (count == 1)
 			tick = load_relaxed(&seat->activity.since);
-		if (!is_up_to_date(worker))
+		if (!is_up_to_date(worker) ||
+		    classes_are_marked(&run_queue_of(worker->crew)->classes)) {
+			line_wake_if_drained(worker->crew, false);
 			return true;
+		}
 		if (count % TURN_TASKS == 0 || load_relaxed(&seat->activity.since) != tick) {
 			line_wake_if_drained(worker->crew, false);
 			if (!taker_has_one_lane(&worker->taker))
@@ -303,8 +314,10 @@ const struct crew_type task_crew_type = {
 	.work = task_loop,
 	.enqueue = run_queue_push,
 	.has_queued = run_queue_has_tasks,
+	.held_back = run_queue_held_back,
 	.summon = run_queue_summon,
 	.evict = run_queue_evict,
 	.next_queue = run_queue_next_list,
+	.complete_keyed = keys_complete,
 	.abandon = abandon_some,
 };

@@ -3,25 +3,34 @@
 #include "crew/admission.h"
 #include "tasks/idle.h"
 #include "tasks/stamp.h"
+#include "tasks/timetable.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define DEADLINES_SIZE (STRIPES * sizeof(struct wheel))
+struct run_queue_tables {
+	struct job *key_buckets[KEY_SHARDS][SHARD_BUCKETS];
+	struct wheel lanes[STRIPES], shards[KEY_SHARDS], urgent, background, timetable;
+};
 
 int run_queue_init(struct run_queue *queue)
 {
-	struct wheel *const wheels = mmap(NULL, DEADLINES_SIZE, PROT_READ | PROT_WRITE,
-					  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct run_queue_tables *const tables = mmap(NULL, sizeof(*tables), PROT_READ | PROT_WRITE,
+						     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (wheels == MAP_FAILED)
+	if (tables == MAP_FAILED)
 		return -ENOMEM;
-	queue->deadlines = wheels;
+	queue->tables = tables;
 	for (unsigned number = 0; number < STRIPES; number++) {
-		job_queue_init(&queue->lanes[number].jobs, &wheels[number]);
+		job_queue_init(&queue->lanes[number].jobs, &tables->lanes[number]);
 		queue->lanes[number].queued_cells =
 			&crew_stripe(&queue->crew, number)->counters.count[COUNT_QUEUED_CELLS];
 	}
+	job_queue_init_counted(&queue->classes.urgent, &tables->urgent);
+	job_queue_init_counted(&queue->classes.background, &tables->background);
+	job_queue_init_counted(&queue->timetable, &tables->timetable);
+	keys_init(&queue->keys, tables->shards, tables->key_buckets);
+	list_init(&queue->waits.sleeping);
 	list_init(&queue->abandoned_front);
 	return 0;
 }
@@ -45,8 +54,9 @@ void run_queue_destroy(struct run_queue *queue)
 	}
 	spare_slabs_destroy(&queue->spares);
 	free(atomic_load(&queue->spare_node));
-	if (queue->deadlines)
-		munmap(queue->deadlines, DEADLINES_SIZE);
+	keys_destroy(&queue->keys);
+	if (queue->tables)
+		munmap(queue->tables, sizeof(*queue->tables));
 }
 
 /* Called with the write lock of a full lane. Returns 0 with the lock, or -errno without it. */
@@ -149,6 +159,114 @@ NOINLINE static int push_cell_slowly(struct run_queue *queue, unsigned lane,
 	return run_queue_push_cell(queue, lane, work);
 }
 
+ALWAYS_INLINE struct job_queue *run_queue_begin_ready(struct run_queue *queue, struct job *job,
+						      unsigned lane)
+{
+	const enum job_class rank = job_class(job);
+	struct job_queue *list;
+
+	job->task.stamp = stamp_for(&queue->sole_submitter, lane);
+	if (job->is.sheddable)
+		job->task.queued_at = clock_now();
+	if (likely(rank == CLASS_ORDINARY)) {
+		if (unlikely(job->kind == KIND_SCHEDULED)) {
+			lane = SCHEDULED_LANE;
+			stripe_set_add(&queue->crew.pool->used_stripes, lane);
+		}
+		job->task.ticket = load_acquire(&queue->lanes[lane].tail);
+		list = &queue->lanes[lane].jobs;
+	} else {
+		list = classes_list(&queue->classes, rank);
+		job_queue_count_in(list, 1);
+	}
+	job_queue_begin_push(list, job);
+	return list;
+}
+
+/* STRIPES or more if the list is not a lane's. */
+static inline size_t lane_number(const struct run_queue *queue, const struct job_queue *list)
+{
+	return ((uintptr_t)list - (uintptr_t)queue->lanes) / sizeof(struct lane);
+}
+
+/* Push, then mark, as in after_push(). */
+ALWAYS_INLINE void run_queue_push_ready(struct run_queue *queue, struct job_queue *list,
+					struct job *job)
+{
+	job_queue_push(list, job);
+	if (likely(lane_number(queue, list) < STRIPES))
+		stripe_set_add(&queue->marked, (unsigned)lane_number(queue, list));
+	else
+		classes_mark(queue);
+}
+
+ALWAYS_INLINE void run_queue_announce(struct run_queue *queue, uint64_t deadline, bool summons)
+{
+	crew_set_alarm(&queue->crew, deadline);
+	if (summons)
+		run_queue_summon(&queue->crew);
+	if (load_relaxed(&queue->crew.limits.target_wait_ns))
+		shed_watch(queue);
+}
+
+/* On its way in, the task may have made the demand for workers look too low: see demand_of(). */
+ALWAYS_INLINE void run_queue_announce_held(struct run_queue *queue, uint64_t deadline)
+{
+	crew_set_alarm(&queue->crew, deadline);
+	if (!atomic_load(&queue->idle))
+		run_queue_summon(&queue->crew);
+}
+
+ALWAYS_INLINE struct job_queue *run_queue_begin_push(struct run_queue *queue, struct job *job,
+						     unsigned lane)
+{
+	if (!job->pub.key)
+		return run_queue_begin_ready(queue, job, lane);
+	keys_begin_push(queue, job);
+	return NULL;
+}
+
+ALWAYS_INLINE void run_queue_end_push(struct run_queue *queue, struct job_queue *list,
+				      struct job *job, unsigned lane)
+{
+	const uint64_t deadline = job->deadline;
+
+	if (list) {
+		run_queue_push_ready(queue, list, job);
+		run_queue_announce(queue, deadline, true);
+	} else {
+		keys_push(queue, job, lane);
+	}
+}
+
+void run_queue_undo_push(struct run_queue *queue, struct job_queue *list, struct job *job)
+{
+	if (!list)
+		keys_undo_push(queue, job);
+	else if (lane_number(queue, list) >= STRIPES)
+		job_queue_count_in(list, -1);
+	run_queue_announce_held(queue, NEVER);
+}
+
+/* For a job that may have a class, a key or a schedule, or be shed. */
+NOINLINE static void push_special(struct run_queue *queue, const struct arrival *arrival)
+{
+	struct job *const job = arrival->work.job;
+
+	job->is.holds = HOLDS_PLACE;
+	if (job->kind == KIND_SCHEDULED) {
+		timetable_accept(queue, job);
+		return;
+	}
+	job->is.sheddable = load_relaxed(&queue->crew.limits.target_wait_ns) &&
+			    job_class(job) == CLASS_ORDINARY && !arrival->from_task;
+
+	struct job_queue *const list = run_queue_begin_push(queue, job, arrival->stripe);
+
+	crew_accept(&queue->crew, job);
+	run_queue_end_push(queue, list, job, arrival->stripe);
+}
+
 int run_queue_push(struct crew *tasks, const struct arrival *arrival)
 {
 	struct run_queue *const queue = run_queue_of(tasks);
@@ -157,6 +275,10 @@ int run_queue_push(struct crew *tasks, const struct arrival *arrival)
 
 	if (!job)
 		return push_cell_slowly(queue, arrival->stripe, &arrival->work);
+	if (unlikely(job->is.special || load_relaxed(&tasks->limits.target_wait_ns))) {
+		push_special(queue, arrival);
+		return 0;
+	}
 	job->task.stamp = stamp_for(&queue->sole_submitter, arrival->stripe);
 	job->task.ticket = load_acquire(&lane->tail);
 	crew_accept_into(tasks, &lane->jobs, job);
@@ -173,27 +295,61 @@ static bool any_has_tasks(const struct run_queue *queue, const struct stripe_set
 	return false;
 }
 
+ALWAYS_INLINE bool run_queue_has_ordinary(const struct run_queue *queue)
+{
+	return any_has_tasks(queue, &queue->marked);
+}
+
 bool run_queue_has_tasks(const struct crew *tasks)
 {
-	return any_has_tasks(run_queue_of(tasks), &tasks->pool->used_stripes);
+	const struct run_queue *const queue = run_queue_of(tasks);
+
+	return any_has_tasks(queue, &tasks->pool->used_stripes) || classes_have_tasks(queue);
+}
+
+uint64_t run_queue_held_back(const struct crew *tasks)
+{
+	const struct run_queue *const queue = run_queue_of(tasks);
+
+	return keys_held_back(queue) + classes_held_back(queue) +
+	       job_queue_length(&queue->timetable);
+}
+
+NOINLINE static void summon_if_needed(struct run_queue *queue)
+{
+	if ((run_queue_has_ordinary(queue) || classes_mark(queue)) &&
+	    pool_phase(queue->crew.pool) < PHASE_STOPPING)
+		idle_find_worker(queue);
 }
 
 /* Whoever is about to mark a lane will look for itself. */
 ALWAYS_INLINE void run_queue_summon(struct crew *tasks)
 {
-	struct run_queue *const queue = run_queue_of(tasks);
-
-	if (unlikely(idle_worker_is_wanted(queue)) && any_has_tasks(queue, &queue->marked) &&
-	    pool_phase(tasks->pool) < PHASE_STOPPING)
-		idle_find_worker(queue);
+	if (unlikely(idle_worker_is_wanted(run_queue_of(tasks))))
+		summon_if_needed(run_queue_of(tasks));
 }
 
+/* In the order in which a task can pass through them, so that a sweep misses none that moves. */
 struct job_queue *run_queue_next_list(struct crew *tasks, struct job_queue *list)
 {
-	struct lane *const lanes = run_queue_of(tasks)->lanes;
-	const unsigned from =
-		list ? (unsigned)(container_of(list, struct lane, jobs) - lanes) + 1 : 0;
-	const unsigned number = stripe_set_next(&tasks->pool->used_stripes, from);
+	struct run_queue *const queue = run_queue_of(tasks);
+	const struct key_shard *const shard = keys_shard_with(&queue->keys, list);
 
-	return number < STRIPES ? &lanes[number].jobs : NULL;
+	if (!list)
+		return &queue->timetable;
+	if (shard || list == &queue->timetable) {
+		const uint64_t passed =
+			shard ? (UINT64_C(2) << (shard - queue->keys.shards)) - 1 : 0;
+		const uint64_t rest = atomic_load(&queue->keys.used) & ~passed;
+
+		return rest ? &queue->keys.shards[__builtin_ctzll(rest)].waiting
+			    : &queue->classes.urgent;
+	}
+	if (list == &queue->classes.urgent)
+		return &queue->classes.background;
+
+	const size_t from = list == &queue->classes.background ? 0 : lane_number(queue, list) + 1;
+	const unsigned number = stripe_set_next(&tasks->pool->used_stripes, (unsigned)from);
+
+	return number < STRIPES ? &queue->lanes[number].jobs : NULL;
 }

@@ -4,12 +4,23 @@ enum attempt_result {
 	TOOK,
 	LANE_EMPTY,
 	LANE_LOCKED,
+	TOO_NEW,
 	OTHER_IS_OLDER, /* it may be: `taker->lane` has become that one */
 };
 
 static const struct stripe_set *lanes_for(const struct taker *taker)
 {
 	return taker->is_worker ? &taker->queue->marked : &taker->queue->crew.pool->used_stripes;
+}
+
+static bool may_take_from(const struct taker *taker, unsigned number)
+{
+	return taker->is_worker || number != SCHEDULED_LANE;
+}
+
+static uint64_t stamp_of_front(const struct lane *lane, const struct front *front)
+{
+	return front->job ? front->job->task.stamp : slab_stamp(lane->first, front->from);
 }
 
 /* Returns the lowest hint among the other lanes that have tasks, or NEVER. */
@@ -21,7 +32,7 @@ static uint64_t oldest_elsewhere(const struct taker *taker, unsigned *where)
 		const struct lane *const lane = &taker->queue->lanes[number];
 		const uint64_t hint = number == taker->lane ? NEVER : atomic_load(&lane->oldest);
 
-		if (hint < oldest && !lane_is_empty(lane)) {
+		if (hint < oldest && may_take_from(taker, number) && !lane_is_empty(lane)) {
 			oldest = hint;
 			*where = number;
 		}
@@ -35,8 +46,7 @@ static uint64_t oldest_elsewhere(const struct taker *taker, unsigned *where)
  * lane's hint can only be too low. That costs a visit, which brings it up to date. */
 static bool keep_oldest(struct taker *taker, struct lane *lane, struct front *front)
 {
-	const uint64_t stamp =
-		front->job ? front->job->task.stamp : slab_stamp(lane->first, front->from);
+	const uint64_t stamp = stamp_of_front(lane, front);
 	unsigned rival = 0;
 	const uint64_t bound = oldest_elsewhere(taker, &rival);
 
@@ -89,7 +99,7 @@ static ALWAYS_INLINE enum attempt_result claim_front(struct taker *taker, bool r
 	struct slab *left = NULL;
 	struct front front;
 
-	taker->cursor.to = 0;
+	taker_end_turn(taker);
 	if (!(taker->is_worker ? lock_try(&lane->jobs.lock) : lock_take_or_skip(&lane->jobs.lock)))
 		return LANE_LOCKED;
 
@@ -106,6 +116,8 @@ static ALWAYS_INLINE enum attempt_result claim_front(struct taker *taker, bool r
 	else if (taker->ordered && !(taker->is_worker && taker_has_one_lane(taker)) &&
 		 !keep_oldest(taker, lane, &front))
 		result = OTHER_IS_OLDER;
+	else if (!taker->is_worker && stamp_of_front(lane, &front) > taker->until)
+		result = TOO_NEW;
 	else if (front.job)
 		job_queue_unlink(&lane->jobs, front.job);
 	else
@@ -150,7 +162,7 @@ static bool give_turn(struct taker *taker, unsigned number, struct work *work)
 	for (taker->lane = number;;) {
 		const enum attempt_result result = attempt(taker, true, work);
 
-		if (result == TOOK || result == LANE_LOCKED)
+		if (result == TOOK || result == LANE_LOCKED || result == TOO_NEW)
 			return result == TOOK;
 		if (result == OTHER_IS_OLDER)
 			continue;
@@ -193,25 +205,17 @@ void taker_rest(struct taker *taker)
 	taker->cursor = (struct cursor){0};
 }
 
-bool run_queue_take_oldest(struct run_queue *queue, struct work *work)
+bool run_queue_take_oldest(struct run_queue *queue, uint64_t until, struct work *work)
 {
-	struct taker taker = {.queue = queue, .ordered = true};
+	struct taker taker = {.queue = queue, .ordered = true, .until = until};
 	bool took = false;
 
 	stripe_set_for_each (number, lanes_for(&taker)) {
-		took = !lane_is_empty(&queue->lanes[number]) && give_turn(&taker, number, work);
+		took = may_take_from(&taker, number) && !lane_is_empty(&queue->lanes[number]) &&
+		       give_turn(&taker, number, work);
 		if (took)
 			break;
 	}
 	taker_rest(&taker);
 	return took;
-}
-
-int run_queue_evict(struct crew *tasks, const struct arrival *arrival, struct work *oldest)
-{
-	struct run_queue *const queue = run_queue_of(tasks);
-
-	if (!arrival->work.job && run_queue_reserve(queue, arrival->stripe))
-		return -ENOMEM;
-	return run_queue_take_oldest(queue, oldest) ? 0 : -ENOENT;
 }

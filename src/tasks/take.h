@@ -11,6 +11,7 @@ struct taker {
 	unsigned own;   /* the lane that has every other turn */
 	unsigned other; /* the last of the others to have had one */
 	unsigned lane;  /* whose turn it is */
+	uint64_t until; /* if it is no worker: the last stamp that it takes */
 	struct cursor cursor;
 };
 
@@ -22,6 +23,12 @@ bool taker_search(struct taker *taker, struct work *work) SYMBOL(taker_search);
  */
 bool taker_continue(struct taker *taker, struct work *work) SYMBOL(taker_continue);
 
+/* Makes its next task come through a lock, and so with a look for idle workers. */
+static inline void taker_end_turn(struct taker *taker)
+{
+	taker->cursor.to = 0;
+}
+
 /* Lets go of its cursor. */
 void taker_rest(struct taker *taker) SYMBOL(taker_rest);
 
@@ -31,10 +38,7 @@ static inline bool taker_has_one_lane(const struct taker *taker)
 	return !stripe_set_has_other(&taker->queue->marked, taker->lane);
 }
 
-/* For anyone but a worker. False if there is none, or one of the host's threads has its lane. */
-bool run_queue_take_oldest(struct run_queue *queue, struct work *work)
+/* For anyone but a worker: the oldest ordinary task that is not a scheduled one. False if there is
+ * none, if its stamp is after `until`, or if one of the host's threads has its lane. */
+bool run_queue_take_oldest(struct run_queue *queue, uint64_t until, struct work *work)
 	SYMBOL(run_queue_take_oldest);
-
-/* As in struct crew_type. */
-int run_queue_evict(struct crew *tasks, const struct arrival *arrival, struct work *oldest)
-	SYMBOL(run_queue_evict);

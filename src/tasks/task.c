@@ -1,7 +1,11 @@
 #include "tasks/task.h"
 
+#include <ringpool/time.h>
+
 #include "crew/complete.h"
 #include "os/stack.h"
+#include "tasks/run_queue.h"
+#include "tasks/timetable.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -20,6 +24,38 @@ struct observation {
 	long sleeps;
 };
 
+NOINLINE static void end_special_run(struct job *job, enum ringpool_outcome outcome, int64_t result)
+{
+	if (job->is.capped)
+		classes_uncap(run_queue_of(job_crew(job)), job);
+	if (job->kind == KIND_SCHEDULED && job->task.schedule.period_ns &&
+	    outcome == RINGPOOL_RAN && !result)
+		timetable_repeat(job);
+	else
+		job_end(job, outcome, result);
+}
+
+static inline void end_run(struct job *job, enum ringpool_outcome outcome, int64_t result)
+{
+	if (unlikely(job->is.special))
+		end_special_run(job, outcome, result);
+	else
+		job_end(job, outcome, result);
+}
+
+/* The outcome of a task that should not start, or 0. */
+static ALWAYS_INLINE enum ringpool_outcome reason_not_to_start(struct crew *crew,
+							       const struct job *job)
+{
+	const enum ringpool_outcome stop = job_stop_reason(job);
+
+	if (likely(!job->is.keyed && !job->is.sheddable) || stop)
+		return stop;
+	if (job->is.keyed)
+		keys_prefetch(&run_queue_of(crew)->keys, job->pub.key);
+	return job->is.sheddable && shed_instead(crew, job) ? RINGPOOL_DISCARDED : 0;
+}
+
 /* False if the task has ended instead. */
 static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew,
 				     const struct work *work)
@@ -28,10 +64,10 @@ static ALWAYS_INLINE bool enter_task(struct frame *frame, struct crew *crew,
 	uint64_t since = 0;
 
 	if (job) {
-		const enum ringpool_outcome stop = job_stop_reason(job);
+		const enum ringpool_outcome stop = reason_not_to_start(crew, job);
 
 		if (unlikely(stop)) {
-			job_end(job, stop, 0);
+			end_run(job, stop, 0);
 			return false;
 		}
 		job_start(job);
@@ -77,7 +113,7 @@ static ALWAYS_INLINE void leave_task(int64_t result)
 	if (frame->job) {
 		if (from_queue)
 			activity_end(&self.seat->activity);
-		job_end(frame->job, RINGPOOL_RAN, result);
+		end_run(frame->job, RINGPOOL_RAN, result);
 	} else if (from_queue) {
 		finish_own_cell(self.seat, crew);
 	} else {
@@ -240,4 +276,18 @@ bool ringpool_stop_requested(void)
 		return false;
 	return task->job ? job_stop_reason(task->job) != 0
 			 : phase_dooms(pool_phase(task->crew->pool), NULL);
+}
+
+uint64_t ringpool_time_left(void)
+{
+	const struct job *const job = self.task && !self.draining ? self.task->job : NULL;
+
+	if (!job || job->deadline == NEVER)
+		return RINGPOOL_FOREVER;
+	return max_u64(sub_or_zero(job->deadline, clock_now()), 1);
+}
+
+uint64_t ringpool_now(void)
+{
+	return clock_now();
 }

@@ -1,0 +1,35 @@
+/* Passing an interruptible task's stop on to the job that it has in ringpool_run().
+ *
+ * A timeout needs nobody's help: the job borrows the task's deadline. So it does its end at a
+ * shutdown. For a cancel the task shows what it waits for, and its canceller goes on to that. The
+ * canceller has the task's pin meanwhile, so the task keeps what it has shown until that is free.
+ */
+#pragma once
+
+#include "crew/self.h"
+
+static inline bool task_is_interruptible(const struct job *job)
+{
+	return job && unlikely(job->pub.flags & RINGPOOL_INTERRUPTIBLE) && !job_is_io(job);
+}
+
+static inline bool self_is_interruptible(void)
+{
+	return self.task && task_is_interruptible(self.task->job);
+}
+
+/* Ties a claimed job to the calling task, unless it is exempt. Returns 0, or -ECANCELED if the task
+ * should stop already. */
+int interrupt_tie(struct job *job) SYMBOL(interrupt_tie);
+
+/* Once the tied job is live: a cancel that came earlier could not reach it. */
+void interrupt_catch_up(void) SYMBOL(interrupt_catch_up);
+
+/* Once the job has completed or been refused. Also without a tie. */
+void interrupt_untie(void) SYMBOL(interrupt_untie);
+
+/* While the tied job's submit is blocked, a cancel raises LATCH_CANCEL. NULL ends that. */
+void interrupt_show_latch(_Atomic uint32_t *latch) SYMBOL(interrupt_show_latch);
+
+/* For the canceller of a job, who has marked and pinned it. */
+void interrupt_pass_on(struct job *job) SYMBOL(interrupt_pass_on);

@@ -1,0 +1,91 @@
+/* Tasks with a key: one at a time, in order.
+ *
+ * Keys are spread over shards, each with a lock, a table and a list. A task whose key is free takes
+ * it and goes to the run queue like any other. The rest wait in the shard's list, where cancels,
+ * timeouts and sweeps find them as in any queue, and no worker looks. Whoever ends a key's holder
+ * moves the next task on to the run queue.
+ *
+ * A pool's thread does not wait for a thread of the host's that has the lock. It leaves its task
+ * among the shard's arrivals, for the supervisor. While there are any, all new tasks go that way,
+ * and so the order is kept. The supervisor also resizes the tables, since a submit must not
+ * allocate. */
+#pragma once
+
+#include <ringpool/stats.h>
+
+#include "job/key_table.h"
+#include "job/queue.h"
+
+#define KEY_SHARDS 64
+#define SHARD_BUCKETS 256 /* at first */
+
+struct run_queue;
+
+struct key_shard {
+	struct job_queue waiting; /* its lock is the shard's */
+
+	alignas(CACHE_LINE) struct key_table table; /* lock */
+	struct intake arrivals;
+	_Atomic bool completing[8]; /* see keys_complete() */
+};
+
+struct keys {
+	/* fixed */
+	uint64_t seed;
+	struct job *(*first_buckets)[SHARD_BUCKETS];
+
+	/* a bit for each shard */
+	_Atomic uint64_t used;
+	_Atomic uint64_t for_supervisor;
+
+	struct key_shard shards[KEY_SHARDS];
+};
+
+/* Both arrays are zeroed, and have an element for each shard. */
+void keys_init(struct keys *keys, struct wheel *deadlines, struct job *(*buckets)[SHARD_BUCKETS])
+	SYMBOL(keys_init);
+void keys_destroy(struct keys *keys) SYMBOL(keys_destroy);
+
+static inline unsigned keys_shard_number(const struct keys *keys, uint64_t key)
+{
+	return (unsigned)(key_hash(key, keys->seed) >> 32) % KEY_SHARDS;
+}
+
+/* NULL if the list is not a shard's. */
+static inline struct key_shard *keys_shard_with(struct keys *keys, struct job_queue *list)
+{
+	return (uintptr_t)list - (uintptr_t)keys->shards < sizeof(keys->shards)
+		       ? container_of(list, struct key_shard, waiting)
+		       : NULL;
+}
+
+/* Asks for the cache lines that a push or an end with this key will need. */
+void keys_prefetch(struct keys *keys, uint64_t key) SYMBOL(keys_prefetch);
+
+/* The two halves of a push, as for a queue, and a way back from the first. */
+void keys_begin_push(struct run_queue *queue, struct job *job) SYMBOL(keys_begin_push);
+void keys_push(struct run_queue *queue, struct job *job, unsigned lane) SYMBOL(keys_push);
+void keys_undo_push(struct run_queue *queue, struct job *job) SYMBOL(keys_undo_push);
+
+/* For a task that is not in any queue. False unless its key is free, which it then takes. */
+bool keys_take(struct run_queue *queue, struct job *job) SYMBOL(keys_take);
+
+/* A hint: whether a task with this key would have to wait. */
+bool keys_is_taken(struct run_queue *queue, uint64_t key) SYMBOL(keys_is_taken);
+
+/* Lets go of the key of a task that stays live. False as for lock_take_or_skip(). */
+bool keys_leave(struct run_queue *queue, struct job *job) SYMBOL(keys_leave);
+
+/* As in struct crew_type. */
+bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t result)
+	SYMBOL(keys_complete);
+
+/* How many tasks wait for their keys. */
+uint64_t keys_held_back(const struct run_queue *queue) SYMBOL(keys_held_back);
+
+/* Fills in the longest key. It takes a step for each key in a shard where tasks wait. */
+void keys_find_longest(struct keys *keys, struct ringpool_crew_stats *stats)
+	SYMBOL(keys_find_longest);
+
+/* The supervisor's turn. Returns when the next one is due. */
+uint64_t keys_supervise(struct run_queue *queue) SYMBOL(keys_supervise);
