@@ -2,10 +2,12 @@
 core_suites = [
   'accept_stream',
   'admission',
+  'background',
   'bad_input',
   'bursts',
   'busy_streams',
   'cancel',
+  'classes',
   'corners',
   'create',
   'datagram_stream',
@@ -23,7 +25,11 @@ core_suites = [
   'hooks',
   'hosts',
   'inboxes',
+  'interrupts',
   'isolation',
+  'key_waits',
+  'keyed_io',
+  'keys',
   'last_bytes',
   'late_cancel',
   'limits',
@@ -34,6 +40,8 @@ core_suites = [
   'no_deadlock',
   'opens',
   'order',
+  'overload',
+  'overload_stats',
   'policies',
   'profiling',
   'quiet_waits',
@@ -43,7 +51,9 @@ core_suites = [
   'reports',
   'room',
   'room_deadlock',
+  'scheduled',
   'sequences',
+  'shedding',
   'shutdown',
   'sizing',
   'slow_io',
@@ -56,6 +66,7 @@ core_suites = [
   'submit_many',
   'tasks',
   'turns',
+  'urgent',
   'waitall',
   'waitall_messages',
   'zero_copy',
@@ -68,7 +79,7 @@ check = dependency('check', version: '>= 0.13', required: get_option('tests'))
 if check.found()
   subdir('support')
 
-  core_test_sources = files('core/cost.c', 'core/cycles.c', 'core/io_cost.c')
+  core_test_sources = files('core/cost.c', 'core/cycles.c', 'core/io_cost.c', 'core/overload_cost.c')
   foreach name : core_suites
     core_test_sources += files('core' / name + '.c')
   endforeach
@@ -90,7 +101,7 @@ if check.found()
     suite: 'stress',
     timeout: 180,
   )
-  foreach name : ['cost', 'io_cost']
+  foreach name : ['cost', 'io_cost', 'overload_cost']
     test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'stress', timeout: 300)
   endforeach
 

@@ -26,6 +26,7 @@ TEST(null_options_are_the_documented_defaults)
 		require(crew->policy.kind == RINGPOOL_REJECT && crew->policy.timeout_ns == 0);
 		require(crew->policy.retries == 3 && crew->policy.extra_workers == 1);
 		require_eq(crew->policy.backoff_ns, RINGPOOL_MS(1));
+		require(crew->target_wait_ns == 0 && crew->urgent_places == 64);
 	}
 	pool_finish(pool);
 }
@@ -49,6 +50,13 @@ static const struct {
 	{FIELD(tasks.policy.kind), RINGPOOL_CUSTOM, "choose"},
 	{FIELD(tasks.policy.extra_workers), RINGPOOL_MAX_WORKERS + 1, "extra_workers"},
 	{FIELD(tasks.policy.reserved0), 1, "reserved"},
+	{FIELD(tasks.target_wait_ns), RINGPOOL_MIN_TARGET_WAIT - 1, "tasks.target_wait_ns"},
+	{FIELD(tasks.target_wait_ns), RINGPOOL_MAX_TARGET_WAIT + 1, "tasks.target_wait_ns"},
+	{FIELD(tasks.urgent_places), RINGPOOL_MAX_QUEUE + 1, "tasks.urgent_places"},
+	{FIELD(tasks.background_workers), RINGPOOL_MAX_WORKERS + 1, "tasks.background_workers"},
+	{FIELD(io.target_wait_ns), RINGPOOL_MS(5), "io.target_wait_ns"},
+	{FIELD(io.urgent_places), RINGPOOL_MAX_QUEUE + 1, "io.urgent_places"},
+	{FIELD(io.background_workers), 1, "io.background_workers"},
 	{FIELD(io.core_workers), 0, "io.core_workers"},
 	{FIELD(io.max_workers), UINT32_MAX, "io.max_workers"},
 	{FIELD(io.max_inflight), 0, "io.max_inflight"},
@@ -73,6 +81,14 @@ TEST_EACH(an_impossible_option_is_named, i, LENGTH(mistakes))
 	       size == sizeof(narrow) ? (const void *)&narrow : &mistakes[i].value, size);
 	require_eq(ringpool_create(&pool, &options), -EINVAL);
 	require_text(ringpool_last_error(), mistakes[i].words);
+
+	/* Only the crews' options can be changed. */
+	if (mistakes[i].offset >= offsetof(struct ringpool_options, before_task))
+		return;
+	pool = pool_default();
+	require_eq(ringpool_reconfigure(pool, &options), -EINVAL);
+	require_text(ringpool_last_error(), mistakes[i].words);
+	pool_finish(pool);
 }
 
 TEST(the_stated_limits_are_allowed)
@@ -84,6 +100,9 @@ TEST(the_stated_limits_are_allowed)
 	options.tasks.queue_limit = RINGPOOL_MAX_QUEUE;
 	options.io.queue_limit = RINGPOOL_UNBOUNDED;
 	options.io.max_inflight = RINGPOOL_MAX_INFLIGHT;
+	options.tasks.target_wait_ns = RINGPOOL_MAX_TARGET_WAIT;
+	options.tasks.urgent_places = options.io.urgent_places = RINGPOOL_MAX_QUEUE;
+	options.tasks.background_workers = RINGPOOL_MAX_WORKERS;
 	struct ringpool *pool = pool_from(options);
 
 	for (int crew = 0; crew < 2; crew++) {

@@ -1,6 +1,6 @@
 /* Promise 9: the pool leaves the rest of the process alone. */
 #include "faults.h"
-#include "harness.h"
+#include "marks.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -45,6 +45,53 @@ TEST(submit_does_not_allocate)
 	submit_without_allocating(pool);
 	pool_settle(pool);
 	in_callback(pool, 1, submit_without_allocating);
+	pool_finish(pool);
+}
+
+/* Each key is new, so a table of them would have to grow. */
+static void submit_keyed_without_allocating(struct ringpool *pool)
+{
+	static struct ringpool_job jobs[3][3000];
+	static int round;
+
+	const uint64_t before = allocations();
+
+	for (int i = 0; i < LENGTH(jobs[0]); i++) {
+		struct ringpool_job *job = &jobs[round][i];
+
+		job->key = i % 5 ? (uint64_t)round << 32 | i / 2 : 0;
+		job->flags = class_flag(i % CLASSES) | RINGPOOL_INTERRUPTIBLE;
+		if (i % 7 == 0)
+			ringpool_prep_scheduled(job, empty_task, NULL, i % 2 ? AN_HOUR : 0, 0);
+		else if (i % 7 == 1)
+			ringpool_prep_sleep_until(job, RINGPOOL_FOREVER);
+		else
+			prep_quick(job, RINGPOOL_TASK_CREW);
+		require_eq(ringpool_submit_to(pool, 1, job, NULL), 0);
+	}
+	require_eq(allocations(), before);
+	round++;
+}
+
+static void submit_keyed_as_agent(void *pool)
+{
+	submit_keyed_without_allocating(pool);
+}
+
+TEST(submit_does_not_allocate_for_keys_classes_schedules_or_shedding)
+{
+	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 1, RINGPOOL_UNBOUNDED);
+	struct agent worker;
+
+	options.tasks.target_wait_ns = RINGPOOL_MAX_TARGET_WAIT;
+	struct ringpool *pool = pool_from(options);
+
+	agent_start(&worker, pool);
+	submit_keyed_without_allocating(pool);
+	in_callback(pool, 1, submit_keyed_without_allocating);
+	agent_call(&worker, submit_keyed_as_agent, pool);
+	ringpool_shutdown_now(pool);
+	agent_stop(&worker);
 	pool_finish(pool);
 }
 
@@ -202,6 +249,38 @@ TEST(an_idle_pool_never_wakes)
 	use_both_crews(pool);
 	AWAIT(sleeps_through(RINGPOOL_MS(300)));
 	gate_open(&gate);
+	pool_finish(pool);
+}
+
+/* It has been overloaded, has a task scheduled far off, and holds others back by key and by cap. */
+TEST(a_pool_that_has_only_to_wait_never_wakes)
+{
+	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 2, 8);
+	struct mark holder = {0}, second = {0}, held_back[2] = {0}, victim = {0};
+	struct ringpool_job far_off = {0};
+	struct gate gate, busy;
+
+	options.tasks.target_wait_ns = RINGPOOL_MS(1);
+	options.tasks.background_workers = 1;
+	struct ringpool *pool = pool_from(options);
+
+	gate_init(&gate);
+	gate_init(&busy);
+	ringpool_prep_scheduled(&far_off, empty_task, NULL, 0, AN_HOUR);
+	require_eq(ringpool_submit(pool, &far_off, NULL), 0);
+	mark_hold(pool, &holder, RINGPOOL_BACKGROUND, 1, &gate);
+	mark_hold(pool, &second, RINGPOOL_URGENT, 0, &busy);
+	marks_submit(pool, &victim, 1, 0, 0);
+	require_end(&victim.job, RINGPOOL_DISCARDED, -ENOBUFS);
+	gate_open(&busy);
+	marks_submit(pool, &held_back[0], 1, 0, 1);
+	marks_submit(pool, &held_back[1], 1, RINGPOOL_BACKGROUND, 0);
+	AWAIT(sleeps_through(RINGPOOL_MS(200)));
+	gate_open(&gate);
+	AWAIT(task_stats(pool).queued + task_stats(pool).running == 0);
+	AWAIT(sleeps_through(RINGPOOL_MS(200)));
+	require_eq(task_stats(pool).overloaded, 0);
+	end_early(pool, &far_off, BY_CANCEL);
 	pool_finish(pool);
 }
 

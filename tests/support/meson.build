@@ -9,6 +9,7 @@ bare_harness_dep = declare_dependency(
       'jobs.c',
       'load.c',
       'main.c',
+      'marks.c',
       'pools.c',
       'process.c',
       'threads.c',
