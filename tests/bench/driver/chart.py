@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from model import Result, Verdict
+from model import Result, Spread, Verdict
 from report import comparison_text, figure_text
 
 WIDTH, TOP, STEP = 930, 76, 22
@@ -23,8 +23,20 @@ def line(x1: float, y1: float, x2: float, y2: float, colour: str, width: int = 1
     )
 
 
-def draw_verdict(name: str, verdict: Verdict, y: float) -> Iterator[str]:
-    target, ratio = verdict.target, verdict.ratio
+def opening(height: int, title: str, explanation: str, caption: str) -> list[str]:
+    """A chart has a background of its own, so that it is also legible on a dark page."""
+    return [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" '
+        'font-family="sans-serif" font-size="12" fill="#222">',
+        '<rect width="100%" height="100%" fill="#fff"/>',
+        text(12, 24, title, 'font-size="16"'),
+        text(12, 44, explanation),
+        text(12, height - 12, caption, 'fill="#666"'),
+    ]
+
+
+def draw_verdict(name: str, verdict: Verdict, ratio: Spread, y: float) -> Iterator[str]:
+    target = verdict.target
 
     def x_of(value: float) -> float:
         lead = math.log2(value) * (1 if target.metric.higher_is_better else -1)
@@ -41,20 +53,18 @@ def draw_verdict(name: str, verdict: Verdict, y: float) -> Iterator[str]:
 
 def draw(results: Sequence[Result], caption: str) -> str:
     bars = [
-        (result.row.name, verdict)
+        (result.row.name, verdict, verdict.ratio)
         for result in results
         for verdict in result.verdicts
-        if verdict.target.subject == "ringpool" and not verdict.set_apart
+        if verdict.ratio and verdict.target.subject == "ringpool" and not verdict.set_apart
     ]
     bottom = TOP + STEP * len(bars)
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 32}" '
-        'font-family="sans-serif" font-size="12" fill="#222">',
-        '<rect width="100%" height="100%" fill="#fff"/>',
-        text(12, 24, "ringpool against its peers: right is better", 'font-size="16"'),
-        text(12, 44, "Bar: median; orange if short of its target. Line: range. Tick: target."),
-        text(12, bottom + 20, caption, 'fill="#666"'),
-    ]
+    parts = opening(
+        bottom + 32,
+        "ringpool against its peers: right is better",
+        "Bar: median; orange if short of its target. Line: range. Tick: target.",
+        caption,
+    )
     for doubling in DOUBLINGS:
         x = EVEN_X + DOUBLING * doubling
         label = f"{2 ** abs(doubling)}× {'better' if doubling > 0 else 'worse'}"
@@ -62,6 +72,6 @@ def draw(results: Sequence[Result], caption: str) -> str:
         parts.append(
             text(x, TOP - 10, label if doubling else "even", 'text-anchor="middle" font-size="10"')
         )
-    for index, (name, verdict) in enumerate(bars):
-        parts += draw_verdict(name, verdict, TOP + STEP * (index + 0.5))
+    for index, (name, verdict, ratio) in enumerate(bars):
+        parts += draw_verdict(name, verdict, ratio, TOP + STEP * (index + 0.5))
     return "\n".join([*parts, "</svg>\n"])

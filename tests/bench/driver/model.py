@@ -25,6 +25,7 @@ class Sample:
     p50_ns: float | None = None
     p99_ns: float | None = None
     max_ns: float | None = None  # of the jobs that were timed
+    more: Mapping[str, int] = field(default_factory=dict)  # the workload's own figures
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,15 @@ class Target:
 
     The figure is subject / peer or, for an "excess", subject - peer in nanoseconds. `bound` is its
     least if the metric should be high, and otherwise its most. Without one it is only reported.
+
+    A "duration" or a "count" has no peers, and its figure is the subject's own. A count must keep
+    its bound in every round, and the others only in the median.
     """
 
     metric: Metric
     peers: Sequence[str]
     bound: float | None = None
-    kind: Literal["ratio", "excess"] = "ratio"
+    kind: Literal["ratio", "excess", "duration", "count"] = "ratio"
     subject: str = "ringpool"
 
 
@@ -95,9 +99,11 @@ class Row:
     unit: str = "jobs"
     tuned_for: Metric = THROUGHPUT
     once: bool = False  # for a slow row whose figure does not vary: no warm-up, and one round
+    long: bool = False  # every run takes seconds: no warm-up, and fewer rounds
     steal_limit: float = math.inf  # a round with this share of its CPU time stolen is set apart
     host: Host = Host()
     durations: Sequence[Metric] = ()  # to show beside those that every row has
+    counts: Sequence[Metric] = ()  # likewise, for plain numbers
     conditions: Callable[[Stage], AbstractContextManager[object]] = nullcontext  # around the race
 
 
@@ -117,9 +123,9 @@ class Verdict:
     """A target over some rounds. Those `set_apart` had too much stolen, and are not judged."""
 
     target: Target
-    peer: str
+    peer: str | None
     figure: Spread
-    ratio: Spread
+    ratio: Spread | None
     met: bool | None
     rounds: int
     set_apart: bool

@@ -23,7 +23,7 @@ def tune(stage: Stage, row: Row, contestant: Contestant, overrides: Settings) ->
     candidates = contestant.candidates(overrides)
     show_progress(stage, f"{row.name}: tuning {contestant.name}")
     if len(candidates) == 1:
-        if not row.once:
+        if not (row.once or row.long):
             contestant.run(stage, candidates[0])  # the first to touch memory pays for it
         return candidates[0]
     trials: list[list[Sample]] = [[] for _ in candidates]
@@ -37,18 +37,24 @@ def judge(
     target: Target, samples: Mapping[str, Sequence[Sample]], in_earnest: bool, set_apart: bool
 ) -> Verdict:
     metric = target.metric
-    peer = min(target.peers, key=lambda name: metric.badness(samples[name]))
-    pairs = list(zip(metric.values(samples[target.subject]), metric.values(samples[peer])))
-    ratio = Spread.of([ours / theirs for ours, theirs in pairs])
-    excess = Spread.of([ours - theirs for ours, theirs in pairs])
-    figure = ratio if target.kind == "ratio" else excess
+    values = metric.values(samples[target.subject])
+    peer, ratio, figure = None, None, Spread.of(values)
+    if target.peers:
+        peer = min(target.peers, key=lambda name: metric.badness(samples[name]))
+        pairs = list(zip(values, metric.values(samples[peer])))
+        ratio = Spread.of([ours / theirs for ours, theirs in pairs])
+        excess = Spread.of([ours - theirs for ours, theirs in pairs])
+        figure = ratio if target.kind == "ratio" else excess
+
+    worst = figure.low if metric.higher_is_better else figure.high
+    judged = worst if target.kind == "count" else figure.median
     if target.bound is None or set_apart or not in_earnest:
         met = None
     elif metric.higher_is_better:
-        met = figure.median >= target.bound
+        met = judged >= target.bound
     else:
-        met = figure.median <= target.bound
-    return Verdict(target, peer, figure, ratio, met, len(pairs), set_apart)
+        met = judged <= target.bound
+    return Verdict(target, peer, figure, ratio, met, len(values), set_apart)
 
 
 def verdicts_of(
@@ -83,7 +89,7 @@ def race(stage: Stage, row: Row, overrides: Settings) -> Result:
     samples: dict[str, list[Sample]] = {name: [] for name in settings}
     line_ns, stolen = [], []
     order = list(row.contestants)
-    rounds = 1 if row.once else stage.size.rounds
+    rounds = 1 if row.once else stage.size.long_rounds if row.long else stage.size.rounds
     for number in range(1, rounds + 1):
         line_ns.append(stage.probe()["line_ns"])
         started = Ticks.read(row.host.cpus)

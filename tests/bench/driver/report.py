@@ -12,13 +12,15 @@ from model import CPU, P50, P99, PEAK, THROUGHPUT, Result, Spread, Target, Verdi
 from stage import MIB, Size
 
 
-def describe_run(size: Size) -> str:
+def describe_machine() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     processor = model[1] if model else platform.machine()
-    return (
-        f"{CPUS} CPUs ({processor}), Linux {os.uname().release}; "
-        f"{size.name} size, rounds: {size.rounds}"
-    )
+    return f"{CPUS} CPUs ({processor}), Linux {os.uname().release}"
+
+
+def describe_run(size: Size) -> str:
+    long = f", or {size.long_rounds} in long rows" if size.long_rounds != size.rounds else ""
+    return f"{describe_machine()}; {size.name} size, rounds: {size.rounds}{long}"
 
 
 def scaled(value: float | None, units: Sequence[str]) -> str:
@@ -36,9 +38,17 @@ def duration(ns: float | None) -> str:
     return scaled(ns, ("ns", "µs", "ms", "s"))
 
 
+def number(value: float | None) -> str:
+    return scaled(value, ("", "k", "M", "G"))
+
+
 def figure_text(target: Target, value: float) -> str:
     if target.kind == "ratio":
         return f"{value:.2f}×"
+    if target.kind == "count":
+        return number(value)
+    if target.kind == "duration":
+        return duration(value)
     return f"{'-' if value < 0 else '+'}{duration(round(abs(value)))}"
 
 
@@ -51,6 +61,8 @@ def bound_text(target: Target) -> str:
 def comparison_text(verdict: Verdict) -> str:
     target = verdict.target
     subject = "" if target.subject == "ringpool" else f"{target.subject} "
+    if verdict.peer is None:
+        return f"{subject}{target.metric.name}"
     peer = f"best ({verdict.peer})" if len(target.peers) > 1 else verdict.peer
     return f"{subject}{target.metric.name} vs {peer}"
 
@@ -76,9 +88,9 @@ def outcome_text(result: Result, verdict: Verdict) -> str:
 
 
 def row_text(result: Result) -> str:
-    more = result.row.durations
-    times = ["CPU each", "p50", "p99", *(metric.name for metric in more)]
-    lines = [["", f"{result.row.unit}/s", *times, "peak MiB", "tuned to"]]
+    more, counts = result.row.durations, result.row.counts
+    figures = ["CPU each", "p50", "p99", *(metric.name for metric in (*more, *counts))]
+    lines = [["", f"{result.row.unit}/s", *figures, "peak MiB", "tuned to"]]
     for contestant in result.row.contestants:
         if contestant.name in result.dropped:
             continue
@@ -86,8 +98,9 @@ def row_text(result: Result) -> str:
         lines.append(
             [
                 f"  {contestant.name}",
-                scaled(THROUGHPUT.median(samples), ("", "k", "M", "G")),
+                number(THROUGHPUT.median(samples)),
                 *(duration(metric.median(samples)) for metric in (CPU, P50, P99, *more)),
+                *(number(metric.median(samples)) for metric in counts),
                 f"{Spread.of(PEAK.values(samples)).median / MIB:.1f}",
                 " ".join(f"{name}={settings[name]}" for name in contestant.choices),
             ]
@@ -95,7 +108,7 @@ def row_text(result: Result) -> str:
     line = Spread.of(result.line_ns)
     crossing = f"; a cache line crosses in {line.low:.0f} to {line.high:.0f} ns"
     note = f" [{stolen_text(result.stolen)} stolen{crossing if line.high else ''}]"
-    alignment = f"<>{'>' * len(times)}><"
+    alignment = f"<>{'>' * len(figures)}><"
     dropped = "".join(f"  {name} failed: {reason}\n" for name, reason in result.dropped.items())
     return f"{result.row.name}: {result.row.title}{note}\n{table(lines, alignment)}\n{dropped}"
 
@@ -125,7 +138,7 @@ def summary_text(results: Sequence[Result], left_out: Mapping[str, str]) -> str:
 
 
 def row_json(result: Result) -> dict[str, object]:
-    metrics = (THROUGHPUT, CPU, P50, P99, PEAK, *result.row.durations)
+    metrics = (THROUGHPUT, CPU, P50, P99, PEAK, *result.row.durations, *result.row.counts)
     return {
         "name": result.row.name,
         "title": result.row.title,

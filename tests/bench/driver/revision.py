@@ -50,7 +50,7 @@ def require_loaded(stage: Stage, folders: Sequence[Path]) -> None:
 
 
 def with_revision(row: Row, name: str, folders: Sequence[Path]) -> Row:
-    """Adds a twin of the row's ringpool, and compares the two by the first target's metric."""
+    """Adds a twin of the row's ringpool, and compares the two by what the row first compares."""
     ours = next((each for each in row.contestants if each.name == "ringpool"), None)
     if ours is None:
         return row
@@ -61,10 +61,11 @@ def with_revision(row: Row, name: str, folders: Sequence[Path]) -> Row:
             return run_ours(stage, chosen)
 
     others = [each for each in row.contestants if each is not ours]
+    metric = next((target.metric for target in row.targets if target.peers), row.tuned_for)
     return replace(
         row,
         contestants=[ours, replace(ours, name=name, run=run, may_fail=True), *others],
-        targets=[*row.targets, Target(row.targets[0].metric, [name])],
+        targets=[*row.targets, Target(metric, [name])],
     )
 
 

@@ -41,6 +41,7 @@ class Size:
     name: str
     divisor: int
     rounds: int
+    long_rounds: int  # for the rows in which every run takes seconds
     trials: int  # of each candidate, when tuning
 
     def scale(self, full: int) -> int:
@@ -55,9 +56,9 @@ class Size:
         return self.scale(20_000)
 
 
-FULL = Size("full", divisor=1, rounds=5, trials=2)
-QUICK = Size("quick", divisor=4, rounds=3, trials=1)
-TINY = Size("tiny", divisor=200, rounds=1, trials=1)
+FULL = Size("full", divisor=1, rounds=5, long_rounds=3, trials=2)
+QUICK = Size("quick", divisor=4, rounds=3, long_rounds=1, trials=1)
+TINY = Size("tiny", divisor=200, rounds=1, long_rounds=1, trials=1)
 
 
 @dataclass(frozen=True)

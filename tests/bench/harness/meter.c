@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,10 +12,16 @@
 
 #define MAX_THREADS 4096
 #define MAX_SAMPLES 8192
+#define MAX_FIGURES 16
 
 struct APART tally {
 	_Atomic uint64_t jobs; /* written only by its thread */
 	uint64_t sum_of_ids;   /* published by `jobs` */
+};
+
+struct figure {
+	const char *name;
+	uint64_t value;
 };
 
 uint64_t job_count;
@@ -28,6 +35,11 @@ static APART uint64_t samples[MAX_SAMPLES];
 static unsigned sample_shift;
 
 static uint64_t started_ns, elapsed_ns, started_cpu_ns, cpu_ns, idle_bytes;
+
+static struct percentiles latencies;
+static bool latencies_replaced;
+static struct figure figures[MAX_FIGURES];
+static unsigned figure_count;
 
 static uint64_t process_cpu_ns(void)
 {
@@ -143,10 +155,30 @@ static int compare_samples(const void *a, const void *b)
 	return (*left > *right) - (*left < *right);
 }
 
+struct percentiles percentiles_of(uint64_t *values, size_t count)
+{
+	if (count == 0)
+		return (struct percentiles){0};
+	qsort(values, count, sizeof(*values), compare_samples);
+	return (struct percentiles){values[count / 2], values[count * 99 / 100], values[count - 1]};
+}
+
+void meter_replace_latencies(uint64_t *values, size_t count)
+{
+	latencies = percentiles_of(values, count);
+	latencies_replaced = true;
+}
+
+void meter_add_figure(const char *name, uint64_t value)
+{
+	if (figure_count == MAX_FIGURES)
+		fail("more than %d figures", MAX_FIGURES);
+	figures[figure_count++] = (struct figure){name, value};
+}
+
 void meter_report(void)
 {
 	const uint64_t ended = jobs_ended(), peak = peak_bytes();
-	const size_t timed = job_count >> sample_shift;
 	uint64_t sum_of_ids = 0;
 
 	for (unsigned i = 0; i < atomic_load(&tally_count); i++)
@@ -155,10 +187,14 @@ void meter_report(void)
 		fail("jobs were lost or repeated: %" PRIu64 " ended, of %" PRIu64, ended,
 		     job_count);
 
-	qsort(samples, timed, sizeof(*samples), compare_samples);
+	if (!latencies_replaced)
+		latencies = percentiles_of(samples, job_count >> sample_shift);
 	printf("{\"jobs\": %" PRIu64 ", \"elapsed_ns\": %" PRIu64 ", \"cpu_ns\": %" PRIu64
 	       ", \"p50_ns\": %" PRIu64 ", \"p99_ns\": %" PRIu64 ", \"max_ns\": %" PRIu64
-	       ", \"peak_bytes\": %" PRIu64 ", \"idle_bytes\": %" PRIu64 "}\n",
-	       ended, elapsed_ns, cpu_ns, samples[timed / 2], samples[timed * 99 / 100],
-	       samples[timed - 1], peak, idle_bytes);
+	       ", \"peak_bytes\": %" PRIu64 ", \"idle_bytes\": %" PRIu64 ", \"more\": {",
+	       ended, elapsed_ns, cpu_ns, latencies.p50, latencies.p99, latencies.max, peak,
+	       idle_bytes);
+	for (unsigned i = 0; i < figure_count; i++)
+		printf("%s\"%s\": %" PRIu64, i ? ", " : "", figures[i].name, figures[i].value);
+	puts("}}");
 }
