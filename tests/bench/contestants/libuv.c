@@ -3,6 +3,7 @@
  * `queue` requests, and turns the loop only when it runs out, so completions come in batches.
  */
 #include "harness.h"
+#include "load.h"
 #include "meter.h"
 #include "tasks.h"
 
@@ -17,6 +18,7 @@ struct request {
 };
 
 static unsigned request_count;
+static uv_work_t *load_works;
 
 static void run(uv_work_t *work)
 {
@@ -67,12 +69,17 @@ static void queue_all(struct feed *feed, uv_work_cb work, uv_after_work_cb after
 	free(requests);
 }
 
-static void measure_tasks(void (*produce)(struct feed *feed))
+static void size_pool(void)
 {
 	char workers[16];
 
 	snprintf(workers, sizeof(workers), "%u", tasks_workers());
 	setenv("UV_THREADPOOL_SIZE", workers, 1);
+}
+
+static void measure_tasks(void (*produce)(struct feed *feed))
+{
+	size_pool();
 	request_count = tasks_queue();
 	tasks_measure(produce);
 }
@@ -97,8 +104,38 @@ static void run_callback(void)
 	measure_tasks(queue_with_callback);
 }
 
+static void serve(uv_work_t *work)
+{
+	request_serve(work->data);
+}
+
+static bool submit_request(void *id)
+{
+	uv_work_t *work = &load_works[(uintptr_t)id - 1];
+
+	work->data = id;
+	must(uv_queue_work(uv_default_loop(), work, serve, NULL), "uv_queue_work");
+	return true;
+}
+
+/* libuv's queue has no bound, so here each request has a work of its own. */
+static void run_load(void)
+{
+	uv_loop_t *loop = uv_default_loop();
+
+	if (!loop)
+		fail("libuv has no loop");
+	size_pool();
+	load_works = allocate(job_count, sizeof(*load_works));
+	load_measure(submit_request);
+	uv_run(loop, UV_RUN_DEFAULT);
+	must(uv_loop_close(loop), "uv_loop_close");
+	free(load_works);
+}
+
 const struct workload workloads[] = {
 	{"execute", run_execute},
 	{"callback", run_callback},
+	{"load", run_load},
 	{0},
 };

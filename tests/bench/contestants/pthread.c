@@ -1,5 +1,6 @@
 /* The workloads on the mutex and condition variable pool. */
 #include "harness.h"
+#include "load.h"
 #include "meter.h"
 #include "reads.h"
 #include "tasks.h"
@@ -60,6 +61,20 @@ static void run_round_trip(void)
 	measure_tasks(submit_and_wait);
 }
 
+/* A full queue holds up the generator, which counts against the requests that fall due. */
+static bool submit_request(void *id)
+{
+	thread_pool_submit(pool, request_serve, id);
+	return true;
+}
+
+static void run_load(void)
+{
+	pool = thread_pool_create(tasks_workers(), tasks_queue());
+	load_measure(submit_request);
+	thread_pool_destroy(pool);
+}
+
 static void read_and_go_on(void *reader)
 {
 	reader_pread(reader);
@@ -83,6 +98,7 @@ static void run_reads(void)
 const struct workload workloads[] = {
 	{"execute", run_execute},
 	{"round-trip", run_round_trip},
+	{"load", run_load},
 	{"reads", run_reads},
 	{0},
 };

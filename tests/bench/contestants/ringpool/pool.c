@@ -1,4 +1,4 @@
-/* The workloads on ringpool, and the pool that they share. */
+/* The pool that the workloads on ringpool share. */
 #include "workloads.h"
 
 #include "harness.h"
@@ -58,28 +58,3 @@ void release_workers(void)
 {
 	sem_post(&gate);
 }
-
-const struct workload workloads[] = {
-	{"execute", run_execute},
-	{"callback", run_callback},
-	{"round-trip", run_round_trip},
-	{"backlog", run_backlog},
-	{"fork-join", run_fork_join},
-	{"timeouts", run_timeouts},
-	{"group", run_group},
-	{"room", run_room},
-	{"growth", run_growth},
-	{"homes", run_homes},
-	{"stall", run_stall},
-	{"chain", run_chain},
-	{"reads", run_reads},
-	{"read-latency", run_read_latency},
-	{"timers", run_timers},
-	{"records", run_records},
-	{"scan", run_scan},
-	{"pipe", run_pipe},
-	{"cancel-receives", run_cancel_receives},
-	{"expire-receives", run_expire_receives},
-	{"shutdown-receives", run_shutdown_receives},
-	{0},
-};

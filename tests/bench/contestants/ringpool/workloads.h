@@ -33,6 +33,10 @@ void run_timeouts(void);
 void run_group(void);
 void run_room(void);
 
+/* keys.c */
+void run_keys(void);
+void run_key_backlog(void);
+
 /* Each in a file of its own. */
 void run_fork_join(void);
 void run_growth(void);

@@ -3,9 +3,33 @@
 from model import Row
 from stage import Stage
 
-from . import contention, files, network, positions, receives, scale, scheduling, spill, tasks
+from . import (
+    contention,
+    files,
+    keys,
+    network,
+    overload,
+    positions,
+    receives,
+    scale,
+    scheduling,
+    spill,
+    tasks,
+)
 
-SUBJECTS = (tasks, contention, files, positions, scale, receives, scheduling, spill, network)
+SUBJECTS = (
+    tasks,
+    contention,
+    files,
+    positions,
+    scale,
+    receives,
+    scheduling,
+    overload,
+    keys,
+    spill,
+    network,
+)
 
 
 def all_rows(stage: Stage) -> list[Row]:
