@@ -2,7 +2,8 @@
 
 Each contestant is first tuned by trial runs. Then they take turns, for several rounds, and each
 comparison is the median of the ratios within a round. Latency runs from a job's submission to its
-end, so where producers never pause it mostly shows the length of the queue.
+end, so where producers never pause it mostly shows the length of the queue. In the overload,
+urgent and background rows it runs from when a request was due.
 
 The exit status says whether everyone did the work, and never how fast. It ignores another
 revision, and a row that this machine cannot run; the tables report both.
@@ -20,6 +21,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import chart
+import overload_chart
 import report
 from model import Row
 from race import race
@@ -30,6 +32,7 @@ from stage import FULL, QUICK, TINY, Failure, LeftOut, Stage, UnbuiltStage
 EXAMPLES = """examples:
   tests/bench/run --quick 'empty-*' chain
   tests/bench/run --against HEAD~1 --rounds 9 callback
+  tests/bench/run overload --overload-svg overload.svg
   tests/bench/run empty-1x2 --only ringpool --rounds 1 --set queue=1024 --wrap 'perf record -g'
 """
 
@@ -68,6 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--dir", type=Path, help="keep the data files here; default: in the build, removed after")
     add("--json", action="store_true", help="print JSON; the tables go to standard error")
     add("--svg", type=Path, metavar="FILE", help="where the chart goes; default: in the build")
+    add("--overload-svg", type=Path, metavar="FILE", help="likewise, for the overload rows' chart")
     add("--build", type=Path, help=argparse.SUPPRESS)
     parser.set_defaults(size=FULL, set=[], wrap=[])
     arguments = parser.parse_intermixed_args()
@@ -124,6 +128,11 @@ def run(stage: Stage, rows: Sequence[Row], arguments: argparse.Namespace) -> boo
     svg = arguments.svg or stage.build / "bench.svg"
     svg.write_text(chart.draw(results, description), encoding="utf-8")
     print(f"\nThe chart is in {svg}", file=sys.stderr)
+    caption = f"{report.describe_machine()}; {stage.size.name} size"
+    if curves := overload_chart.draw(results, caption):
+        svg = arguments.overload_svg or stage.build / "overload.svg"
+        svg.write_text(curves, encoding="utf-8")
+        print(f"The chart of the overload rows is in {svg}", file=sys.stderr)
     if failures:
         print(f"Failed: {' '.join(failures)}", file=sys.stderr)
     return not failures
@@ -140,7 +149,9 @@ def main() -> int:
     if arguments.list:
         list_rows(arguments)
         return 0
-    size = replace(arguments.size, rounds=arguments.rounds or arguments.size.rounds)
+    size = arguments.size
+    if arguments.rounds:
+        size = replace(size, rounds=arguments.rounds, long_rounds=arguments.rounds)
     with TemporaryDirectory(prefix="data.", dir=arguments.build) as temporary:
         directory = (arguments.dir or Path(temporary)).absolute()
         directory.mkdir(parents=True, exist_ok=True)
