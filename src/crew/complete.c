@@ -14,10 +14,13 @@ static const int64_t result_of[] = {
 static ALWAYS_INLINE void record_outcome(struct job *job, struct counters *counters,
 					 enum ringpool_outcome outcome, int64_t result)
 {
-	if (unlikely(outcome == RINGPOOL_EXPIRED) && job->is.borrows_deadline)
-		outcome = RINGPOOL_CANCELLED;
+	if (unlikely(outcome != RINGPOOL_RAN)) {
+		if (outcome == RINGPOOL_EXPIRED && job->is.borrows_deadline)
+			outcome = RINGPOOL_CANCELLED;
+		result = result_of[outcome];
+	}
 	job->pub.outcome = outcome;
-	job->pub.result = outcome == RINGPOOL_RAN ? result : result_of[outcome];
+	job->pub.result = result;
 	if (!job->is.started)
 		counters_add(counters, COUNT_SKIPPED, 1);
 	else if (unlikely(job->since))

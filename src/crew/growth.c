@@ -12,7 +12,7 @@ static bool queue_is_full(const struct headcount *count, struct demand demand, u
 				     demand.jobs + demand.held_back > slots + count->queue_limit);
 }
 
-enum advice growth_advice(const struct headcount *count, struct demand demand)
+ALWAYS_INLINE enum advice growth_advice(const struct headcount *count, struct demand demand)
 {
 	const uint64_t slots = (uint64_t)count->staffed * count->max_inflight;
 

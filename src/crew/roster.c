@@ -17,7 +17,7 @@ uint32_t roster_core(const struct crew *crew)
 		       : atomic_load(&crew->limits.core_workers);
 }
 
-struct headcount roster_headcount(const struct crew *crew)
+ALWAYS_INLINE struct headcount roster_headcount(const struct crew *crew)
 {
 	const struct limits *const limits = &crew->limits;
 	const uint32_t working = atomic_load(&crew->roster.working);
@@ -80,7 +80,7 @@ static bool is_news(const struct crew *crew, enum advice advice)
 	       (advice == ADVICE_WATCH && !atomic_load(&crew->roster.watched));
 }
 
-void roster_grow(struct crew *crew)
+NOINLINE void roster_grow(struct crew *crew)
 {
 	const struct headcount count = roster_headcount(crew);
 	const struct demand at_most = {.jobs = with_placeless(crew, places_in_use_at_most(crew))};

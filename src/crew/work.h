@@ -3,6 +3,8 @@
 
 #include "job/job.h"
 
+struct frame;
+
 /* A task from ringpool_execute(), which has no job. */
 struct cell {
 	void (*fn)(void *);
@@ -21,5 +23,5 @@ struct arrival {
 	struct work work;
 	unsigned stripe; /* its submitter's */
 	bool inside;     /* it comes from work that this pool has accepted */
-	bool from_task;  /* of any pool */
+	const struct frame *from_task; /* of any pool, or NULL */
 };

@@ -73,7 +73,7 @@ struct progress {
 	bool roams : 1;    /* any home will do, should its own be unable to start */
 	uint8_t quota : 2; /* enum quota */
 
-	bool special : 1;   /* it may have a class, a key or a schedule */
+	bool special : 1;   /* it may have a class, a key or a schedule, or be shed */
 	bool keyed : 1;     /* a task that has its key, or waits for it */
 	bool sheddable : 1; /* see tasks/shed.h */
 	bool capped : 1;    /* it counts against `background_workers`; or its submitter does */

@@ -39,8 +39,7 @@ NOINLINE static int refuse_or_apply_policy(struct crew *crew, const struct arriv
 static ALWAYS_INLINE int submit_new_work(struct crew *crew, struct work work)
 {
 	struct ringpool *const pool = crew->pool;
-	const struct arrival arrival = {work, self_stripe(pool), self_is_inside(pool),
-					self.task && !self.draining};
+	const struct arrival arrival = {work, self_stripe(pool), self_is_inside(pool), self.task};
 
 	pool_enter(pool, HOLD_MEMORY);
 

@@ -254,6 +254,7 @@ NOINLINE static void push_special(struct run_queue *queue, const struct arrival 
 	struct job *const job = arrival->work.job;
 
 	job->is.holds = HOLDS_PLACE;
+	job->is.special = true;
 	if (job->kind == KIND_SCHEDULED) {
 		timetable_accept(queue, job);
 		return;

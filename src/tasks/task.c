@@ -49,7 +49,7 @@ static ALWAYS_INLINE enum ringpool_outcome reason_not_to_start(struct crew *crew
 {
 	const enum ringpool_outcome stop = job_stop_reason(job);
 
-	if (likely(!job->is.keyed && !job->is.sheddable) || stop)
+	if (likely(!job->is.special) || stop)
 		return stop;
 	if (job->is.keyed)
 		keys_prefetch(&run_queue_of(crew)->keys, job->pub.key);
