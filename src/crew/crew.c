@@ -172,6 +172,13 @@ uint64_t crew_running(const struct crew *crew)
 	return crew_count(crew, COUNT_STARTED) + crew_count(crew, COUNT_SKIPPED) - ended;
 }
 
+uint64_t crew_behind_keys(const struct crew *crew)
+{
+	const uint64_t turns = crew_count(crew, COUNT_KEY_TURNS);
+
+	return crew_count(crew, COUNT_KEY_WAITS) - turns;
+}
+
 void crew_ring_workers(const struct crew *crew)
 {
 	crew_for_each_seat (seat, crew)

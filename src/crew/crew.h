@@ -51,6 +51,9 @@ struct crew_type {
 	/* The lists that its queued jobs are in: the one after `queue`, or with NULL the first. */
 	struct job_queue *(*next_queue)(struct crew *crew, struct job_queue *queue);
 
+	/* A hint: whether a task with this key would have to wait. */
+	bool (*key_is_taken)(struct crew *crew, uint64_t key);
+
 	/* As job_complete(), for a detached job that is `keyed`. False as for job_detach(). */
 	bool (*complete_keyed)(struct job *job, enum ringpool_outcome outcome, int64_t result);
 
@@ -125,6 +128,9 @@ uint64_t crew_unended(const struct crew *crew) SYMBOL(crew_unended);
 
 /* Jobs that have started and not ended. */
 uint64_t crew_running(const struct crew *crew) SYMBOL(crew_running);
+
+/* Tasks that wait for their keys. */
+uint64_t crew_behind_keys(const struct crew *crew) SYMBOL(crew_behind_keys);
 
 void crew_ring_workers(const struct crew *crew) SYMBOL(crew_ring_workers);
 

@@ -81,9 +81,11 @@ static bool has_room_for_first(const struct crew *crew)
 	return length && places_free(crew) + length > 0;
 }
 
+/* A hint, which may be too hopeful. */
 static bool has_quota_for_first(const struct crew *crew, enum job_class rank)
 {
-	return line_count(&crew->line, rank) && quota_left(crew, rank) > 0;
+	return line_count(&crew->line, rank) &&
+	       (quota_left(crew, rank) > 0 || atomic_load(&crew->quotas.behind_keys));
 }
 
 /* Unlinks the first of a class, if it gets a part of that class's quota. */

@@ -14,30 +14,49 @@ uint32_t quota_background_cap(const struct crew *crew)
 	return given ? given : (uint32_t)max_u64(load_relaxed(&crew->pool->cpus) / 2, 1);
 }
 
-/* Half of the queue, and the workers that the `used` tasks have or could have at once. Going by
- * places and not by what has started, it does not matter how slowly idle workers wake. */
-static int64_t background_share(const struct crew *crew, int64_t used)
+static uint64_t background_ready(const struct crew *crew, int64_t used)
 {
-	const uint32_t queue_limit = atomic_load(&crew->limits.queue_limit);
-	const uint64_t others = sub_or_zero((uint64_t)places_in_use(crew), (uint64_t)used);
-	const uint64_t workers =
-		max_u64(atomic_load(&crew->quotas.capped), sub_or_zero(roster_limit(crew), others));
-
-	return (int64_t)(queue_limit / 2 + min_u64(workers, quota_background_cap(crew)));
+	return sub_or_zero((uint64_t)used, atomic_load(&crew->quotas.behind_keys));
 }
 
-static int64_t quota_size(const struct crew *crew, enum job_class rank, int64_t used)
+bool quota_background_is_at_cap(const struct crew *crew)
 {
-	if (rank == CLASS_BACKGROUND)
-		return background_share(crew, used);
-	return rank == CLASS_URGENT ? atomic_load(&crew->limits.urgent_places) : 0;
+	return background_ready(crew, atomic_load(&crew->quotas.used[QUOTA_BACKGROUND])) >=
+	       quota_background_cap(crew);
 }
 
+struct background_room {
+	int64_t in_queue; /* for tasks that would have to wait */
+	int64_t at_once;  /* for those that could start */
+};
+
+/* It goes by places and not by what has started, so it does not matter how slowly workers wake. */
+static struct background_room background_room(const struct crew *crew, int64_t used)
+{
+	const uint64_t ready = background_ready(crew, used);
+	const uint64_t all_ready =
+		sub_or_zero((uint64_t)places_in_use(crew), crew_behind_keys(crew));
+	const uint64_t not_for_others =
+		sub_or_zero(roster_limit(crew), sub_or_zero(all_ready, ready));
+	const uint64_t workers = min_u64(max_u64(atomic_load(&crew->quotas.capped), not_for_others),
+					 quota_background_cap(crew));
+	const int64_t queued = used - (int64_t)min_u64(ready, workers);
+
+	return (struct background_room){atomic_load(&crew->limits.queue_limit) / 2 - queued,
+					(int64_t)sub_or_zero(workers, ready)};
+}
+
+/* While some wait for keys the next may too, and so it counts only on the queue. */
 int64_t quota_left(const struct crew *crew, enum job_class rank)
 {
 	const int64_t used = atomic_load(&crew->quotas.used[quota_of[rank]]);
 
-	return quota_size(crew, rank, used) - used;
+	if (rank != CLASS_BACKGROUND)
+		return rank == CLASS_URGENT ? atomic_load(&crew->limits.urgent_places) - used : 0;
+
+	const struct background_room room = background_room(crew, used);
+
+	return room.in_queue + (atomic_load(&crew->quotas.behind_keys) ? 0 : room.at_once);
 }
 
 int64_t quota_room(const struct crew *crew, enum job_class rank)
@@ -50,18 +69,30 @@ int64_t quota_room(const struct crew *crew, enum job_class rank)
 	return (places > 0 ? places : 0) + (left > 0 ? left : 0);
 }
 
-/* It refuses only if the count was the same before and after the size was worked out. */
+static bool fits_quota(struct crew *crew, const struct job *job, int64_t used)
+{
+	if (job_class(job) == CLASS_URGENT)
+		return used < atomic_load(&crew->limits.urgent_places);
+	if (used < atomic_load(&crew->limits.queue_limit) / 2)
+		return true;
+
+	const struct background_room room = background_room(crew, used);
+
+	return room.in_queue > 0 ||
+	       (room.at_once && !(job->pub.key && crew->type->key_is_taken(crew, job->pub.key)));
+}
+
+/* It refuses only if the count was the same before and after it looked at the rest. */
 bool quota_take(struct crew *crew, struct job *job)
 {
-	const enum job_class rank = job_class(job);
-	_Atomic int64_t *const count = &crew->quotas.used[quota_of[rank]];
+	const enum quota quota = quota_of[job_class(job)];
 
-	for (int64_t used = atomic_load(count);;) {
-		const bool fits = used < quota_size(crew, rank, used);
+	for (int64_t used = atomic_load(&crew->quotas.used[quota]);;) {
+		const bool fits = fits_quota(crew, job, used);
 
 		race_point();
-		if (atomic_compare_exchange_strong(count, &used, used + fits)) {
-			job->is.quota = fits ? quota_of[rank] : QUOTA_NONE;
+		if (atomic_compare_exchange_strong(&crew->quotas.used[quota], &used, used + fits)) {
+			job->is.quota = fits ? quota : QUOTA_NONE;
 			return fits;
 		}
 	}

@@ -12,11 +12,15 @@
 
 struct quotas {
 	alignas(CACHE_LINE) _Atomic int64_t used[QUOTAS];
-	_Atomic uint32_t capped; /* workers that run a background task: see tasks/classes.h */
+	_Atomic uint64_t behind_keys; /* background tasks */
+	_Atomic uint32_t capped;      /* workers that run a background task: see tasks/classes.h */
 };
 
 /* How many workers may run background tasks at once. */
 uint32_t quota_background_cap(const struct crew *crew) SYMBOL(quota_background_cap);
+
+/* Whether as many are running, or ready to. */
+bool quota_background_is_at_cap(const struct crew *crew) SYMBOL(quota_background_is_at_cap);
 
 /* As places_take(), for any job. */
 bool quota_take_place(struct crew *crew, struct job *job) SYMBOL(quota_take_place);

@@ -79,7 +79,7 @@ static struct ringpool_crew_stats read_tasks(struct run_queue *queue)
 	stats.queued_urgent = job_queue_length(&queue->classes.urgent);
 	stats.queued_background = job_queue_length(&queue->classes.background);
 	stats.running_background = atomic_load(&crew->quotas.capped);
-	stats.behind_keys = keys_held_back(queue);
+	stats.behind_keys = crew_behind_keys(crew);
 	stats.overloaded = atomic_load(&crew->overloaded);
 	if (stats.behind_keys)
 		keys_find_longest(&queue->keys, &stats);

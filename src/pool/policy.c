@@ -151,10 +151,9 @@ static bool would_be_held_back(struct crew *crew, const struct job *job)
 {
 	if (!job || job_is_io(job))
 		return false;
-	if (job_class(job) == CLASS_BACKGROUND &&
-	    atomic_load(&crew->quotas.used[QUOTA_BACKGROUND]) >= quota_background_cap(crew))
+	if (job_class(job) == CLASS_BACKGROUND && quota_background_is_at_cap(crew))
 		return true;
-	return job->pub.key && keys_is_taken(run_queue_of(crew), job->pub.key);
+	return job->pub.key && keys_is_taken(crew, job->pub.key);
 }
 
 /* An extra worker raises the crew's limits by one worker's worth, until it retires. The place is

@@ -82,6 +82,12 @@ static inline bool lock_for_new_task(struct key_shard *shard)
 	return false;
 }
 
+static inline void count_background(struct run_queue *queue, const struct job *waiter, int change)
+{
+	if (unlikely(job_class(waiter) == CLASS_BACKGROUND))
+		atomic_fetch_add(&queue->crew.quotas.behind_keys, (uint64_t)change);
+}
+
 /* For a task that has just got its key. */
 static inline void move_on(struct run_queue *queue, struct job *job, unsigned lane)
 {
@@ -101,7 +107,8 @@ static inline bool join_key(struct run_queue *queue, struct key_shard *shard, st
 		return true;
 	}
 	holder->task.key_waiters++;
-	job->task.stamp = stamp_for(&queue->sole_submitter, lane);
+	job->task.stamp = stamp_outside_lanes(&queue->sole_submitter);
+	count_background(queue, job, 1);
 	job_queue_link(&shard->waiting, job);
 	return false;
 }
@@ -117,6 +124,7 @@ static inline bool leave_key(struct run_queue *queue, struct key_shard *shard, s
 	if (!holder)
 		return false;
 	holder->task.key_waiters = (had_key ? job : holder)->task.key_waiters - 1;
+	count_background(queue, had_key ? holder : job, -1);
 
 	/* Whoever has taken the new holder out of the list is about to end it. */
 	if (!had_key || load_relaxed(&holder->queue) != &shard->waiting) {
@@ -176,9 +184,9 @@ bool keys_take(struct run_queue *queue, struct job *job)
 	return job->is.keyed;
 }
 
-bool keys_is_taken(struct run_queue *queue, uint64_t key)
+bool keys_is_taken(struct crew *tasks, uint64_t key)
 {
-	struct key_shard *const shard = shard_for(&queue->keys, key);
+	struct key_shard *const shard = shard_for(&run_queue_of(tasks)->keys, key);
 
 	if (!lock_for_new_task(shard))
 		return true;
@@ -241,16 +249,6 @@ bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t resul
 		store_release(completing, false);
 	pool_leave(pool, HOLD_MEMORY);
 	return true;
-}
-
-uint64_t keys_held_back(const struct run_queue *queue)
-{
-	if (!atomic_load(&queue->keys.used))
-		return 0;
-
-	const uint64_t turns = crew_count(&queue->crew, COUNT_KEY_TURNS);
-
-	return crew_count(&queue->crew, COUNT_KEY_WAITS) - turns;
 }
 
 void keys_find_longest(struct keys *keys, struct ringpool_crew_stats *stats)

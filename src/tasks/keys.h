@@ -70,18 +70,13 @@ void keys_undo_push(struct run_queue *queue, struct job *job) SYMBOL(keys_undo_p
 /* For a task that is not in any queue. False unless its key is free, which it then takes. */
 bool keys_take(struct run_queue *queue, struct job *job) SYMBOL(keys_take);
 
-/* A hint: whether a task with this key would have to wait. */
-bool keys_is_taken(struct run_queue *queue, uint64_t key) SYMBOL(keys_is_taken);
-
 /* Lets go of the key of a task that stays live. False as for lock_take_or_skip(). */
 bool keys_leave(struct run_queue *queue, struct job *job) SYMBOL(keys_leave);
 
 /* As in struct crew_type. */
+bool keys_is_taken(struct crew *tasks, uint64_t key) SYMBOL(keys_is_taken);
 bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t result)
 	SYMBOL(keys_complete);
-
-/* How many tasks wait for their keys. */
-uint64_t keys_held_back(const struct run_queue *queue) SYMBOL(keys_held_back);
 
 /* Fills in the longest key. It takes a step for each key in a shard where tasks wait. */
 void keys_find_longest(struct keys *keys, struct ringpool_crew_stats *stats)

@@ -318,6 +318,7 @@ const struct crew_type task_crew_type = {
 	.summon = run_queue_summon,
 	.evict = run_queue_evict,
 	.next_queue = run_queue_next_list,
+	.key_is_taken = keys_is_taken,
 	.complete_keyed = keys_complete,
 	.abandon = abandon_some,
 };

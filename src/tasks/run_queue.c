@@ -165,7 +165,6 @@ ALWAYS_INLINE struct job_queue *run_queue_begin_ready(struct run_queue *queue, s
 	const enum job_class rank = job_class(job);
 	struct job_queue *list;
 
-	job->task.stamp = stamp_for(&queue->sole_submitter, lane);
 	if (job->is.sheddable)
 		job->task.queued_at = clock_now();
 	if (likely(rank == CLASS_ORDINARY)) {
@@ -173,9 +172,11 @@ ALWAYS_INLINE struct job_queue *run_queue_begin_ready(struct run_queue *queue, s
 			lane = SCHEDULED_LANE;
 			stripe_set_add(&queue->crew.pool->used_stripes, lane);
 		}
+		job->task.stamp = stamp_for(&queue->sole_submitter, lane);
 		job->task.ticket = load_acquire(&queue->lanes[lane].tail);
 		list = &queue->lanes[lane].jobs;
 	} else {
+		job->task.stamp = stamp_outside_lanes(&queue->sole_submitter);
 		list = classes_list(&queue->classes, rank);
 		job_queue_count_in(list, 1);
 	}
@@ -312,8 +313,8 @@ uint64_t run_queue_held_back(const struct crew *tasks)
 {
 	const struct run_queue *const queue = run_queue_of(tasks);
 
-	return keys_held_back(queue) + classes_held_back(queue) +
-	       job_queue_length(&queue->timetable);
+	return (atomic_load(&queue->keys.used) ? crew_behind_keys(tasks) : 0) +
+	       classes_held_back(queue) + job_queue_length(&queue->timetable);
 }
 
 NOINLINE static void summon_if_needed(struct run_queue *queue)

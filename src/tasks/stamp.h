@@ -25,6 +25,21 @@ static inline uint64_t stamp_now(void)
 	return clock_now() >> STAMP_SHIFT;
 }
 
+static inline void revoke_claim(_Atomic uint64_t *sole)
+{
+	if (atomic_load(sole) & SOLE_MASK)
+		atomic_fetch_and(sole, ~SOLE_MASK);
+}
+
+/* Equal stamps are in order only within one lane. A task in any other list needs its own. */
+static inline uint64_t stamp_outside_lanes(_Atomic uint64_t *sole)
+{
+	const uint64_t now = stamp_now();
+
+	revoke_claim(sole);
+	return now;
+}
+
 /* Another lane reads the clock and then the word; a claim writes the word and then reads the clock.
  * So either the claim is revoked, or its time is the later one. */
 static inline uint64_t stamp_by_the_clock(_Atomic uint64_t *sole, unsigned lane)
@@ -41,8 +56,7 @@ static inline uint64_t stamp_by_the_clock(_Atomic uint64_t *sole, unsigned lane)
 		if (atomic_compare_exchange_strong(sole, &claim, now << SOLE_BITS | (lane + 1)))
 			return now;
 	}
-	if (atomic_load(sole) & SOLE_MASK)
-		atomic_fetch_and(sole, ~SOLE_MASK);
+	revoke_claim(sole);
 	return now;
 }
 
