@@ -97,7 +97,7 @@ RINGPOOL_API int ringpool_get_task(const struct ringpool_job *job, ringpool_task
  *
  * `done` runs at the job's home, never inside this call. With `done` NULL the job is a future, for
  * ringpool_wait(). From a callback of the same pool the job is a follow-up, and has that callback's
- * home. Jobs in flight are unordered: keep to one send at a time on a socket.
+ * home. Jobs in flight are unordered: keep to one send at a time on a socket, or use a key.
  *
  * Returns 0, or:
  * - -EAGAIN: the crew is saturated, or the job's home has twice `max_inflight` in flight.

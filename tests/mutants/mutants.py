@@ -272,12 +272,12 @@ PLACES = [
     Mutant(
         "no-recount-after-joining-the-line",
         "queue_windows",
-        Edit("src/crew/line.c", "if (has_room_for_first(crew))\n", "if (false)\n"),
+        Edit("src/crew/line.c", "if (has_room_for_first(crew) ||", "if ("),
     ),
     Mutant(
         "no-recount-after-asking-for-room",
         "room",
-        Edit("src/crew/rooms.c", "places_free(crew) <= 0", "true"),
+        Edit("src/crew/rooms.c", "quota_room(crew, class_wanted(job)) <= 0", "true"),
     ),
     Mutant(
         "place-leaks-on-discard",
@@ -292,6 +292,69 @@ PLACES = [
         "deadlock-reported-behind-a-slow-callback",
         "room_deadlock",
         Edit("src/crew/rooms.c", "(int64_t)crew_unended(crew)", "INT64_MAX"),
+    ),
+]
+
+OVERLOAD = [
+    Mutant(
+        "sheds-a-burst",
+        "shedding",
+        Edit("src/tasks/shed.c", "now - shedder->changed_at < INTERVAL * shedder->target", "false"),
+    ),
+    Mutant(
+        "only-workers-shed",
+        "shedding",
+        Edit("src/tasks/shed.c", "sub_or_zero(now, longest)", "0"),
+    ),
+    Mutant(
+        "sheds-what-tasks-submit",
+        "shedding",
+        Edit("src/tasks/run_queue.c", " && !arrival->from_task", ""),
+    ),
+    Mutant(
+        "background-starves",
+        "classes",
+        Edit("src/tasks/classes.c", "if (background >= ONE_IN - 1)", "if (false)"),
+    ),
+    Mutant(
+        "background-not-marked-when-the-cap-frees",
+        "background",
+        Edit("src/tasks/classes.c", "capped, 1);\n\tclasses_mark(queue);", "capped, 1);"),
+    ),
+    Mutant(
+        "quota-leaks-on-discard",
+        "classes",
+        Edit("src/crew/quota.c", "return_quota(crew, from);", "from->is.quota = QUOTA_NONE;"),
+    ),
+    Mutant(
+        "held-back-tasks-start-workers",
+        "keys",
+        Edit("src/crew/roster.c", "sub_or_zero(jobs, held_back)", "jobs"),
+    ),
+    Mutant(
+        "keys-complete-out-of-order",
+        "stress-perturbed",
+        Edit("src/tasks/keys.c", "store_relaxed(completing, true);", "(void)completing;"),
+    ),
+    Mutant(
+        "sequence-lets-go-of-its-key",
+        "keyed_io",
+        Edit("src/io/order.c", "job->next ? key_table_replace(&flight->keys, job, job->next)", "job->next ? (key_table_join(&flight->keys, job->next), key_table_leave(&flight->keys, job))"),
+    ),
+    Mutant(
+        "cycle-through-keys-not-found",
+        "key_waits",
+        Edit("src/tasks/cycles.c", "found = waits_for(wait_of(at), wait);", "found = false;"),
+    ),
+    Mutant(
+        "cancel-not-passed-on",
+        "interrupts",
+        Edit("src/pool/cancel.c", "interrupt_pass_on(job);", "(void)job;"),
+    ),
+    Mutant(
+        "missed-ticks-are-made-up",
+        "scheduled",
+        Edit("src/tasks/timetable.c", "time_add(last_tick,", "time_add(min_u64(last_tick, schedule->due),"),
     ),
 ]
 
@@ -323,4 +386,4 @@ LIFE = [
     ),
 ]
 
-MUTANTS = RINGS + IO + JOBS + RUN_QUEUE + PLACES + LIFE
+MUTANTS = RINGS + IO + JOBS + RUN_QUEUE + PLACES + OVERLOAD + LIFE
