@@ -175,39 +175,62 @@ static void open_file(struct exchange *exchange)
 	must(ringpool_submit(server.pool, job, on_open), "open");
 }
 
-/* Work that blocks */
+/* Tasks */
 
+/* Each task leaves the text of its reply in the exchange. */
 static int64_t work(void *arg)
 {
-	const struct exchange *const exchange = arg;
+	struct exchange *const exchange = arg;
 
 	sleep_ms(exchange->work_ms);
-	return exchange->work_ms;
+	return snprintf(exchange->text, sizeof(exchange->text), "worked %u ms\n",
+			exchange->work_ms);
 }
 
-static void on_worked(struct ringpool_job *job, int64_t ms)
+/* That it runs at all shows what /_ping cannot: the task workers are not all stuck. */
+static int64_t check_health(void *arg)
 {
-	char text[48];
+	struct exchange *const exchange = arg;
 
-	snprintf(text, sizeof(text), "worked %lld ms\n", (long long)ms);
-	send_text(job->data, begin_head(job->data, HTTP_STATUS_OK), text);
+	return snprintf(exchange->text, sizeof(exchange->text), "ok\n");
+}
+
+static void on_task_end(struct ringpool_job *job, int64_t result)
+{
+	struct exchange *const exchange = job->data;
+
+	job->flags = 0; /* the same job sends the reply */
+	if (job->outcome == RINGPOOL_RAN)
+		send_text(exchange, begin_head(exchange, HTTP_STATUS_OK), exchange->text);
+	else /* it was shed */
+		send_status(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE);
+	(void)result;
+}
+
+static void start_task(struct exchange *exchange, const char *label, ringpool_task_fn *task,
+		       uint32_t flags)
+{
+	struct ringpool_job *const job = &exchange->output.job;
+
+	if (!meets_conditions(exchange))
+		return;
+	job->label = label;
+	job->flags = flags;
+	ringpool_prep_task(job, task, exchange);
+
+	const int err = ringpool_submit(server.pool, job, on_task_end);
+
+	if (err) /* a refusal leaves the outcome 0, and gets the same answer */
+		on_task_end(job, err);
 }
 
 static void start_work(struct exchange *exchange)
 {
-	struct ringpool_job *const job = &exchange->output.job;
-
-	if (!target_number(&exchange->target, "ms", MAX_WORK_MS, &exchange->work_ms)) {
+	if (target_number(&exchange->target, "ms", MAX_WORK_MS, &exchange->work_ms))
+		start_task(exchange, "/_work", work, 0);
+	else
 		send_text(exchange, begin_head(exchange, HTTP_STATUS_BAD_REQUEST),
 			  "say how long, as in /_work?ms=100\n");
-		return;
-	}
-	if (!meets_conditions(exchange))
-		return;
-	job->label = "/_work";
-	ringpool_prep_task(job, work, exchange);
-	if (ringpool_submit(server.pool, job, on_worked) < 0)
-		send_status(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE);
 }
 
 void exchange_answer(struct exchange *exchange)
@@ -226,6 +249,8 @@ void exchange_answer(struct exchange *exchange)
 		send_metrics(exchange);
 	else if (strcmp(target->path, "_work") == 0)
 		start_work(exchange);
+	else if (strcmp(target->path, "_health") == 0)
+		start_task(exchange, "/_health", check_health, RINGPOOL_URGENT);
 	else
 		open_file(exchange);
 }

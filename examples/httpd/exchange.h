@@ -14,6 +14,7 @@ struct exchange {
 	bool pipelined;  /* more input had arrived behind the request */
 	bool keep_alive; /* what the reply says */
 	uint32_t work_ms;
+	char text[32]; /* a task's reply */
 	struct request request;
 	struct target target;
 };

@@ -6,19 +6,20 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-/* For /_work. The queue is short, since a prompt 503 is of more use than a late answer. */
+/* How many requests for /_work run at once, as if each needed a connection to a database. */
 #define TASK_WORKERS 16
-#define TASK_QUEUE 16
 
 /* Exchanges come and go in waves, and malloc should not return their pages after each. */
 #define KEEP_FREE_MEMORY (8 << 20)
 
 static const struct service httpd = {
 	.name = "ringpool-httpd",
-	.summary = "Serve the files in DIR over HTTP/1.1. /_ping is a fixed reply. /_work?ms=N "
-		   "blocks\n"
-		   "in a task for up to 10 s; with 16 running and 16 waiting, the answer is 503.\n"
-		   "/_metrics has the pool's statistics, for Prometheus.",
+	.summary =
+		"Serve the files in DIR over HTTP/1.1, and these:\n"
+		"  /_ping       a fixed reply\n"
+		"  /_work?ms=N  blocks in a task for up to 10 s; 16 run, and the excess gets 503\n"
+		"  /_health     an urgent task, which gets the next free worker\n"
+		"  /_metrics    the pool's statistics, for Prometheus",
 	.operand = "DIR",
 	.default_port = 8080,
 	.files = OUTPUT_FILES,
@@ -40,8 +41,8 @@ int main(int argc, char **argv)
 	}
 	mallopt(M_TRIM_THRESHOLD, KEEP_FREE_MEMORY);
 	server.options.flags = RINGPOOL_HISTOGRAMS;
+	ringpool_preset_server(&server.options); /* a prompt 503 is of more use than a late 200 */
 	server.options.tasks.max_workers = TASK_WORKERS;
-	server.options.tasks.queue_limit = TASK_QUEUE;
 	server.options.tasks.growth = RINGPOOL_GROW_EAGER;
 	return server_run();
 }

@@ -64,7 +64,7 @@ foreach name, program : embedders
 endforeach
 
 if is_variable('ringpool_httpd')
-  foreach name : ['httpd', 'httpd_conditions']
+  foreach name : ['httpd', 'httpd_conditions', 'httpd_overload']
     test(
       name,
       python,

@@ -18,7 +18,6 @@ from pathlib import Path
 from httpd import HUGE, KIB, MIB, Case, Client, noise, request
 from servers import EXAMPLES, HANG, read_to_end, stop_process, wait_until
 
-TASK_PLACES = 32
 PROMTOOL = EXAMPLES.parent / "prometheus/usr/bin/promtool"  # where tests/run unpacks it
 
 
@@ -42,7 +41,7 @@ class Files(Case):
 
     def test_head_has_the_fields_of_get_and_no_body(self):
         client = self.client()
-        for target in ("/a.txt", "/missing", "/_ping", "/_work?ms=0"):
+        for target in ("/a.txt", "/missing", "/_ping", "/_work?ms=0", "/_health"):
             whole = client.get(target)
             client.send(request(target, method="HEAD"))
             head = client.head()
@@ -394,16 +393,6 @@ class Hardship(Case):
         for _ in range(500):
             self.assert_alive(self.client())
         self.assertLess((self.server.memory() - memory) / 500, KIB)
-
-    def test_a_saturated_task_crew_gives_503_and_delays_no_file(self):
-        clients = [self.client() for _ in range(TASK_PLACES + 1)]
-        for client in clients:
-            client.send(request("/_work?ms=" + "9" * 30))
-        wait_until(lambda: any(c.is_answered() for c in clients), "one is refused")
-        self.assertEqual(self.get("/a.txt").status, 200)
-        (reply,) = (client.reply() for client in clients if client.is_answered())
-        self.assertEqual((reply.status, reply.fields["Retry-After"]), (503, "1"))
-        self.server.stop(signal.SIGKILL)
 
     def test_work_needs_a_number(self):
         for query in ("", "?ms=", "?ms=-1", "?ms=1x", "?items=1"):

@@ -174,7 +174,7 @@ class Conditions(Case):
             self.expect(*((status, field) for field in fields), target=target)
 
     def test_what_is_not_a_file_has_no_tag_and_no_date(self):
-        for target in "/_ping", "/_metrics", "/_work?ms=0":
+        for target in "/_ping", "/_metrics", "/_work?ms=0", "/_health":
             self.expect(
                 (200, "If-Match: *"),
                 (412, 'If-Match: ""'),
