@@ -16,8 +16,16 @@ server_dep = declare_dependency(
 
 hello = executable('hello', 'hello.c', dependencies: ringpool_dep)
 
-demos = []
-foreach name : ['burst', 'overload', 'sizing', 'spawn']
+demos = [
+  executable(
+    'overload',
+    'overload/main.c',
+    'overload/policies.c',
+    'overload/shedding.c',
+    dependencies: [ringpool_dep, common_dep],
+  ),
+]
+foreach name : ['burst', 'sizing', 'spawn']
   demos += executable(name, name + '.c', dependencies: [ringpool_dep, common_dep])
 endforeach
 

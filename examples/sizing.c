@@ -11,7 +11,10 @@ enum {
 	CPU_TASKS = 1000000,
 	WAITS = 1000,
 	WAIT_MS = 500,
-	SCALED_ROUNDS = 4
+	SCALED_ROUNDS = 4,
+	QUERIES = 2000,
+	QUERY_MS = 10,
+	CONNECTIONS = 200
 };
 
 static atomic_uint_fast64_t checksum;
@@ -68,6 +71,45 @@ static void wait_in_ring(void)
 	print_row("ring jobs", io.ran, io.largest_workers, started);
 }
 
+static void query(void *unused)
+{
+	(void)unused;
+	sleep_ms(QUERY_MS);
+}
+
+static void run_queries(const char *how, const struct ringpool_options *options)
+{
+	struct ringpool *const pool = must_create(options);
+	const double started = seconds_now();
+
+	for (int i = 0; i < QUERIES; i++)
+		must(ringpool_execute(pool, query, NULL), "submit");
+
+	const struct ringpool_crew_stats tasks = finish(pool).tasks;
+
+	printf("  %-16s %5ju queries %4u threads %7.0f a second\n", how, (uintmax_t)tasks.ran,
+	       tasks.largest_workers, QUERIES / (seconds_now() - started));
+	fflush(stdout);
+}
+
+/* A worker makes one query at a time, so their number sets the rate, whatever the CPUs. */
+static void size_for_a_database(void)
+{
+	struct ringpool_options options;
+
+	printf("A database client, whose queries block for %d ms:\n", QUERY_MS);
+	ringpool_options_init(&options);
+	ringpool_preset_blocking(&options);
+	run_queries("blocking preset", &options);
+
+	ringpool_options_init(&options);
+	run_queries("defaults", &options);
+	options.tasks.max_workers = CONNECTIONS;
+	run_queries("200, adaptive", &options);
+	options.tasks.growth = RINGPOOL_GROW_EAGER;
+	run_queries("200, eager", &options);
+}
+
 int main(int argc, char **argv)
 {
 	const bool full = argc == 2 && strcmp(argv[1], "--full") == 0;
@@ -101,5 +143,6 @@ int main(int argc, char **argv)
 	}
 	run_tasks("adaptive", NULL, wait_in_thread, WAITS);
 	wait_in_ring();
+	size_for_a_database();
 	return EXIT_SUCCESS;
 }

@@ -1,5 +1,6 @@
 /* One flood under each policy: what runs, what is lost, and what it costs the submitter. */
 #include "demo.h"
+#include "overload.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -73,7 +74,7 @@ static void flood(const char *name, const struct ringpool_policy *policy)
 	       (uintmax_t)tasks.refused, (uintmax_t)tasks.discarded, total * 1e3, longest * 1e3);
 }
 
-int main(void)
+void show_policies(void)
 {
 	printf("%d tasks of %d ms at once, into %d workers and a queue of %d\n\n", FLOOD, TASK_MS,
 	       WORKERS, QUEUE);
@@ -82,5 +83,4 @@ int main(void)
 	       "longest");
 	for (size_t i = 0; i < sizeof(policies) / sizeof(policies[0]); i++)
 		flood(policies[i].name, &policies[i].policy);
-	return EXIT_SUCCESS;
 }
