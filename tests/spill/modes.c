@@ -27,6 +27,40 @@ TEST_STORES(overflow_stores_only_what_does_not_fit)
 	pool_finish(pool);
 }
 
+/* The pool's only worker is held, so each job that reaches the queue waits until it is shed. */
+static void require_shed_jobs_to_run(enum ringpool_spill_mode mode)
+{
+	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 1, 16);
+	struct ringpool *const pool = pool_from(options);
+	struct ringpool_spill *const spill = held_spill(pool, mode, wait_at_gate);
+
+	require_eq(ringpool_get_options(pool, &options), 0);
+	options.tasks.target_wait_ns = RINGPOOL_MS(1);
+	require_eq(ringpool_reconfigure(pool, &options), 0);
+	for (int i = 1; i < 5; i++)
+		require(submit_number(spill, "note", i) >= 0);
+
+	/* If being shed used up attempts, this would leave at least one job with none. */
+	AWAIT(crew_stats(pool, RINGPOOL_TASK_CREW).shed > 4 * spill_options(mode).max_attempts);
+	gate_open(&gate);
+	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+	require_eq(spill_stats(spill).retried, 0);
+	require_eq(spill_stats(spill).set_aside, 0);
+	spill_finish(spill);
+	require_noted_once(5);
+	pool_finish(pool);
+}
+
+TEST_STORES(a_direct_job_that_is_shed_is_kept)
+{
+	require_shed_jobs_to_run(RINGPOOL_SPILL_OVERFLOW);
+}
+
+TEST_STORES(a_stored_job_that_is_shed_is_kept)
+{
+	require_shed_jobs_to_run(RINGPOOL_SPILL_ALWAYS);
+}
+
 TEST_STORES(new_jobs_never_overtake_stored_ones)
 {
 	struct ringpool *const pool = narrow_pool(4);
