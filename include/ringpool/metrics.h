@@ -3,7 +3,8 @@
  *
  * With RINGPOOL_HISTOGRAMS in the pool's `flags`, each crew times the jobs that it starts: the
  * wait, from submit to start, and the run, from start to end. An operation's run includes its wait
- * for the peer, and a stream's is its whole life. Each of `max_workers` then takes 5 KiB more.
+ * for the peer, and a stream's is its whole life. Each run of a scheduled task counts by itself,
+ * and waits from when it is queued. Each of `max_workers` then takes 5 KiB more.
  *
  * These calls wait for no job, so they suit a callback.
  */

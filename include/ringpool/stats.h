@@ -11,7 +11,8 @@ struct ringpool_crew_stats {
 	uint32_t workers, largest_workers;
 	uint64_t queued, running; /* not yet started; started and not ended */
 	uint64_t accepted;
-	uint64_t refused; /* for lack of room, by a shutdown or by a cancelled group */
+	uint64_t refused; /* for lack of room, or by a shutdown, a cancelled group or an
+			     interruption */
 	uint64_t ran, cancelled, expired, discarded; /* in the end these add up to accepted */
 
 	uint64_t workers_started, start_failures;

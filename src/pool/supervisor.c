@@ -183,6 +183,7 @@ void *supervisor_main(void *arg)
 
 	supervise(&supervisor);
 
+	atomic_store(&pool->tasks->overloaded, false);
 	staffing_finish(&supervisor.tasks.staffing);
 	staffing_finish(&supervisor.io.staffing);
 	helpers_finish(pool->helpers);
