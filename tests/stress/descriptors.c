@@ -45,6 +45,7 @@ static struct parcel *close_parcel(int fd)
 	struct parcel *parcel = parcel_new((struct lineage){0}, close_landed);
 
 	parcel->fd = fd;
+	parcel->closes = true;
 	ringpool_prep_close(&parcel->job, fd);
 	return parcel;
 }

@@ -7,17 +7,20 @@
 
 #define ROUND_LIMIT_S 120 /* for a hang that the round itself cannot notice */
 
+/* A run of this length comes across every feature. */
+#define FULL_ROUNDS 50
+#define FULL_ACTIONS 2000
+
 static const char usage[] =
 	"Usage: %s [-c] [-s FIRST_SEED] [-r ROUNDS | -t SECONDS] [-a ACTIONS]\n"
 	"  -c  crowded: on few CPUs, beside busy threads, at unequal priorities\n";
 
-static uint32_t seed = 1, actions = 2000;
+static uint32_t seed = 1, actions = FULL_ACTIONS;
 static bool crowded;
-static uint64_t *jobs; /* by crew, and shared with the rounds */
 
 static void play(int run UNUSED)
 {
-	play_round(seed, actions, crowded, jobs);
+	play_round(seed, actions, crowded);
 }
 
 static bool round_passes(void)
@@ -68,9 +71,9 @@ int main(int argc, char **argv)
 		fprintf(stderr, usage, argv[0]);
 		return 2;
 	}
-	jobs = mmap(NULL, 2 * sizeof(*jobs), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
-		    0);
-	if (jobs == MAP_FAILED || getrlimit(RLIMIT_NOFILE, &limit) != 0)
+	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
+	if (tally == MAP_FAILED || getrlimit(RLIMIT_NOFILE, &limit) != 0)
 		return EXIT_FAILURE;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
@@ -87,6 +90,8 @@ int main(int argc, char **argv)
 	}
 	printf("%" PRIu32 " rounds from seed %" PRIu32 " passed: %" PRIu64 " tasks, %" PRIu64
 	       " IO jobs\n",
-	       played, seed - played, jobs[RINGPOOL_TASK_CREW], jobs[RINGPOOL_IO_CREW]);
-	return EXIT_SUCCESS;
+	       played, seed - played, tally->jobs[RINGPOOL_TASK_CREW],
+	       tally->jobs[RINGPOOL_IO_CREW]);
+	return tally_print(played >= FULL_ROUNDS && actions >= FULL_ACTIONS) ? EXIT_SUCCESS
+									     : EXIT_FAILURE;
 }

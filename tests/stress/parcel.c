@@ -37,21 +37,34 @@ void parcel_drop(struct parcel *parcel)
 		block_retire(parcel->block);
 }
 
+static bool ends_at_shutdown(const struct parcel *parcel)
+{
+	return parcel->scheduled || (parcel->job.flags & RINGPOOL_CANCEL_ON_SHUTDOWN);
+}
+
+bool may_be_cancelled(const struct parcel *parcel)
+{
+	const int stage = peek(trial.stage);
+
+	return parcel->exposed || parcel->job.group || stage == SHUTTING_NOW ||
+	       (stage == SHUTTING && ends_at_shutdown(parcel));
+}
+
 static void check_outcome(const struct parcel *parcel)
 {
 	const struct ringpool_job *job = &parcel->job;
-	const int stage = peek(trial.stage);
 
 	if (job->outcome == RINGPOOL_CANCELLED) {
 		require_eq(job->result, -ECANCELED);
-		require(parcel->exposed || parcel->doomed || job->group || stage == SHUTTING_NOW ||
-			(stage == SHUTTING && (job->flags & RINGPOOL_CANCEL_ON_SHUTDOWN)));
+		require(parcel->doomed || may_be_cancelled(parcel));
 	} else if (job->outcome == RINGPOOL_EXPIRED) {
 		require_eq(job->result, -ETIMEDOUT);
-		require(job->timeout_ns);
+		require(job->timeout_ns && now_ns() - parcel->submitted_at >= job->timeout_ns);
 	} else if (job->outcome == RINGPOOL_DISCARDED) {
 		require_eq(job->result, -ENOBUFS);
 		require_eq(job->transferred, 0);
+		if (parcel->crew == RINGPOOL_TASK_CREW)
+			check_discarded_task(parcel);
 	} else {
 		require_eq(job->outcome, RINGPOOL_RAN);
 	}
@@ -104,6 +117,7 @@ void parcel_done(struct ringpool_job *job, int64_t result)
 	require_eq(result, job->result);
 	require_eq(ringpool_home() == 0, job->inbox != NULL);
 	callback_begin(job->inbox ? 0 : parcel->home);
+	key_called_back(parcel);
 	land(parcel, true);
 	callback_end();
 }
@@ -170,13 +184,17 @@ static void note_route(struct parcel *parcel, uint32_t home)
 	parcel->crew = ringpool_get_task(&parcel->job, NULL, NULL) == 0 ? RINGPOOL_TASK_CREW
 									: RINGPOOL_IO_CREW;
 	parcel->home = !home ? ringpool_home() : home == RINGPOOL_ANY_HOME ? 0 : home;
+	parcel->from_task = here.tasks;
+	note_deadline(parcel);
 }
 
 static void check_refusal(const struct parcel *parcel, int err)
 {
 	if (err == -ECANCELED)
-		require(parcel->job.group);
-	if (err == -ESHUTDOWN && is_inside() && !(parcel->job.flags & RINGPOOL_CANCEL_ON_SHUTDOWN))
+		require(parcel->job.group || is_interrupted(parcel));
+	if (parcel->scheduled)
+		require(err == -ECANCELED || err == -ESHUTDOWN);
+	if (err == -ESHUTDOWN && is_inside() && !ends_at_shutdown(parcel))
 		require_eq(peek(trial.stage), SHUTTING_NOW);
 }
 
@@ -198,19 +216,39 @@ static bool submit(struct parcel *parcel, uint32_t home, ringpool_done_fn *done)
 	return !err;
 }
 
-static void run(struct parcel *parcel)
+static void witness_interruption(const struct parcel *parcel, bool stopping)
+{
+	const struct ringpool_job *job = &parcel->job;
+
+	if (job->outcome == RINGPOOL_CANCELLED && is_interrupted(parcel))
+		witness(parcel->crew == RINGPOOL_IO_CREW ? INTERRUPTED_IO : INTERRUPTED_TASKS);
+	else if (!job->outcome && stopping && parcel->deadline.inherited)
+		witness(INTERRUPTED_SUBMITS);
+	else if (job->outcome == RINGPOOL_RAN && stopping && (job->flags & RINGPOOL_SHIELDED))
+		witness(SHIELDED_JOBS);
+}
+
+void run_parcel(struct parcel *parcel)
 {
 	note_route(parcel, 0);
+	inherit_deadline(parcel);
 
-	const bool must_refuse = submit_begin();
+	const bool stopping = ringpool_stop_requested();
+	const bool hopeless = is_interrupted(parcel) || waits_for_own_key(parcel);
+	const bool must_refuse = submit_begin() || hopeless;
 	const int64_t result = ringpool_run(trial.pool, &parcel->job);
 	const bool accepted = parcel->job.outcome;
+	const bool deadlocked = result == -EDEADLK && parcel->key.rank;
 
-	submit_end(must_refuse, parcel->crew, accepted, accepted ? 0 : (int)result);
-	if (accepted)
+	if (deadlocked)
+		check_deadlock(parcel);
+	submit_end(must_refuse, parcel->crew, accepted, accepted || deadlocked ? 0 : (int)result);
+	if (accepted && !deadlocked)
 		require_eq(result, parcel->job.result);
-	else
+	else if (!deadlocked)
 		check_refusal(parcel, (int)result);
+	parcel->doomed |= deadlocked || is_interrupted(parcel);
+	witness_interruption(parcel, stopping);
 	land(parcel, accepted);
 }
 
@@ -222,7 +260,17 @@ static void await(struct parcel *parcel)
 
 		require(err == 0 || err == -ETIMEDOUT);
 	}
-	require_eq(ringpool_wait(&parcel->job, RINGPOOL_FOREVER), 0);
+
+	int err = ringpool_wait(&parcel->job, RINGPOOL_FOREVER);
+
+	if (err == -EDEADLK) {
+		check_deadlock(parcel);
+		parcel->doomed = true;
+		parcel_hold(parcel);
+		cancel(parcel);
+		err = ringpool_wait(&parcel->job, RINGPOOL_FOREVER);
+	}
+	require_eq(err, 0);
 	here.calls--;
 	land(parcel, true);
 }
@@ -238,13 +286,18 @@ static void add_hazards(struct parcel *parcel, bool may_wait_for_ever)
 		parcel->job.flags |= RINGPOOL_TRY;
 	if (one_in(16))
 		parcel->job.flags |= RINGPOOL_CANCEL_ON_SHUTDOWN;
+	if (one_in(4))
+		parcel->job.flags |= RINGPOOL_INTERRUPTIBLE;
+	if (one_in(16))
+		parcel->job.flags |= RINGPOOL_SHIELDED;
+	parcel->job.flags |= random_class();
 	if (parcel->exposed)
 		parcel_hold(parcel);
 }
 
 void launch(struct parcel *parcel, bool may_wait_for_ever)
 {
-	const bool future = !here.calling && one_in(8);
+	const bool future = !here.calling && one_in(here.tasks ? 4 : 8) && plan_to_wait(parcel);
 	const uint32_t home = ONE_OF(0, 0, RINGPOOL_ANY_HOME, 1 + below(trial.homes));
 
 	add_hazards(parcel, may_wait_for_ever);
@@ -252,7 +305,7 @@ void launch(struct parcel *parcel, bool may_wait_for_ever)
 	const bool to_cancel = parcel->exposed;
 
 	if (future && !to_cancel && one_in(2)) {
-		run(parcel);
+		run_parcel(parcel);
 		return;
 	}
 	if (!future && !parcel->streams && one_in(8))
@@ -269,6 +322,17 @@ void launch(struct parcel *parcel, bool may_wait_for_ever)
 void launch_at(struct parcel *parcel, uint32_t home)
 {
 	submit(parcel, home, parcel_done);
+}
+
+void launch_with_hazards_at(struct parcel *parcel, uint32_t home)
+{
+	add_hazards(parcel, false);
+
+	const bool to_cancel = parcel->exposed;
+
+	submit(parcel, home, parcel_done);
+	if (to_cancel)
+		expose(parcel);
 }
 
 #define MOST_AT_ONCE 64

@@ -12,16 +12,18 @@ _Thread_local struct whereabouts here;
 typedef void action_fn(struct lineage);
 
 static action_fn *const all_actions[] = {
-	submit_task,   submit_slight,
-	submit_batch,  execute_some,
-	throw_party,   send_bytes,
-	receive_bytes, stream_bytes,
-	use_file,      use_file_in_sequence,
-	accept_some,   open_and_close,
-	cancel_one,    close_under_a_receive,
-	reconfigure,   inspect,
-	sync_file,     write_entry,
-	use_datagrams,
+	submit_task,      submit_slight,
+	submit_batch,     execute_some,
+	throw_party,      send_bytes,
+	receive_bytes,    stream_bytes,
+	use_file,         use_file_in_sequence,
+	accept_some,      open_and_close,
+	cancel_one,       close_under_a_receive,
+	reconfigure,      inspect,
+	sync_file,        write_entry,
+	use_datagrams,    submit_for_one_key,
+	interrupt_a_task, schedule_task,
+	send_with_key,    close_with_key,
 };
 
 /* A round leaves out many kinds of action and favours others, so that the rest meet more often. */
@@ -94,6 +96,7 @@ static void tend(void)
 	drain_inbox();
 	cancel_all();
 	channels_sip();
+	wires_sip();
 	if (!moved_at || progress() != last_progress) {
 		last_progress = progress();
 		moved_at = now_ns();
@@ -177,7 +180,7 @@ static void check_books(enum ringpool_crew crew)
 
 	if (ringpool_get_histograms(trial.pool, crew, &wait, &run) != -ENODATA) {
 		require_eq(wait.count, run.count);
-		require(run.count >= stats.ran && run.count <= stats.accepted);
+		require(run.count >= stats.ran && run.count <= stats.accepted + books->repeats);
 	}
 }
 
@@ -197,7 +200,7 @@ static void wind_down(void)
 	cancel_all();
 }
 
-void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs)
+void play_round(uint32_t seed, uint32_t actions, bool crowded)
 {
 	const int descriptors = open_descriptors();
 
@@ -205,6 +208,8 @@ void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs)
 	if (crowded)
 		crowd_gather();
 	write_menu();
+	overload_open();
+	keys_open();
 	perturb_one_in(ONE_OF(0, 8, 64, 512));
 	file_open();
 	journal_open();
@@ -216,6 +221,8 @@ void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs)
 	const struct ringpool_options options = random_options();
 
 	trial.homes = options.io.max_workers;
+	gate_init(&trial.never);
+	wires_open();
 	trial.faulty = one_in(4);
 	trial.pool = pool_from(options);
 	if (trial.faulty)
@@ -225,12 +232,16 @@ void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs)
 
 	for (int crew = RINGPOOL_TASK_CREW; crew <= RINGPOOL_IO_CREW; crew++) {
 		check_books(crew);
-		jobs[crew] += trial.books[crew].accepted;
+		tally->jobs[crew] += trial.books[crew].accepted;
 	}
+	await_gauges_at_zero();
+	check_discards(options.on_saturation);
 	require_eq(ringpool_destroy(trial.pool, 0), 0);
 	crowd_disperse();
 	require_eq(ringpool_inbox_destroy(trial.inbox), 0);
 	close(options.report_fd);
+	close(trial.never.fd);
+	wires_close();
 	listener_close();
 	datagrams_close();
 	channels_close();

@@ -43,11 +43,47 @@ void crowd_disperse(void);
 /* In a crowded round, gives the calling thread a random priority. */
 void crowd_join(void);
 
+/* ---- What the rounds came across: tally.c ---- */
+
+enum sight {
+	SHED_TASKS,
+	URGENT_TASKS,
+	BACKGROUND_TASKS,
+	KEYED_TASKS,
+	KEYED_NESTED,
+	OWN_KEY_WAITS,
+	KEY_DEADLOCKS,
+	KEYED_SENDS,
+	KEYED_SEQUENCES,
+	KEYED_CLOSES,
+	INTERRUPTED_IO,
+	INTERRUPTED_TASKS,
+	INTERRUPTED_SUBMITS,
+	SHIELDED_JOBS,
+	SLEEPS_UNTIL,
+	SCHEDULED_TASKS,
+	REPEATED_RUNS,
+	AUDITS,
+	SIGHTS
+};
+
+/* Shared with the rounds' processes. */
+extern struct tally {
+	uint64_t jobs[2]; /* that each crew accepted */
+	_Atomic uint64_t seen[SIGHTS];
+} * tally;
+
+#define witness(sight) add(tally->seen[sight], 1)
+
+/* False if all were expected, and one never came. */
+bool tally_print(bool expect_all);
+
 /* ---- The round: round.c ---- */
 
 struct books {
 	_Atomic uint64_t accepted, refused;
 	_Atomic uint64_t ended[RINGPOOL_DISCARDED + 1];
+	_Atomic uint64_t repeats;   /* runs of periodic tasks that asked for another */
 	_Atomic uint64_t abandoned; /* cancelled or discarded: the hook is not told which */
 };
 
@@ -60,6 +96,7 @@ enum stage {
 extern struct trial {
 	struct ringpool *pool;
 	struct ringpool_inbox *inbox;
+	struct gate never; /* opens */
 	uint32_t homes;
 	bool faulty;
 	atomic_int stage;
@@ -67,11 +104,18 @@ extern struct trial {
 	struct books books[2];
 } trial;
 
+/* A task that is running. One from ringpool_execute() has no parcel. */
+struct frame {
+	struct parcel *parcel;
+	const struct frame *outer;
+};
+
 /* What a thread is in the middle of. */
 extern _Thread_local struct whereabouts {
-	int calls;    /* of the library, which may run tasks but never callbacks */
-	int tasks;    /* one inside another */
-	bool calling; /* back */
+	int calls;                 /* of the library, which may run tasks but never callbacks */
+	int tasks;                 /* one inside another */
+	bool calling;              /* back */
+	const struct frame *frame; /* the innermost task */
 } here;
 
 struct party;
@@ -88,8 +132,7 @@ void act(struct lineage lineage);
 /* What a job does when it runs or ends: perhaps act. */
 void go_on(unsigned fuel);
 
-/* Adds the jobs that each crew accepted to `jobs`. */
-void play_round(uint32_t seed, uint32_t actions, bool crowded, uint64_t *jobs);
+void play_round(uint32_t seed, uint32_t actions, bool crowded);
 
 /* ---- Options and limits: options.c ---- */
 
@@ -121,13 +164,18 @@ struct party {
 	atomic_int pending;
 };
 
+/* Which thread submitted a job, and a number that rises with each of that thread's. */
+struct ticket {
+	uint32_t thread, number;
+};
+
 struct parcel {
 	struct ringpool_job job;
 
 	/* for the action */
 	void (*landed)(struct parcel *); /* once; the outcome is 0 if it was refused */
 	struct block *buffer;            /* retired when it lands */
-	bool streams;
+	bool streams, scheduled, closes;
 	bool doomed; /* something other than a cancel may cancel it */
 	void *subject;
 	int fd;
@@ -140,12 +188,30 @@ struct parcel {
 	enum ringpool_crew crew;
 	uint32_t home; /* 0 if any will do */
 	bool exposed;  /* to cancels */
+	bool from_task;
+	uint64_t submitted_at; /* or a little earlier */
 	atomic_int holders, landings;
+
+	struct {
+		uint32_t rank;         /* of a task's key, or 0 */
+		uint32_t waiters_rank; /* the highest key that waits for this task */
+		struct ticket ticket;
+		uint64_t turn; /* among the key's runs */
+	} key;
+
+	struct {
+		bool inherited;     /* an interruptible task has it in ringpool_run() */
+		uint64_t earliest;  /* that it can be */
+		uint64_t most_left; /* that ringpool_time_left() can give */
+	} deadline;
 };
 
 struct parcel *parcel_new(struct lineage lineage, void (*landed)(struct parcel *));
 void parcel_hold(struct parcel *parcel);
 void parcel_drop(struct parcel *parcel);
+
+/* By a cancel, its group or a shutdown. */
+bool may_be_cancelled(const struct parcel *parcel);
 
 /* The callback, and the checks that go around any callback. */
 void parcel_done(struct ringpool_job *job, int64_t result);
@@ -159,6 +225,12 @@ void launch(struct parcel *parcel, bool may_wait_for_ever);
 /* Submits it to a home, with a callback. Nothing but a shutdown ends it early. */
 void launch_at(struct parcel *parcel, uint32_t home);
 
+/* Likewise, but it may get a timeout or be cancelled. */
+void launch_with_hazards_at(struct parcel *parcel, uint32_t home);
+
+/* Gives it to ringpool_run() as it is. Call plan_to_wait() first. */
+void run_parcel(struct parcel *parcel);
+
 void launch_many(struct parcel *const *parcels, unsigned count);
 void launch_sequence(struct parcel *const *parcels, unsigned count);
 
@@ -170,9 +242,82 @@ void submit_end(bool must_refuse, enum ringpool_crew crew, unsigned accepted, in
 void cancel_one(struct lineage lineage);
 void cancel_all(void);
 
+/* ---- Classes and shedding: overload.c ---- */
+
+void overload_open(void);
+uint32_t random_class(void);
+
+/* One of the first `kinds` that this round allows. */
+enum ringpool_policy_kind random_policy(enum ringpool_crew crew, uint32_t kinds);
+
+/* Call these before the options take effect. */
+void randomise_overload(struct ringpool_crew_options *options, enum ringpool_crew crew);
+void note_background_workers(uint32_t workers);
+
+/* Around each run of a task. */
+void class_enter(const struct parcel *parcel);
+void class_leave(const struct parcel *parcel);
+
+void note_saturation(const struct ringpool_job *task);
+void check_discarded_task(const struct parcel *parcel);
+void check_abandoned(void);
+void check_gauges(const struct ringpool_crew_stats *stats);
+
+/* On an idle pool. */
+void await_gauges_at_zero(void);
+void check_discards(bool saturations_noted);
+
+/* ---- Keys: keys.c ---- */
+
+/* The last ticket of each thread. Threads that share an entry are checked less often. */
+struct ticket_book {
+	struct ticket last[16];
+};
+
+struct ticket ticket_take(void);
+void ticket_check(struct ticket_book *book, struct ticket ticket);
+
+void keys_open(void);
+uint64_t key_of_rank(uint32_t rank);
+
+/* For a task, which must be the next that this thread submits with its key. */
+void perhaps_give_key(struct parcel *parcel);
+
+/* Before the submit of a future. False if the caller must not wait for this one. */
+bool plan_to_wait(struct parcel *parcel);
+bool waits_for_own_key(const struct parcel *parcel);
+
+/* A wait for the parcel, or with NULL for a group, gave -EDEADLK. */
+void check_deadlock(const struct parcel *parcel);
+
+/* Around each run of a task, and in its callback. */
+void key_enter(struct parcel *parcel);
+void key_leave(const struct parcel *parcel);
+void key_called_back(const struct parcel *parcel);
+
+/* On an idle pool: no key is still taken. */
+void audit_keys(void);
+
+/* ---- Deadlines that travel: deadlines.c ---- */
+
+/* Just before a submit, and then also before ringpool_run(). */
+void note_deadline(struct parcel *parcel);
+void inherit_deadline(struct parcel *parcel);
+
+/* Whether the caller's ringpool_run() of the parcel is to be refused or cancelled. */
+bool is_interrupted(const struct parcel *parcel);
+
+/* In the parcel's task. */
+void check_time_left(const struct parcel *parcel);
+
 /* ---- Actions ---- */
 
 /* tasks.c */
+struct parcel *task_parcel(struct lineage lineage);
+struct parcel *slight_parcel(struct lineage lineage);
+void task_begin(struct frame *frame, struct parcel *parcel);
+void task_end(const struct frame *frame);
+void work(struct parcel *parcel, unsigned fuel); /* a task's whole body, with those two */
 void submit_task(struct lineage lineage);
 void submit_slight(struct lineage lineage);
 void submit_batch(struct lineage lineage);
@@ -181,6 +326,21 @@ void throw_party(struct lineage lineage);
 void keep_vigil(struct lineage lineage);
 void hold_stream(struct parcel *stream); /* paused or busy for a while; from its items' callback */
 void abandon_errand(void (*fn)(void *), void *arg);
+
+/* keys.c */
+void submit_for_one_key(struct lineage lineage);
+
+/* deadlines.c */
+void interrupt_a_task(struct lineage lineage);
+void schedule_task(struct lineage lineage);
+void prep_endless_schedule(struct parcel *parcel, uint64_t period_ns);
+
+/* senders.c */
+void wires_open(void);
+void wires_sip(void);
+void wires_close(void);
+void send_with_key(struct lineage lineage);
+void close_with_key(struct lineage lineage);
 
 /* bytes.c */
 void channels_open(void);

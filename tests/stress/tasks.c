@@ -6,14 +6,38 @@
 /* Tasks that are running on workers, as opposed to inside a submit or a wait. */
 static atomic_int on_workers;
 
-static void work(unsigned fuel)
+void task_begin(struct frame *frame, struct parcel *parcel)
 {
-	const bool on_worker = !here.calls;
-
 	require(!here.calling && !ringpool_home());
-	if (on_worker)
+	if (!here.calls)
 		require(add(on_workers, 1) < MOST_WORKERS + MOST_EXTRA);
+	*frame = (struct frame){parcel, here.frame};
+	here.frame = frame;
 	here.tasks++;
+	if (parcel) {
+		class_enter(parcel);
+		key_enter(parcel);
+		check_time_left(parcel);
+	}
+}
+
+void task_end(const struct frame *frame)
+{
+	if (frame->parcel) {
+		key_leave(frame->parcel);
+		class_leave(frame->parcel);
+	}
+	here.tasks--;
+	here.frame = frame->outer;
+	if (!here.calls)
+		add(on_workers, -1);
+}
+
+void work(struct parcel *parcel, unsigned fuel)
+{
+	struct frame frame;
+
+	task_begin(&frame, parcel);
 	if (one_in(256))
 		pause_ns(up_to(RINGPOOL_MS(2)));
 	else if (one_in(16))
@@ -21,9 +45,7 @@ static void work(unsigned fuel)
 	if (ringpool_stop_requested() && one_in(2))
 		fuel = 0;
 	go_on(fuel);
-	here.tasks--;
-	if (on_worker)
-		add(on_workers, -1);
+	task_end(&frame);
 }
 
 /* Its plain writes are read where it lands, which ThreadSanitizer must find in order. */
@@ -32,7 +54,7 @@ static int64_t task(void *arg)
 	struct parcel *parcel = arg;
 
 	parcel->offset++;
-	work(parcel->lineage.fuel);
+	work(parcel, parcel->lineage.fuel);
 	parcel->fd = !here.calls && one_in(2048) ? -EOWNERDEAD : ANSWER;
 	if (parcel->fd != ANSWER)
 		pthread_exit(NULL);
@@ -46,7 +68,7 @@ static void task_landed(struct parcel *parcel)
 		require_eq(parcel->job.result, parcel->fd);
 }
 
-static struct parcel *task_parcel(struct lineage lineage)
+struct parcel *task_parcel(struct lineage lineage)
 {
 	struct parcel *parcel = parcel_new(lineage, task_landed);
 
@@ -54,9 +76,17 @@ static struct parcel *task_parcel(struct lineage lineage)
 	return parcel;
 }
 
+static struct parcel *perhaps_keyed_parcel(struct lineage lineage)
+{
+	struct parcel *parcel = task_parcel(lineage);
+
+	perhaps_give_key(parcel);
+	return parcel;
+}
+
 void submit_task(struct lineage lineage)
 {
-	launch(task_parcel(lineage), false);
+	launch(perhaps_keyed_parcel(lineage), false);
 }
 
 /* `offset` is the earliest time at which it may have run. */
@@ -68,13 +98,18 @@ static void slight_landed(struct parcel *parcel)
 	}
 }
 
-static struct parcel *slight_parcel(struct lineage lineage)
+struct parcel *slight_parcel(struct lineage lineage)
 {
 	struct parcel *parcel = parcel_new(lineage, slight_landed);
 	const uint64_t length = up_to(500000);
 
 	if (one_in(2)) {
 		ringpool_prep_nop(&parcel->job);
+	} else if (one_in(3)) {
+		parcel->offset =
+			ONE_OF(0, now_ns() - length, ringpool_now() + length, now_ns() + length);
+		ringpool_prep_sleep_until(&parcel->job, parcel->offset);
+		witness(SLEEPS_UNTIL);
 	} else {
 		parcel->offset = now_ns() + length;
 		ringpool_prep_sleep(&parcel->job, length);
@@ -102,7 +137,8 @@ void submit_batch(struct lineage lineage)
 
 	lineage.fuel = 0;
 	for (unsigned i = 0; i < count; i++)
-		parcels[i] = one_in(task_odds) ? task_parcel(lineage) : slight_parcel(lineage);
+		parcels[i] =
+			one_in(task_odds) ? perhaps_keyed_parcel(lineage) : slight_parcel(lineage);
 	launch_many(parcels, count);
 }
 
@@ -129,7 +165,7 @@ static void errand_over(struct errand *errand)
 static void run_errand(void *errand)
 {
 	if (one_in(64))
-		work(1);
+		work(NULL, 1);
 	add(trial.books[RINGPOOL_TASK_CREW].ended[RINGPOOL_RAN], 1);
 	errand_over(errand);
 }
@@ -138,6 +174,7 @@ void abandon_errand(void (*fn)(void *), void *arg)
 {
 	require(fn == run_errand);
 	callback_begin(0);
+	check_abandoned();
 	add(trial.books[RINGPOOL_TASK_CREW].abandoned, 1);
 	errand_over(arg);
 	callback_end();
@@ -192,7 +229,15 @@ void throw_party(struct lineage lineage)
 	here.calls++;
 	if (one_in(2) && ringpool_group_wait(party.group, up_to(200000)) == -ETIMEDOUT)
 		cancel_party(&party);
-	require_eq(ringpool_group_wait(party.group, RINGPOOL_FOREVER), 0);
+
+	int err = ringpool_group_wait(party.group, RINGPOOL_FOREVER);
+
+	if (err == -EDEADLK) {
+		check_deadlock(NULL);
+		cancel_party(&party);
+		err = ringpool_group_wait(party.group, RINGPOOL_FOREVER);
+	}
+	require_eq(err, 0);
 	here.calls--;
 	require_eq(peek(party.pending), 0);
 	require_eq(ringpool_group_destroy(party.group), 0);
@@ -208,8 +253,12 @@ void keep_vigil(struct lineage lineage)
 {
 	struct parcel *parcel = parcel_new(lineage, vigil_landed);
 
-	parcel->job.flags = RINGPOOL_CANCEL_ON_SHUTDOWN;
-	ringpool_prep_sleep(&parcel->job, AN_HOUR);
+	if (one_in(3)) {
+		prep_endless_schedule(parcel, ONE_OF(RINGPOOL_MS(1), AN_HOUR));
+	} else {
+		parcel->job.flags = RINGPOOL_CANCEL_ON_SHUTDOWN;
+		ringpool_prep_sleep(&parcel->job, AN_HOUR);
+	}
 	launch_at(parcel, 1 + below(trial.homes));
 }
 

@@ -1,0 +1,45 @@
+/* What the rounds came across. A check that never meets its case proves nothing. */
+#include "stress.h"
+
+#include <stdio.h>
+
+struct tally *tally;
+
+static const struct {
+	const char *name;
+	bool rare; /* a run may well have none */
+} sights[SIGHTS] = {
+	[SHED_TASKS] = {"tasks shed"},
+	[URGENT_TASKS] = {"urgent tasks"},
+	[BACKGROUND_TASKS] = {"background tasks on workers"},
+	[KEYED_TASKS] = {"keyed tasks on workers"},
+	[KEYED_NESTED] = {"keyed tasks inside a submit or a wait"},
+	[OWN_KEY_WAITS] = {"waits for the task's own key"},
+	[KEY_DEADLOCKS] = {"other waits for a key that could never end", .rare = true},
+	[KEYED_SENDS] = {"keyed sends"},
+	[KEYED_SEQUENCES] = {"later steps of keyed sequences"},
+	[KEYED_CLOSES] = {"keyed closes"},
+	[INTERRUPTED_IO] = {"IO jobs cancelled by an interruption"},
+	[INTERRUPTED_TASKS] = {"tasks cancelled by an interruption"},
+	[INTERRUPTED_SUBMITS] = {"jobs refused after an interruption"},
+	[SHIELDED_JOBS] = {"shielded jobs that ran after an interruption"},
+	[SLEEPS_UNTIL] = {"sleeps until a time"},
+	[SCHEDULED_TASKS] = {"scheduled tasks"},
+	[REPEATED_RUNS] = {"later runs of periodic tasks"},
+	[AUDITS] = {"audits of the places"},
+};
+
+bool tally_print(bool expect_all)
+{
+	bool complete = true;
+
+	for (int sight = 0; sight < SIGHTS; sight++) {
+		const uint64_t count = tally->seen[sight];
+		const bool missing = expect_all && !count && !sights[sight].rare;
+
+		printf("%12" PRIu64 " %s%s\n", count, sights[sight].name,
+		       missing ? ": a run of this length must have some" : "");
+		complete &= !missing;
+	}
+	return complete;
+}
