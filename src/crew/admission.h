@@ -5,7 +5,7 @@
 #include "job/group.h"
 
 /* Returns 0, -ESHUTDOWN or -ECANCELED. */
-static inline int arrival_refusal(enum phase phase, const struct arrival *arrival)
+static ALWAYS_INLINE int arrival_refusal(enum phase phase, const struct arrival *arrival)
 {
 	const struct job *const job = arrival->work.job;
 

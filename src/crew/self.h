@@ -17,13 +17,15 @@ struct self {
 	struct seat *seat;     /* if it is a worker, and at work */
 	struct flight *flight; /* likewise */
 	const struct frame *task;
-	uint64_t counted_by; /* the identity of a pool that knows its stripe */
-	uint8_t stripe;      /* its number and 1, or 0 until it needs one */
-	bool must_not_wait;  /* in a callback, or a hook on a pool's thread */
-	bool draining;       /* an inbox */
-	bool free_pass;      /* in an IO job's callback, which has yet to submit IO to its home */
-	uint64_t now;        /* for histograms: a reading of the clock that is still good, or 0 */
-	void *buffer;        /* the item being delivered, until it is kept */
+	uint64_t counted_by;   /* the identity of a pool that knows its stripe */
+	uint8_t stripe;        /* its number and 1, or 0 until it needs one */
+	bool must_not_wait;    /* in a callback, or a hook on a pool's thread */
+	bool draining;         /* an inbox */
+	bool free_pass;        /* in an IO job's callback, which has yet to submit IO to its home */
+	uint64_t now;          /* for histograms: a reading of the clock that is still good, or 0 */
+	void *buffer;          /* the item being delivered, until it is kept */
+	struct job *next_task; /* that a task worker has been handed: see tasks/keys.c */
+	uint32_t takes_next_in;  /* the crew's generation in which it takes one, or 0 */
 	struct credit credit[2]; /* by crew */
 };
 

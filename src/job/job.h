@@ -107,7 +107,8 @@ union key_link {
 /* What a task has in place of an operation. From `queued_at` on, each field is valid only with its
  * feature. */
 struct task {
-	uint8_t name; /* op.name, which is OP_TASK */
+	uint8_t name;  /* op.name, which is OP_TASK */
+	bool in_table; /* of its key's shard, if it is `keyed`; that one's lock */
 	ringpool_task_fn *fn;
 	void *arg;
 	uint64_t ticket; /* its turn among its lane's cells */

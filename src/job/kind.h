@@ -34,10 +34,6 @@ struct kind {
 	bool must_run;  /* nothing cancels, expires or discards it */
 	bool has_items; /* it calls back at its home before it completes */
 
-	/* Its deadline has come while it was queued, and the caller owns it. With NULL it expires.
-	 */
-	void (*timer_fired)(struct job *job);
-
 	/* The rest is for IO: see io/flight.h. Each may be NULL but `step`.
 	 */
 

@@ -60,14 +60,13 @@ void job_queue_link(struct job_queue *queue, struct job *job)
 	lock_assert_held(&queue->lock);
 	store_relaxed(&queue->has_linked, true); /* the unlock publishes it */
 	list_append(&queue->linked, &job->link);
-	add_alone(&queue->balance, 1);
 	if (unlikely(job->deadline != NEVER))
 		wheel_set(queue->deadlines, &job->timer, job->deadline);
 }
 
 NOINLINE static void track_unlink(struct job_queue *queue, const struct list *link)
 {
-	add_alone(&queue->balance, -1);
+	add_alone(&queue->unlinked, 1);
 	for (enum job_class rank = 0; rank < CLASSES; rank++)
 		if (queue->passed[rank] == link)
 			queue->passed[rank] = link->prev;

@@ -18,12 +18,12 @@ struct job_queue {
 
 	alignas(CACHE_LINE) struct lock lock;
 	_Atomic bool has_linked; /* written under the lock: `linked` may have a job */
-	bool keeps_track;        /* lock: of `passed` and `balance` */
+	bool keeps_track;        /* lock: of `passed` and `unlinked` */
 	struct list linked;      /* lock */
 	struct wheel *deadlines; /* lock */
 
 	struct list *passed[CLASSES]; /* lock: how far job_queue_find() has looked in vain */
-	_Atomic int64_t balance;      /* written under the lock: linked directly, less unlinked */
+	_Atomic int64_t unlinked;     /* written under the lock */
 };
 
 /* What became of an attempt to take a job out of its queue. */
@@ -40,20 +40,20 @@ void job_queue_init(struct job_queue *queue, struct wheel *deadlines) SYMBOL(job
 void job_queue_init_counted(struct job_queue *queue, struct wheel *deadlines)
 	SYMBOL(job_queue_init_counted);
 
-static inline void job_queue_count_in(struct job_queue *queue, int change)
+static inline void job_queue_count_in(struct job_queue *queue)
 {
-	atomic_fetch_add(&queue->pushed, change);
+	atomic_fetch_add(&queue->pushed, 1);
 }
 
 static inline uint64_t job_queue_length(const struct job_queue *queue)
 {
-	const int64_t balance = atomic_load(&queue->balance);
+	const int64_t unlinked = atomic_load(&queue->unlinked);
 
-	return (uint64_t)(balance + atomic_load(&queue->pushed));
+	return (uint64_t)(atomic_load(&queue->pushed) - unlinked);
 }
 
 /* A push has two halves, and the job goes live between them. So whoever finds it live also finds
- * where it is going. */
+ * where it is going. A push that has begun must be finished. */
 static inline void job_queue_begin_push(struct job_queue *queue, struct job *job)
 {
 	job->link.prev = NULL; /* until it is linked */

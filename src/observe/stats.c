@@ -82,7 +82,7 @@ static struct ringpool_crew_stats read_tasks(struct run_queue *queue)
 	stats.behind_keys = crew_behind_keys(crew);
 	stats.overloaded = atomic_load(&crew->overloaded);
 	if (stats.behind_keys)
-		keys_find_longest(&queue->keys, &stats);
+		keys_find_longest(queue, &stats);
 	return stats;
 }
 

@@ -1,6 +1,5 @@
 /* The table of job kinds: see job/kind.h. */
 #include "io/steps.h"
-#include "tasks/timetable.h"
 
 const struct kind kinds[KINDS] = {
 	[KIND_TASK] = {.crew = RINGPOOL_TASK_CREW, .place = NEEDS_PLACE},
@@ -26,7 +25,5 @@ const struct kind kinds[KINDS] = {
 			.must_run = true,
 			.step = close_step,
 			.completed = operation_completed},
-	[KIND_SCHEDULED] = {.crew = RINGPOOL_TASK_CREW,
-			    .place = NEEDS_NO_PLACE,
-			    .timer_fired = timetable_timer_fired},
+	[KIND_SCHEDULED] = {.crew = RINGPOOL_TASK_CREW, .place = NEEDS_NO_PLACE},
 };

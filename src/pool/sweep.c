@@ -1,6 +1,8 @@
 #include "pool/sweep.h"
 
 #include "crew/complete.h"
+#include "tasks/run_queue.h"
+#include "tasks/timetable.h"
 
 #define for_each_list(each, crew)                                                      \
 	for (struct job_queue * (each) = (crew)->type->next_queue(crew, NULL); (each); \
@@ -8,23 +10,21 @@
 
 static uint64_t expire_some(struct crew *crew, struct job_queue *queue, uint64_t now)
 {
+	struct run_queue *const tasks = run_queue_of(crew->pool->tasks);
 	struct list expired;
 
 	if (job_queue_is_empty(queue))
 		return NEVER;
 	if (!lock_take_or_skip(&queue->lock))
 		return now + TRY_AGAIN_IN;
+	if (queue == &tasks->timetable)
+		return timetable_sweep(tasks, now);
 	list_init(&expired);
 
 	const uint64_t next = job_queue_expire(queue, now, &expired);
 
 	crew_unlock_queue(crew, queue);
-	for (struct job *job; (job = job_pop(&expired));) {
-		if (kind_of(job)->timer_fired)
-			kind_of(job)->timer_fired(job);
-		else
-			job_drop(job, RINGPOOL_EXPIRED);
-	}
+	drop_all(&expired, RINGPOOL_EXPIRED);
 	return next;
 }
 

@@ -3,7 +3,8 @@
 
 #include "crew/crew.h"
 
-/* Ends the queued jobs whose time is up. Returns when to call again. */
+/* Ends the queued jobs whose time is up, and moves on the scheduled ones that are due.
+ * Returns when to call again. */
 uint64_t sweep_expired(struct crew *crew) SYMBOL(sweep_expired);
 
 /* Refuses and cancels what a shutdown says. False if it must be called again a little later. */

@@ -92,11 +92,13 @@ static ALWAYS_INLINE struct find take_ready(struct job_queue *list, struct job *
 static struct find take_holder(struct run_queue *queue, const struct key_shard *shard, uint64_t key)
 {
 	struct job *const holder = key_table_holder(&shard->table, key);
-	struct job_queue *const list = load_acquire(&holder->queue);
 
+	if (!holder) /* the job has yet to be put into the table */
+		return (struct find){.what = FOUND_BUSY};
 	if (help_holds_key(&queue->crew, key))
 		return (struct find){.what = FOUND_BLOCKED};
 
+	struct job_queue *const list = load_acquire(&holder->queue);
 	const struct find find = list && run_queue_list_is_ready(queue, list)
 					 ? take_ready(list, holder)
 					 : (struct find){.what = FOUND_NOT_QUEUED};
@@ -118,6 +120,7 @@ static struct find take_for(const struct helping *helping, struct run_queue *que
 	if (!shard)
 		return take_ready(list, job);
 	if (lock_take_or_skip(&list->lock)) {
+		job_queue_gather(list);
 		if (load_acquire(&job->queue) == list && job->link.prev)
 			find = take_holder(queue, shard, job->pub.key);
 		lock_release(&list->lock);

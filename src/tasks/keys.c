@@ -13,7 +13,7 @@ void keys_init(struct keys *keys, struct wheel *deadlines, struct job *(*buckets
 	for (unsigned number = 0; number < KEY_SHARDS; number++) {
 		struct key_shard *const shard = &keys->shards[number];
 
-		job_queue_init_counted(&shard->waiting, &deadlines[number]);
+		job_queue_init(&shard->waiting, &deadlines[number]);
 		key_table_init(&shard->table, buckets[number], SHARD_BUCKETS, keys->seed);
 	}
 }
@@ -62,24 +62,30 @@ NOINLINE static void leave_shard_to_supervisor(struct run_queue *queue,
 	pool_call_supervisor(queue->crew.pool);
 }
 
-static inline void unlock_shard(struct run_queue *queue, struct key_shard *shard)
-{
-	const bool fits = key_table_fits(&shard->table);
+/* A shard whose lock the caller has, and what must be announced once it lets go. */
+struct locked_shard {
+	struct run_queue *queue;
+	struct key_shard *shard;
+	bool has_moved;    /* tasks on to the run queue */
+	uint64_t deadline; /* the earliest of theirs */
+};
 
-	lock_release(&shard->waiting.lock);
-	if (unlikely(!fits))
-		leave_shard_to_supervisor(queue, shard);
+static ALWAYS_INLINE bool lock_shard(struct locked_shard *locked, struct run_queue *queue,
+				     struct key_shard *shard)
+{
+	*locked = (struct locked_shard){queue, shard, false, NEVER};
+	return lock_take_or_skip(&shard->waiting.lock);
 }
 
-/* False, and it has no lock, if a new task must not go ahead of the supervisor's. */
-static inline bool lock_for_new_task(struct key_shard *shard)
+static ALWAYS_INLINE void unlock_shard(const struct locked_shard *locked, bool summons)
 {
-	if (unlikely(!lock_take_or_skip(&shard->waiting.lock)))
-		return false;
-	if (likely(intake_is_empty(&shard->arrivals)))
-		return true;
-	lock_release(&shard->waiting.lock);
-	return false;
+	const bool fits = key_table_fits(&locked->shard->table);
+
+	lock_release(&locked->shard->waiting.lock);
+	if (locked->has_moved)
+		run_queue_announce(locked->queue, locked->deadline, summons);
+	if (unlikely(!fits))
+		leave_shard_to_supervisor(locked->queue, locked->shard);
 }
 
 static inline void count_background(struct run_queue *queue, const struct job *waiter, int change)
@@ -88,99 +94,130 @@ static inline void count_background(struct run_queue *queue, const struct job *w
 		atomic_fetch_add(&queue->crew.quotas.behind_keys, (uint64_t)change);
 }
 
-/* For a task that has just got its key. */
-static inline void move_on(struct run_queue *queue, struct job *job, unsigned lane)
+/* For a task that has just got its key, and is not linked. */
+static inline void move_on(struct locked_shard *locked, struct job *job, unsigned lane)
 {
+	struct run_queue *const queue = locked->queue;
+
+	locked->has_moved = true;
+	locked->deadline = min_u64(locked->deadline, job->deadline);
 	self_count(&queue->crew, COUNT_KEY_TURNS);
 	run_queue_push_ready(queue, run_queue_begin_ready(queue, job, lane), job);
 }
 
-/* Returns whether the task has its key at once. */
-static inline bool join_key(struct run_queue *queue, struct key_shard *shard, struct job *job,
-			    unsigned lane)
+static void unlink_and_move_on(struct locked_shard *locked, struct job *job)
 {
+	job_queue_unlink_to_move(&locked->shard->waiting, job);
+	move_on(locked, job, self_stripe(locked->queue->crew.pool));
+}
+
+/* Returns whether the task has its key at once. */
+static ALWAYS_INLINE bool join_key(const struct locked_shard *locked, struct job *job)
+{
+	struct key_shard *const shard = locked->shard;
 	struct job *const holder = key_table_join(&shard->table, job);
 
+	job->task.in_table = true;
 	if (holder == job) {
 		job->task.key_waiters = 0;
-		move_on(queue, job, lane);
 		return true;
 	}
 	holder->task.key_waiters++;
-	job->task.stamp = stamp_outside_lanes(&queue->sole_submitter);
-	count_background(queue, job, 1);
-	job_queue_link(&shard->waiting, job);
+	count_background(locked->queue, job, 1);
+	if (!load_relaxed(&shard->busy_key))
+		atomic_store(&shard->busy_key, job->pub.key);
 	return false;
 }
 
-/* Returns whether another task has moved on. If so, `*deadline` becomes that task's. */
-static inline bool leave_key(struct run_queue *queue, struct key_shard *shard, struct job *job,
-			     uint64_t *deadline)
+/* Puts the tasks that were pushed without the lock into the table. They are the last in the list.
+ */
+NOINLINE static void enter_pushed(struct locked_shard *locked)
 {
-	const bool had_key = key_table_holder(&shard->table, job->pub.key) == job;
-	struct job *const holder = key_table_leave(&shard->table, job);
+	struct job_queue *const list = &locked->shard->waiting;
 
-	job->is.keyed = false;
-	if (!holder)
-		return false;
-	holder->task.key_waiters = (had_key ? job : holder)->task.key_waiters - 1;
-	count_background(queue, had_key ? holder : job, -1);
+	job_queue_gather(list);
 
-	/* Whoever has taken the new holder out of the list is about to end it. */
-	if (!had_key || load_relaxed(&holder->queue) != &shard->waiting) {
-		self_count(&queue->crew, COUNT_KEY_TURNS);
-		return false;
+	struct list *link = list->linked.prev;
+
+	while (link != &list->linked && !container_of(link, struct job, link)->task.in_table)
+		link = link->prev;
+	for (link = link->next; link != &list->linked;) {
+		struct job *const job = container_of(link, struct job, link);
+
+		link = link->next;
+		if (join_key(locked, job))
+			unlink_and_move_on(locked, job);
 	}
-	*deadline = holder->deadline;
-	job_queue_unlink_to_move(&shard->waiting, holder);
-	move_on(queue, holder, self_stripe(queue->crew.pool));
+}
+
+/* So that a new task goes ahead of none. */
+static ALWAYS_INLINE bool lock_for_new_task(struct locked_shard *locked, struct run_queue *queue,
+					    struct key_shard *shard)
+{
+	if (unlikely(!lock_shard(locked, queue, shard)))
+		return false;
+	if (unlikely(!job_queue_is_empty(&shard->waiting)))
+		enter_pushed(locked);
 	return true;
 }
 
 ALWAYS_INLINE void keys_begin_push(struct run_queue *queue, struct job *job)
 {
 	job->is.keyed = true;
+	job->task.in_table = false;
 	self_count(&queue->crew, COUNT_KEY_WAITS);
 	job_queue_begin_push(&use_shard(&queue->keys, job->pub.key)->waiting, job);
 }
 
-void keys_undo_push(struct run_queue *queue, struct job *job)
+/* Push, then look at the busy key. Pairs with clear-then-gather in look_for_more(). */
+static void push_without_lock(struct run_queue *queue, struct key_shard *shard, struct job *job)
 {
-	job->is.keyed = false;
-	self_count(&queue->crew, COUNT_KEY_TURNS);
+	const uint64_t key = job->pub.key;
+	struct locked_shard locked;
+
+	job->task.stamp = stamp_outside_lanes(&queue->sole_submitter);
+	job_queue_push(&shard->waiting, job);
+	if (likely(atomic_load(&shard->busy_key) == key))
+		return;
+	if (lock_for_new_task(&locked, queue, shard))
+		unlock_shard(&locked, true);
+	else
+		leave_shard_to_supervisor(queue, shard);
 }
 
+/* A background task must count as behind its key at once, for its class's quota. */
 ALWAYS_INLINE void keys_push(struct run_queue *queue, struct job *job, unsigned lane)
 {
-	struct key_shard *const shard = shard_for(&queue->keys, job->pub.key);
+	struct key_shard *const shard =
+		container_of(load_relaxed(&job->queue), struct key_shard, waiting);
 	const uint64_t deadline = job->deadline;
-	bool ready = false;
+	const bool is_busy = load_relaxed(&shard->busy_key) == job->pub.key &&
+			     job_class(job) != CLASS_BACKGROUND;
+	struct locked_shard locked;
 
-	if (likely(lock_for_new_task(shard))) {
-		ready = join_key(queue, shard, job, lane);
-		unlock_shard(queue, shard);
+	if (is_busy || !lock_for_new_task(&locked, queue, shard)) {
+		push_without_lock(queue, shard, job);
+	} else if (join_key(&locked, job)) {
+		move_on(&locked, job, lane);
+		unlock_shard(&locked, true);
+		return;
 	} else {
-		intake_push(&shard->arrivals, &job->link);
-		leave_shard_to_supervisor(queue, shard);
+		job->task.stamp = stamp_outside_lanes(&queue->sole_submitter);
+		job_queue_link(&shard->waiting, job);
+		unlock_shard(&locked, true);
 	}
-	if (ready)
-		run_queue_announce(queue, deadline, true);
-	else
-		run_queue_announce_held(queue, deadline);
+	run_queue_announce_held(queue, deadline);
 }
 
 bool keys_take(struct run_queue *queue, struct job *job)
 {
-	struct key_shard *const shard = use_shard(&queue->keys, job->pub.key);
+	struct locked_shard locked;
 
-	if (!lock_for_new_task(shard))
+	if (!lock_for_new_task(&locked, queue, use_shard(&queue->keys, job->pub.key)))
 		return false;
-	job->is.keyed = !key_table_holder(&shard->table, job->pub.key);
-	if (job->is.keyed) {
-		key_table_join(&shard->table, job);
-		job->task.key_waiters = 0;
-	}
-	unlock_shard(queue, shard);
+	job->is.keyed =
+		!key_table_holder(&locked.shard->table, job->pub.key) && join_key(&locked, job);
+	unlock_shard(&locked, true);
 	return job->is.keyed;
 }
 
@@ -188,7 +225,7 @@ bool keys_is_taken(struct crew *tasks, uint64_t key)
 {
 	struct key_shard *const shard = shard_for(&run_queue_of(tasks)->keys, key);
 
-	if (!lock_for_new_task(shard))
+	if (!lock_take_or_skip(&shard->waiting.lock))
 		return true;
 
 	const bool taken = key_table_holder(&shard->table, key);
@@ -197,26 +234,79 @@ bool keys_is_taken(struct crew *tasks, uint64_t key)
 	return taken;
 }
 
+/* For the holder of the busy key, when the table shows no other task of it. */
+NOINLINE static void look_for_more(struct locked_shard *locked, const struct job *holder)
+{
+	enter_pushed(locked);
+	if (holder->task.key_waiters)
+		return;
+	/* Clear, then gather. Pairs with push-then-look in push_without_lock(). */
+	atomic_store(&locked->shard->busy_key, 0);
+	race_point();
+	enter_pushed(locked);
+}
+
+/* A worker runs the key's next task itself if the run queue would give it nothing else. The
+ * benchmark's rows with one key show the worth. */
+static bool hand_to_own_worker(const struct locked_shard *locked, struct job *job)
+{
+	struct run_queue *const queue = locked->queue;
+
+	if (self.task || !self_seat_in(&queue->crew) ||
+	    self.takes_next_in != load_relaxed(&queue->crew.generation) ||
+	    job_class(job) == CLASS_BACKGROUND || job->kind == KIND_SCHEDULED ||
+	    classes_are_marked(&queue->classes) || run_queue_has_ordinary(queue))
+		return false;
+	job_queue_unlink(&locked->shard->waiting, job);
+	job->is.sheddable = false;
+	self.next_task = job;
+	self_count(&queue->crew, COUNT_KEY_TURNS);
+	return true;
+}
+
+static ALWAYS_INLINE void leave_table(struct locked_shard *locked, struct job *job)
+{
+	struct key_shard *const shard = locked->shard;
+	const bool had_key = key_table_holder(&shard->table, job->pub.key) == job;
+
+	if (had_key && !job->task.key_waiters && load_relaxed(&shard->busy_key) == job->pub.key)
+		look_for_more(locked, job);
+
+	struct job *const holder = key_table_leave(&shard->table, job);
+
+	if (!holder)
+		return;
+	holder->task.key_waiters = (had_key ? job : holder)->task.key_waiters - 1;
+	count_background(locked->queue, had_key ? holder : job, -1);
+
+	/* Whoever has taken the new holder out of the list is about to end it. */
+	if (!had_key || load_relaxed(&holder->queue) != &shard->waiting)
+		self_count(&locked->queue->crew, COUNT_KEY_TURNS);
+	else if (!hand_to_own_worker(locked, holder))
+		unlink_and_move_on(locked, holder);
+}
+
 /* A worker that is between tasks searches next, and wakes another only if it takes something else.
  * So a key's tasks stay on one worker, and start no second one. */
-static inline void leave_and_unlock(struct run_queue *queue, struct key_shard *shard,
-				    struct job *job)
+static ALWAYS_INLINE void leave_and_unlock(struct locked_shard *locked, struct job *job)
 {
-	uint64_t deadline = NEVER;
-	const bool moved = leave_key(queue, shard, job, &deadline);
+	const struct crew *const tasks = &locked->queue->crew;
 
-	unlock_shard(queue, shard);
-	if (moved)
-		run_queue_announce(queue, deadline, self.task || !self_seat_in(&queue->crew));
+	job->is.keyed = false;
+	if (likely(job->task.in_table))
+		leave_table(locked, job);
+	else
+		self_count(tasks, COUNT_KEY_TURNS);
+	unlock_shard(locked, self.task || !self_seat_in(tasks) || self.next_task);
 }
 
 bool keys_leave(struct run_queue *queue, struct job *job)
 {
-	struct key_shard *const shard = shard_for(&queue->keys, job->pub.key);
+	struct locked_shard locked;
 
-	if (!lock_take_or_skip(&shard->waiting.lock))
+	if (!lock_shard(&locked, queue, shard_for(&queue->keys, job->pub.key)))
 		return false;
-	leave_and_unlock(queue, shard, job);
+	leave_and_unlock(&locked, job);
 	return true;
 }
 
@@ -227,13 +317,12 @@ bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t resul
 	struct run_queue *const queue = run_queue_of(job_crew(job));
 	struct ringpool *const pool = queue->crew.pool;
 	struct key_shard *const shard = shard_for(&queue->keys, job->pub.key);
-	_Atomic bool *const completing =
-		outcome == RINGPOOL_RAN
-			? &shard->completing[key_hash(job->pub.key, queue->keys.seed) %
-					     ARRAY_SIZE(shard->completing)]
-			: NULL;
+	const size_t flag =
+		key_hash(job->pub.key, queue->keys.seed) % ARRAY_SIZE(shard->completing);
+	_Atomic bool *const completing = outcome == RINGPOOL_RAN ? &shard->completing[flag] : NULL;
+	struct locked_shard locked;
 
-	if (unlikely(!lock_take_or_skip(&shard->waiting.lock)))
+	if (unlikely(!lock_shard(&locked, queue, shard)))
 		return false;
 	if (completing && unlikely(load_acquire(completing))) {
 		lock_release(&shard->waiting.lock);
@@ -241,7 +330,7 @@ bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t resul
 	}
 	if (completing)
 		store_relaxed(completing, true);
-	leave_and_unlock(queue, shard, job);
+	leave_and_unlock(&locked, job);
 	pool_enter(pool, HOLD_MEMORY);
 	race_point();
 	job_complete(job, outcome, result);
@@ -251,11 +340,14 @@ bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t resul
 	return true;
 }
 
-void keys_find_longest(struct keys *keys, struct ringpool_crew_stats *stats)
+void keys_find_longest(struct run_queue *queue, struct ringpool_crew_stats *stats)
 {
-	for (struct key_shard *shard = keys->shards; shard < keys->shards + KEY_SHARDS; shard++) {
-		if (job_queue_length(&shard->waiting) <= stats->longest_key_queue ||
-		    !lock_take_or_skip(&shard->waiting.lock))
+	for (unsigned number = 0; number < KEY_SHARDS; number++) {
+		struct key_shard *const shard = &queue->keys.shards[number];
+		struct locked_shard locked;
+
+		if (job_queue_is_empty(&shard->waiting) ||
+		    !lock_for_new_task(&locked, queue, shard))
 			continue;
 		for (struct job *job = NULL; (job = key_table_next(&shard->table, job));) {
 			if (job->task.key_waiters > stats->longest_key_queue) {
@@ -263,27 +355,8 @@ void keys_find_longest(struct keys *keys, struct ringpool_crew_stats *stats)
 				stats->longest_key = job->pub.key;
 			}
 		}
-		lock_release(&shard->waiting.lock);
+		unlock_shard(&locked, true);
 	}
-}
-
-/* They have missed the looks that a submit takes after its push: at the alarm and the phase. */
-static void admit_arrivals_and_unlock(struct run_queue *queue, struct key_shard *shard)
-{
-	struct ringpool *const pool = queue->crew.pool;
-	uint64_t deadline = NEVER;
-	struct list arrivals;
-
-	list_init(&arrivals);
-	intake_drain(&shard->arrivals, &arrivals);
-	for (struct job *job; (job = job_pop(&arrivals));) {
-		deadline = min_u64(deadline, job->deadline);
-		join_key(queue, shard, job, self_stripe(pool));
-	}
-	lock_release(&shard->waiting.lock);
-	run_queue_announce(queue, deadline, true);
-	if (pool_phase(pool) != PHASE_RUNNING)
-		pool_ask_for_sweep(pool);
 }
 
 static bool fit_shard(struct key_shard *shard)
@@ -312,12 +385,12 @@ static bool fit_shard(struct key_shard *shard)
 
 static bool supervise_shard(struct run_queue *queue, struct key_shard *shard)
 {
-	if (!intake_is_empty(&shard->arrivals)) {
-		if (!lock_take_or_skip(&shard->waiting.lock))
-			return false;
-		admit_arrivals_and_unlock(queue, shard);
-	}
-	return fit_shard(shard);
+	struct locked_shard locked;
+
+	if (!fit_shard(shard) || !lock_for_new_task(&locked, queue, shard))
+		return false;
+	unlock_shard(&locked, true);
+	return true;
 }
 
 uint64_t keys_supervise(struct run_queue *queue)

@@ -5,10 +5,12 @@
  * timeouts and sweeps find them as in any queue, and no worker looks. Whoever ends a key's holder
  * moves the next task on to the run queue.
  *
- * A pool's thread does not wait for a thread of the host's that has the lock. It leaves its task
- * among the shard's arrivals, for the supervisor. While there are any, all new tasks go that way,
- * and so the order is kept. The supervisor also resizes the tables, since a submit must not
- * allocate. */
+ * A task can also be pushed onto the list without the lock, and then the next to need the table
+ * puts it in. That is for two cases. Tasks wait for the shard's busy key already, so its holder
+ * will look when it runs out of them. Or a thread of the host's has the lock, for which a pool's
+ * thread does not wait, and then the supervisor looks.
+ *
+ * The supervisor also resizes the tables, since a submit must not allocate. */
 #pragma once
 
 #include <ringpool/stats.h>
@@ -25,8 +27,10 @@ struct key_shard {
 	struct job_queue waiting; /* its lock is the shard's */
 
 	alignas(CACHE_LINE) struct key_table table; /* lock */
-	struct intake arrivals;
-	_Atomic bool completing[8]; /* see keys_complete() */
+	_Atomic bool completing[8];                 /* see keys_complete() */
+
+	alignas(CACHE_LINE) _Atomic uint64_t
+		busy_key; /* written under the lock; 0, or one that is held */
 };
 
 struct keys {
@@ -62,10 +66,9 @@ static inline struct key_shard *keys_shard_with(struct keys *keys, struct job_qu
 /* Asks for the cache lines that a push or an end with this key will need. */
 void keys_prefetch(struct keys *keys, uint64_t key) SYMBOL(keys_prefetch);
 
-/* The two halves of a push, as for a queue, and a way back from the first. */
+/* The two halves of a push, as for a queue. */
 void keys_begin_push(struct run_queue *queue, struct job *job) SYMBOL(keys_begin_push);
 void keys_push(struct run_queue *queue, struct job *job, unsigned lane) SYMBOL(keys_push);
-void keys_undo_push(struct run_queue *queue, struct job *job) SYMBOL(keys_undo_push);
 
 /* For a task that is not in any queue. False unless its key is free, which it then takes. */
 bool keys_take(struct run_queue *queue, struct job *job) SYMBOL(keys_take);
@@ -79,7 +82,7 @@ bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t resul
 	SYMBOL(keys_complete);
 
 /* Fills in the longest key. It takes a step for each key in a shard where tasks wait. */
-void keys_find_longest(struct keys *keys, struct ringpool_crew_stats *stats)
+void keys_find_longest(struct run_queue *queue, struct ringpool_crew_stats *stats)
 	SYMBOL(keys_find_longest);
 
 /* The supervisor's turn. Returns when the next one is due. */

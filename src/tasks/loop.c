@@ -64,7 +64,7 @@ static bool follow_changes(struct task_worker *worker)
 	struct crew *const crew = worker->crew;
 	const struct ringpool_options *const options = &crew->pool->options;
 
-	worker->generation = atomic_load(&crew->generation);
+	self.takes_next_in = worker->generation = atomic_load(&crew->generation);
 
 	const enum phase phase = pool_phase(crew->pool);
 
@@ -202,6 +202,18 @@ static enum waited wait_for_task(struct task_worker *worker, struct work *work)
 	return found ? FOUND_TASK : FOUND_NOTHING;
 }
 
+/* Runs the tasks of a key that each hands on to the next. */
+NOINLINE static void run_handed_on(struct task_worker *worker)
+{
+	for (struct job *job; (job = self.next_task);) {
+		self.next_task = NULL;
+		task_run_queued(worker->seat, &worker->frame, &(struct work){.job = job},
+				worker->observed);
+		if (++worker->batch % TURN_TASKS == 0)
+			line_wake_if_drained(worker->crew, false);
+	}
+}
+
 /* Runs `work`, and then more of its lane's tasks. False if it has run out of those it knows. */
 static bool run_turn(struct task_worker *worker, struct work *work)
 {
@@ -209,10 +221,13 @@ static bool run_turn(struct task_worker *worker, struct work *work)
 	uint64_t tick = 0;
 
 	for (unsigned count = 1;; count++) {
-		if (!work->job && !work->since && !worker->observed)
+		if (!work->job && !work->since && !worker->observed) {
 			task_run_plain_cell(seat, &worker->frame, work->cell, &worker->in_tick);
-		else
+		} else {
 			task_run_queued(seat, &worker->frame, work, worker->observed);
+			if (unlikely(self.next_task))
+				run_handed_on(worker);
+		}
 		worker->batch++;
 		if (count == 1)
 			tick = load_relaxed(&seat->activity.since);

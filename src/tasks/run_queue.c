@@ -178,7 +178,7 @@ ALWAYS_INLINE struct job_queue *run_queue_begin_ready(struct run_queue *queue, s
 	} else {
 		job->task.stamp = stamp_outside_lanes(&queue->sole_submitter);
 		list = classes_list(&queue->classes, rank);
-		job_queue_count_in(list, 1);
+		job_queue_count_in(list);
 	}
 	job_queue_begin_push(list, job);
 	return list;
@@ -238,15 +238,6 @@ ALWAYS_INLINE void run_queue_end_push(struct run_queue *queue, struct job_queue 
 	} else {
 		keys_push(queue, job, lane);
 	}
-}
-
-void run_queue_undo_push(struct run_queue *queue, struct job_queue *list, struct job *job)
-{
-	if (!list)
-		keys_undo_push(queue, job);
-	else if (lane_number(queue, list) >= STRIPES)
-		job_queue_count_in(list, -1);
-	run_queue_announce_held(queue, NEVER);
 }
 
 /* For a job that may have a class, a key or a schedule, or be shed. */

@@ -92,14 +92,13 @@ static inline bool run_queue_list_is_ready(struct run_queue *queue, struct job_q
 	return list != &queue->timetable && !keys_shard_with(&queue->keys, list);
 }
 
-/* The two halves of a push, for a task whose time has come, and a way back from the first. The job
- * is live before the second, after which it may be gone. */
+/* The two halves of a push, for a task whose time has come. The first makes no system call,
+ * and returns NULL for a task with a key. The job is live before the second, and may then be gone.
+ */
 struct job_queue *run_queue_begin_push(struct run_queue *queue, struct job *job, unsigned lane)
 	SYMBOL(run_queue_begin_push);
 void run_queue_end_push(struct run_queue *queue, struct job_queue *list, struct job *job,
 			unsigned lane) SYMBOL(run_queue_end_push);
-void run_queue_undo_push(struct run_queue *queue, struct job_queue *list, struct job *job)
-	SYMBOL(run_queue_undo_push);
 
 /* The same two, for a task that is ready. They make no system call, so a lock may be held. */
 struct job_queue *run_queue_begin_ready(struct run_queue *queue, struct job *job, unsigned lane)

@@ -89,6 +89,15 @@ static ALWAYS_INLINE bool take_cell(const struct taker *taker, struct work *work
 	return true;
 }
 
+/* After one with a key, the next probably has one too, and there is a task's time to fetch it. */
+static ALWAYS_INLINE void unlink_front(struct run_queue *queue, struct job_queue *list,
+				       struct job *job)
+{
+	job_queue_unlink(list, job);
+	if (unlikely(job->is.keyed) && (job = job_queue_first(list)))
+		keys_prefetch(&queue->keys, job->pub.key);
+}
+
 /* Takes the first job of the taker's lane, or points the cursor at its first cells. */
 static ALWAYS_INLINE enum attempt_result claim_front(struct taker *taker, bool refreshes,
 						     struct job **job)
@@ -119,7 +128,7 @@ static ALWAYS_INLINE enum attempt_result claim_front(struct taker *taker, bool r
 	else if (!taker->is_worker && stamp_of_front(lane, &front) > taker->until)
 		result = TOO_NEW;
 	else if (front.job)
-		job_queue_unlink(&lane->jobs, front.job);
+		unlink_front(taker->queue, &lane->jobs, front.job);
 	else
 		left = point_cursor(&taker->cursor, lane, front.to);
 	lock_release(&lane->jobs.lock);

@@ -26,6 +26,8 @@ struct observation {
 
 NOINLINE static void end_special_run(struct job *job, enum ringpool_outcome outcome, int64_t result)
 {
+	if (result == EXITED)
+		self.takes_next_in = 0;
 	if (job->is.capped)
 		classes_uncap(run_queue_of(job_crew(job)), job);
 	if (job->kind == KIND_SCHEDULED && job->task.schedule.period_ns &&
@@ -49,11 +51,8 @@ static ALWAYS_INLINE enum ringpool_outcome reason_not_to_start(struct crew *crew
 {
 	const enum ringpool_outcome stop = job_stop_reason(job);
 
-	if (likely(!job->is.special) || stop)
-		return stop;
-	if (job->is.keyed)
-		keys_prefetch(&run_queue_of(crew)->keys, job->pub.key);
-	return job->is.sheddable && shed_instead(crew, job) ? RINGPOOL_DISCARDED : 0;
+	return !stop && unlikely(job->is.sheddable) && shed_instead(crew, job) ? RINGPOOL_DISCARDED
+									       : stop;
 }
 
 /* False if the task has ended instead. */

@@ -4,9 +4,19 @@
 #include "crew/complete.h"
 #include "tasks/run_queue.h"
 
+/* For each time that the lock is taken. */
+#define DUE_BATCH 64
+
+/* A task whose time has come, and whether its push into the run queue has begun. */
+struct due_task {
+	struct job *job;
+	struct job_queue *list;
+	bool runs;
+};
+
 static void begin_rest(struct run_queue *queue, struct job *job)
 {
-	job_queue_count_in(&queue->timetable, 1);
+	job_queue_count_in(&queue->timetable);
 	job_queue_begin_push(&queue->timetable, job);
 }
 
@@ -29,63 +39,38 @@ void timetable_accept(struct run_queue *queue, struct job *job)
 	rest_until(queue, job, job->task.schedule.due);
 }
 
-/* For a live job whose push has begun. A canceller that found it in no queue has only left a mark.
- * So show the queue, then look for that. Pairs with mark-then-look in cancel_pinned(). */
-static enum ringpool_outcome stop_on_the_way(struct job *job)
-{
-	atomic_fetch_add(&job->state, 0);
-	race_point();
-
-	const enum ringpool_outcome stop = job_stop_reason(job);
-
-	if (stop)
-		atomic_store(&job->queue, NULL);
-	return stop;
-}
-
-/* If a thread of the host's keeps it from leaving its key, it comes back to try again. */
+/* A cancel that came while the task was in no queue has only left a mark. So show the queue, then
+ * look for that. Pairs with mark-then-look in cancel_pinned(). The push cannot be taken back, so
+ * such a task is due at once, and ends then. One that could not leave its key comes back for that.
+ */
 static void rest(struct run_queue *queue, struct job *job)
 {
 	const bool has_key = job->is.keyed && !keys_leave(queue, job);
 
 	begin_rest(queue, job);
-
-	const enum ringpool_outcome stop = stop_on_the_way(job);
-
-	if (stop) {
-		job_queue_count_in(&queue->timetable, -1);
-		job_end(job, stop, 0);
-	} else {
+	atomic_fetch_add(&job->state, 0);
+	race_point();
+	if (job_stop_reason(job))
+		rest_until(queue, job, 0);
+	else
 		rest_until(queue, job,
 			   has_key ? deadline_after(TRY_AGAIN_IN) : job->task.schedule.due);
-	}
 }
 
-static void become_ready(struct run_queue *queue, struct job *job)
-{
-	const unsigned lane = self_stripe(queue->crew.pool);
-	struct job_queue *const list = run_queue_begin_push(queue, job, lane);
-	const enum ringpool_outcome stop = stop_on_the_way(job);
-
-	if (stop) {
-		run_queue_undo_push(queue, list, job);
-		job_end(job, stop, 0);
-		return;
-	}
-	job->since = stopwatch_start(queue->crew.pool);
-	run_queue_end_push(queue, list, job, lane);
-}
-
-/* Push, then look at the phase: a shutdown's sweep may have passed since the job was seen to go on.
- */
-static void move_task(struct job *job, void (*push)(struct run_queue *, struct job *))
+/* Push, then look at the phase: a shutdown's sweep may have passed meanwhile. */
+static void rest_or_end(struct job *job)
 {
 	struct crew *const tasks = job_crew(job);
 	struct ringpool *const pool = tasks->pool;
 	const enum phase phase = pool_phase(pool);
+	const enum ringpool_outcome stop = job_stop_reason(job);
 
+	if (stop) {
+		job_end(job, stop, 0);
+		return;
+	}
 	pool_enter(pool, HOLD_MEMORY);
-	push(run_queue_of(tasks), job);
+	rest(run_queue_of(tasks), job);
 	if (pool_phase(pool) != phase)
 		pool_ask_for_sweep(pool);
 	pool_leave(pool, HOLD_MEMORY);
@@ -104,17 +89,41 @@ void timetable_repeat(struct job *job)
 	job->is.started = false;
 	counters_add(counters, COUNT_STARTED, -1);
 	schedule->due = time_add(last_tick, schedule->period_ns);
-	move_task(job, rest);
+	rest_or_end(job);
 }
 
-void timetable_timer_fired(struct job *job)
+/* A task that is to run begins its push under the lock, so that a cancel always finds a queue. */
+static struct due_task take_due(struct run_queue *queue, struct job *job, uint64_t now)
 {
-	const struct schedule *const schedule = &job->task.schedule;
+	job->deadline = job->task.schedule.deadline;
+	if (job->is.keyed || now < job->task.schedule.due || job_stop_reason(job)) {
+		job_queue_unlink(&queue->timetable, job);
+		return (struct due_task){.job = job};
+	}
+	job_queue_unlink_to_move(&queue->timetable, job);
+	job->since = stopwatch_start(queue->crew.pool);
+	return (struct due_task){job, run_queue_begin_push(queue, job, SCHEDULED_LANE), true};
+}
 
-	job->deadline = schedule->deadline;
-	if (deadline_passed(job->deadline))
-		job_end(job, RINGPOOL_EXPIRED, 0);
-	else
-		move_task(job,
-			  !job->is.keyed && deadline_passed(schedule->due) ? become_ready : rest);
+uint64_t timetable_sweep(struct run_queue *queue, uint64_t now)
+{
+	struct job_queue *const timetable = &queue->timetable;
+	struct due_task due[DUE_BATCH];
+	unsigned count = 0;
+
+	job_queue_gather(timetable);
+	for (struct timer *timer;
+	     count < DUE_BATCH && (timer = wheel_pop(timetable->deadlines, now));)
+		due[count++] = take_due(queue, container_of(timer, struct job, timer), now);
+
+	const uint64_t next = wheel_next_due(timetable->deadlines);
+
+	lock_release(&timetable->lock);
+	for (const struct due_task *task = due; task < due + count; task++) {
+		if (task->runs)
+			run_queue_end_push(queue, task->list, task->job, SCHEDULED_LANE);
+		else
+			rest_or_end(task->job);
+	}
+	return next;
 }

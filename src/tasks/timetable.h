@@ -15,5 +15,6 @@ void timetable_accept(struct run_queue *queue, struct job *job) SYMBOL(timetable
 /* For the owner of one that has run and returned 0, if it has a period. */
 void timetable_repeat(struct job *job) SYMBOL(timetable_repeat);
 
-/* As in struct kind. */
-void timetable_timer_fired(struct job *job) SYMBOL(timetable_timer_fired);
+/* The supervisor has the timetable's lock, which this lets go of. It moves on a batch of the tasks
+ * that are due, and returns when the next one is. */
+uint64_t timetable_sweep(struct run_queue *queue, uint64_t now) SYMBOL(timetable_sweep);
