@@ -1,7 +1,8 @@
 /* Promise 10: a thread of the host's that stands still in the middle of a call holds up no home.
  *
- * What it may hold up is left alone until it goes on: the lane, the IO queue or the group whose
- * lock it has, a job that it has pinned, and an inbox whose first post it is making. */
+ * What it may hold up is left alone until it goes on: the lane, the IO queue, the group or the
+ * shard of keys whose lock it has, a job that it has pinned, and an inbox whose first post it is
+ * making. */
 #include "points.h"
 
 #define TASKS RINGPOOL_TASK_CREW
@@ -11,6 +12,9 @@
 #define INFLIGHT 2
 #define QUEUE 4
 
+#define LONG_QUEUE 32 /* which has room for the background class too */
+
+#define KEY 7
 #define NO_HOME 0
 #define MAY_BE(outcome) (1U << RINGPOOL_##outcome)
 
@@ -23,12 +27,34 @@ struct subject {
 	atomic_int runs;
 };
 
+/* What sets the jobs of a call apart from ordinary ones. */
+static const struct traits {
+	uint64_t key;
+	uint32_t flags;
+	bool scheduled;
+} all_traits[] = {
+	{.key = KEY},
+	{.flags = RINGPOOL_BACKGROUND},
+	{.key = KEY, .flags = RINGPOOL_BACKGROUND},
+	{.flags = RINGPOOL_URGENT},
+	{.scheduled = true},
+	{.scheduled = true, .key = KEY},
+};
+
+/* The first so many. */
+#define TRAITS_THAT_TAKE_TURNS 3
+#define UNSCHEDULED_TRAITS 4
+
 struct scene {
 	void (*prepare)(void);
 	void (*call)(void);
 	enum ringpool_crew crew;
 	enum ringpool_policy_kind policy;
 	bool waits; /* for the gate */
+	const struct traits *traits;
+	uint64_t delay_ns; /* if they are scheduled */
+	bool long_queue;
+	bool sheds;
 };
 
 static const struct scene *scene;
@@ -49,6 +75,11 @@ static struct stage {
 	struct probe poll, task;
 	int task_error;
 	atomic_int callback_cells_run;
+	struct neighbour {
+		struct probe probe;
+		bool accepted;
+	} neighbours[4];
+	_Atomic pid_t second_home; /* its thread */
 } stage;
 
 /* ---- Setting the stage ---- */
@@ -61,6 +92,11 @@ static int64_t count_and_wait(void *arg)
 	return gate_task(&stage.gate);
 }
 
+static bool may_discard(void)
+{
+	return scene->policy == RINGPOOL_DISCARD_OLDEST || scene->sheds;
+}
+
 static struct subject *new_subject(enum ringpool_crew crew)
 {
 	require(stage.count < LENGTH(stage.subjects));
@@ -69,7 +105,7 @@ static struct subject *new_subject(enum ringpool_crew crew)
 
 	subject->crew = crew;
 	subject->outcomes = MAY_BE(RAN);
-	if (scene->policy == RINGPOOL_DISCARD_OLDEST)
+	if (may_discard())
 		subject->outcomes |= MAY_BE(DISCARDED);
 	if (crew == TASKS)
 		ringpool_prep_task(&subject->probe.job, count_and_wait, subject);
@@ -83,6 +119,19 @@ static struct subject *new_member(enum ringpool_crew crew)
 	struct subject *const subject = new_subject(crew);
 
 	subject->probe.job.group = stage.group;
+	return subject;
+}
+
+static struct subject *with_traits(struct subject *subject)
+{
+	struct ringpool_job *const job = &subject->probe.job;
+
+	if (!scene->traits)
+		return subject;
+	job->key = scene->traits->key;
+	job->flags = scene->traits->flags;
+	if (scene->traits->scheduled)
+		ringpool_prep_scheduled(job, count_and_wait, subject, scene->delay_ns, 0);
 	return subject;
 }
 
@@ -112,9 +161,9 @@ static struct subject *occupy(enum ringpool_crew crew, struct subject *(*make)(e
 /* One plain job, one in the group, and one with a timeout and an inbox too. */
 static void choose_jobs(void)
 {
-	stage.chosen[0] = new_subject(scene->crew);
-	stage.chosen[1] = new_member(scene->crew);
-	stage.chosen[2] = new_member(scene->crew);
+	stage.chosen[0] = with_traits(new_subject(scene->crew));
+	stage.chosen[1] = with_traits(new_member(scene->crew));
+	stage.chosen[2] = with_traits(new_member(scene->crew));
 	stage.chosen[2]->probe.job.timeout_ns = AN_HOUR;
 	stage.chosen[2]->probe.job.inbox = stage.inbox;
 }
@@ -128,7 +177,7 @@ static void submit_chosen_to(uint32_t home)
 static void choose_jobs_that_expire(void)
 {
 	occupy(scene->crew, new_subject);
-	stage.chosen[0] = new_member(scene->crew);
+	stage.chosen[0] = with_traits(new_member(scene->crew));
 	stage.chosen[0]->probe.job.timeout_ns = 1;
 	stage.chosen[0]->outcomes = MAY_BE(EXPIRED);
 }
@@ -143,7 +192,17 @@ static void saturate(void)
 static void saturate_and_choose(void)
 {
 	saturate();
-	stage.chosen[0] = new_member(scene->crew);
+	stage.chosen[0] = with_traits(new_member(scene->crew));
+}
+
+/* Half of the queue is like the chosen job, which is all that the background class may have. */
+static void saturate_with_its_like(void)
+{
+	occupy(TASKS, new_subject);
+	for (int i = 0; i < QUEUE; i++)
+		submit(i < QUEUE / 2 ? with_traits(new_member(TASKS)) : new_subject(TASKS),
+		       NO_HOME);
+	stage.chosen[0] = with_traits(new_member(TASKS));
 }
 
 /* One more stays in the queue, and must not be forgotten there. */
@@ -152,7 +211,10 @@ static void queue_chosen(void)
 	occupy(scene->crew, new_subject);
 	choose_jobs();
 	submit_chosen_to(NO_HOME);
-	submit(new_subject(scene->crew), NO_HOME);
+
+	struct subject *const last = new_subject(scene->crew);
+
+	submit(scene->delay_ns && scene->traits->scheduled ? last : with_traits(last), NO_HOME);
 	stage.chosen[0]->outcomes = MAY_BE(CANCELLED);
 	for (int i = 1; i < LENGTH(stage.chosen); i++)
 		stage.chosen[i]->outcomes |= MAY_BE(CANCELLED);
@@ -163,6 +225,59 @@ static void start_chosen(void)
 	stage.chosen[0] = occupy(scene->crew, new_member);
 	if (scene->crew == IO)
 		stage.chosen[0]->outcomes |= MAY_BE(CANCELLED);
+}
+
+static void start_shedding(void)
+{
+	struct ringpool_options options;
+
+	occupy(TASKS, new_subject);
+	require_eq(ringpool_get_options(stage.pool, &options), 0);
+	options.tasks.target_wait_ns = RINGPOOL_MIN_TARGET_WAIT;
+	require_eq(ringpool_reconfigure(stage.pool, &options), 0);
+
+	struct subject *const first = new_subject(TASKS);
+
+	submit(first, NO_HOME);
+	require_probe(&first->probe, RINGPOOL_DISCARDED, -ENOBUFS);
+	choose_jobs();
+}
+
+/* The first has started, and has the key or the background's worker. Its end passes that on. */
+static void queue_chosen_behind_their_like(void)
+{
+	const uint32_t home = scene->crew == IO ? 2 : NO_HOME;
+
+	submit(with_traits(new_subject(scene->crew)), home);
+	AWAIT(crew_stats(stage.pool, scene->crew).running == 1);
+	choose_jobs();
+	submit_chosen_to(home);
+	for (int i = 0; i < LENGTH(stage.chosen); i++)
+		stage.chosen[i]->outcomes |= MAY_BE(CANCELLED);
+}
+
+static int64_t run_until_interrupted(void *arg)
+{
+	struct subject *const subject = arg;
+	struct ringpool_job job = {0};
+
+	subject->runs++;
+	if (scene->traits->scheduled)
+		ringpool_prep_scheduled(&job, empty_task, NULL, AN_HOUR, 0);
+	else
+		prep_gated(&job, IO, &stage.never);
+	require_eq(ringpool_run(stage.pool, &job), -ECANCELED);
+	return 0;
+}
+
+static void start_an_interruptible_task(void)
+{
+	struct subject *const subject = stage.chosen[0] = with_traits(new_member(TASKS));
+
+	subject->probe.job.flags |= RINGPOOL_INTERRUPTIBLE;
+	ringpool_prep_task(&subject->probe.job, run_until_interrupted, subject);
+	submit(subject, NO_HOME);
+	AWAIT(crew_stats(stage.pool, IO).running || crew_stats(stage.pool, TASKS).scheduled);
 }
 
 /* Of each crew, some that have started and one that is queued. */
@@ -298,8 +413,71 @@ static bool a_callback_gets_a_cell_run(void)
 	return stage.callback_cells_run;
 }
 
+/* They need what the host's thread may have locked: to get in, to expire, to fall due, and to be
+ * cancelled. They may have to wait for it, but the home and the supervisor may not. */
+static void submit_neighbours(struct ringpool *pool)
+{
+	for (int i = 0; i < LENGTH(stage.neighbours); i++) {
+		struct neighbour *const neighbour = &stage.neighbours[i];
+		struct ringpool_job *const job = &neighbour->probe.job;
+
+		job->key = scene->traits->key;
+		job->flags = scene->traits->flags | RINGPOOL_TRY;
+		job->timeout_ns = i == 0 ? LULL / 10 : 0;
+		if (i < 2)
+			prep_quick(job, TASKS);
+		else
+			ringpool_prep_scheduled(job, empty_task, NULL, i == 2 ? LULL / 10 : AN_HOUR,
+						0);
+
+		const int err = ringpool_submit(pool, job, probe_done);
+
+		require(err == 0 || (err == -EAGAIN && i < 2));
+		neighbour->accepted = !err;
+	}
+	for (int i = 1; i < LENGTH(stage.neighbours); i += 2)
+		(void)ringpool_cancel(&stage.neighbours[i].probe.job);
+}
+
+static void read_statistics(struct ringpool *pool)
+{
+	(void)crew_stats(pool, TASKS);
+}
+
+static void note_second_home(struct ringpool *pool UNUSED)
+{
+	stage.second_home = gettid();
+}
+
+static bool second_home_has_another_thread(pid_t first)
+{
+	in_callback(stage.pool, 2, note_second_home);
+	return stage.second_home != first;
+}
+
+/* Home 2 retires whenever it is idle, and only the supervisor can start it again. */
+static void require_that_the_supervisor_moves(void)
+{
+	in_callback(stage.pool, 2, note_second_home);
+
+	const pid_t first = stage.second_home;
+
+	AWAIT(second_home_has_another_thread(first));
+}
+
+static bool has_neighbours(void)
+{
+	return scene->traits && scene->crew == TASKS;
+}
+
 static void require_that_the_pool_moves(void)
 {
+	if (has_neighbours()) {
+		in_callback(stage.pool, 1, submit_neighbours);
+		in_callback(stage.pool, 1, read_statistics);
+		home_sleep(stage.pool, LULL / 4);
+		require_that_the_supervisor_moves();
+	}
 	for (uint32_t home = 1; home <= WORKERS; home++)
 		home_barrier(stage.pool, home);
 	in_callback(stage.pool, 1, submit_a_poll);
@@ -313,7 +491,9 @@ static void require_that_the_pool_moves(void)
 	AWAIT(a_callback_gets_a_cell_run());
 	AWAIT(a_callback_gets_a_task_in());
 	AWAIT(stage.task.calls);
-	require(stage.task.job.outcome == RINGPOOL_RAN || scene->policy == RINGPOOL_DISCARD_OLDEST);
+	require(stage.task.job.outcome == RINGPOOL_RAN || may_discard());
+	if (has_neighbours())
+		require_that_the_supervisor_moves();
 }
 
 static void require_one_end(const struct subject *subject)
@@ -328,11 +508,17 @@ static void require_one_end(const struct subject *subject)
 
 static void set_stage(void)
 {
-	struct ringpool_options options = sized_options(TASKS, WORKERS, QUEUE);
+	struct ringpool_options options =
+		sized_options(TASKS, WORKERS, scene->long_queue ? LONG_QUEUE : QUEUE);
 
 	options.io.core_workers = options.io.max_workers = WORKERS;
 	options.io.max_inflight = INFLIGHT;
 	options.io.queue_limit = QUEUE;
+	options.tasks.background_workers = 1;
+	if (has_neighbours()) {
+		options.io.core_workers = 1;
+		options.io.idle_timeout_ns = 1;
+	}
 	crew_options(&options, scene->crew)->policy.kind = scene->policy;
 	stage = (struct stage){.pool = pool_from(options), .group = group_new()};
 	require_eq(ringpool_inbox_create(&stage.inbox), 0);
@@ -348,6 +534,8 @@ static void clear_stage(void)
 	require(ringpool_inbox_drain(stage.inbox, LENGTH(stage.subjects)) >= 0);
 	for (int i = 0; i < stage.count; i++)
 		require_one_end(&stage.subjects[i]);
+	for (int i = 0; i < LENGTH(stage.neighbours); i++)
+		require_eq(stage.neighbours[i].probe.calls, stage.neighbours[i].accepted);
 	require_eq(stage.cells_run, stage.cells_accepted);
 	require_eq(ringpool_inbox_destroy(stage.inbox), 0);
 	require_eq(ringpool_group_destroy(stage.group), 0);
@@ -389,6 +577,15 @@ static void play_at_every_point(struct scene chosen, bool with_meddling)
 		play_at_every_point((struct scene){__VA_ARGS__, .crew = i % 2}, i >= 2); \
 	}
 
+/* The same for a scene of tasks, with each of the first `count` traits. */
+#define TEST_TRAITS(name, count, ...)                                                             \
+	TEST_EACH(name, i, 2 * (count))                                                           \
+	{                                                                                         \
+		play_at_every_point(                                                              \
+			(struct scene){__VA_ARGS__, .crew = TASKS, .traits = &all_traits[i / 2]}, \
+			i % 2);                                                                   \
+	}
+
 TEST_SCENE(homes_go_on_during_an_execute, .call = execute_twice, .crew = TASKS)
 
 TEST_SCENES(homes_go_on_during_a_submit, .prepare = choose_jobs, .call = submit_chosen)
@@ -425,3 +622,50 @@ TEST_SCENE(homes_go_on_during_a_wait_for_a_group, .prepare = start_members, .cal
 
 TEST_SCENE(homes_go_on_during_a_reconfigure, .prepare = saturate, .call = grow_and_shrink,
 	   .crew = TASKS)
+
+TEST_TRAITS(the_pool_goes_on_during_a_submit_with_a_key_a_class_or_a_schedule, LENGTH(all_traits),
+	    .prepare = choose_jobs, .call = submit_chosen, .long_queue = true)
+
+TEST_TRAITS(the_pool_goes_on_during_such_a_submit_that_outlasts_its_timeout, LENGTH(all_traits),
+	    .prepare = choose_jobs_that_expire, .call = submit_chosen, .long_queue = true,
+	    .delay_ns = AN_HOUR)
+
+TEST_TRAITS(the_pool_goes_on_during_such_a_submit_to_a_full_crew, LENGTH(all_traits),
+	    .prepare = saturate_and_choose, .call = submit_chosen, .policy = RINGPOOL_BLOCK,
+	    .waits = true)
+
+TEST_TRAITS(the_pool_goes_on_while_such_a_task_runs_in_its_submitter, UNSCHEDULED_TRAITS,
+	    .prepare = saturate_and_choose, .call = submit_chosen, .policy = RINGPOOL_CALLER_RUNS,
+	    .waits = true)
+
+TEST_SCENE(the_pool_goes_on_during_a_submit_to_a_crew_that_sheds, .prepare = start_shedding,
+	   .call = submit_chosen, .crew = TASKS, .traits = &(const struct traits){.key = KEY},
+	   .long_queue = true, .sheds = true)
+
+TEST_TRAITS(the_pool_goes_on_during_a_discard_of_such_a_task, UNSCHEDULED_TRAITS,
+	    .prepare = saturate_with_its_like, .call = submit_chosen,
+	    .policy = RINGPOOL_DISCARD_OLDEST)
+
+TEST_TRAITS(the_pool_goes_on_during_a_cancel_of_such_a_task, LENGTH(all_traits),
+	    .prepare = queue_chosen, .call = cancel_chosen, .long_queue = true, .delay_ns = AN_HOUR)
+
+TEST_TRAITS(the_pool_goes_on_during_a_cancel_of_a_task_whose_turn_comes_meanwhile,
+	    TRAITS_THAT_TAKE_TURNS, .prepare = queue_chosen_behind_their_like,
+	    .call = cancel_chosen, .long_queue = true)
+
+TEST_TRAITS(the_pool_goes_on_during_a_cancel_of_a_group_of_such_tasks, TRAITS_THAT_TAKE_TURNS,
+	    .prepare = queue_chosen_behind_their_like, .call = cancel_group, .long_queue = true)
+
+TEST_TRAITS(the_pool_goes_on_during_an_interruption, LENGTH(all_traits),
+	    .prepare = start_an_interruptible_task, .call = cancel_chosen, .long_queue = true)
+
+TEST_SCENE(homes_go_on_during_a_submit_of_io_with_a_key, .prepare = choose_jobs,
+	   .call = submit_chosen_to_a_home, .crew = IO,
+	   .traits = &(const struct traits){.key = KEY})
+
+TEST_SCENE(homes_go_on_during_a_cancel_of_io_with_a_key, .prepare = queue_chosen_behind_their_like,
+	   .call = cancel_chosen, .crew = IO, .traits = &(const struct traits){.key = KEY})
+
+TEST_SCENE(homes_go_on_during_a_submit_of_urgent_io_to_a_full_crew, .prepare = saturate_and_choose,
+	   .call = submit_chosen, .crew = IO,
+	   .traits = &(const struct traits){.flags = RINGPOOL_URGENT})
