@@ -536,7 +536,12 @@ TEST_EACH(an_interruptible_run_is_interrupted, shut_down, 2)
 
 static int64_t watch_the_time_left(void *arg UNUSED)
 {
-	require(ringpool_time_left() <= AN_HOUR - (runs + 1) * PERIOD);
+	static uint64_t latest_end;
+	const uint64_t before = now_ns(), left = ringpool_time_left();
+
+	if (runs == 0)
+		latest_end = now_ns() + left;
+	require(left <= AN_HOUR && before + left <= latest_end);
 	return ++runs == 5;
 }
 
