@@ -5,6 +5,7 @@ core_suites = [
   'background',
   'bad_input',
   'bursts',
+  'busy_keys',
   'busy_streams',
   'cancel',
   'classes',
