@@ -340,6 +340,14 @@ static void cancel_chosen(void)
 		cancel(stage.chosen[i]);
 }
 
+static void submit_and_cancel_chosen(void)
+{
+	for (int i = 0; i < LENGTH(stage.chosen); i++)
+		stage.chosen[i]->outcomes |= MAY_BE(CANCELLED);
+	submit_chosen();
+	cancel_chosen();
+}
+
 static void cancel_group(void)
 {
 	ringpool_group_cancel(stage.group);
@@ -640,6 +648,10 @@ TEST_TRAITS(the_pool_goes_on_while_such_a_task_runs_in_its_submitter, UNSCHEDULE
 
 TEST_SCENE(the_pool_goes_on_during_a_submit_to_a_crew_that_sheds, .prepare = start_shedding,
 	   .call = submit_chosen, .crew = TASKS, .traits = &(const struct traits){.key = KEY},
+	   .long_queue = true, .sheds = true)
+
+TEST_SCENE(the_pool_goes_on_during_a_cancel_in_a_crew_that_sheds, .prepare = start_shedding,
+	   .call = submit_and_cancel_chosen, .crew = TASKS, .traits = &(const struct traits){0},
 	   .long_queue = true, .sheds = true)
 
 TEST_TRAITS(the_pool_goes_on_during_a_discard_of_such_a_task, UNSCHEDULED_TRAITS,
