@@ -129,7 +129,7 @@ RINGPOOL_API void ringpool_preset_cpu(struct ringpool_options *options);
 
 /**
  * Sizes the task crew for tasks that block: 2 * CPUs core workers, 4 * CPUs at most, a queue of
- * 4 * CPUs, eager, block.
+ * 4 * CPUs, eager, block. That suits short waits. For a database client's, the defaults do more.
  */
 RINGPOOL_API void ringpool_preset_blocking(struct ringpool_options *options);
 

@@ -20,9 +20,10 @@
  * saturated, or its home is full. Past those it meets the policy. Urgent IO is never queued.
  *
  * Tasks with RINGPOOL_BACKGROUND run on at most `background_workers` at once, so keep that below
- * `max_workers`. One is admitted whenever it could start at once. Otherwise they may fill half of
- * the queue, and then meet the policy, where they hold up no submitter of another class. One that
- * runs in its submitter or its waiter does not count against the cap. IO ignores this flag.
+ * `max_workers`. In a crew that has a place, one is admitted whenever it could start at once.
+ * Otherwise they may fill half of the queue, and then meet the policy, where they hold up no
+ * submitter of another class. One that runs in its submitter or its waiter does not count against
+ * the cap. IO ignores this flag.
  *
  * Tasks of one pool with the same `key` run one at a time in order of acceptance, whatever their
  * classes. Each sees what the last one wrote. Those that ran also complete in that order, so their
@@ -34,15 +35,17 @@
  * the block policy, or gets -EAGAIN if it is one of the crew's tasks. New-thread then gives -EAGAIN
  * too: a task that its key or the background cap holds back starts no worker.
  *
- * A task that waits for one with a key, without a time limit, runs that key's earlier tasks too. If
- * it has the key itself, or runs inside a task that has, the wait gives -EDEADLK. So it does, after
- * about 100 ms, if the key's task is in turn waiting for the caller, through any number of the
- * pool's tasks. ringpool_run() then cancels its job first.
+ * A task that waits for one with a key, without a time limit, runs that key's earlier tasks too,
+ * and sees a timeout or a cancel only between them. If it has the key itself, or runs inside a task
+ * that has, the wait gives -EDEADLK. So it does, after about 100 ms, if the key's task is in turn
+ * waiting for the caller, through any number of the pool's tasks. ringpool_run() then cancels its
+ * job first.
  *
  * IO with a key needs a home: it is a follow-up, or submitted to a numbered one. It starts when
- * that home's last IO of the key has completed, whatever the result, so several senders can share a
- * socket if they use RINGPOOL_WAITALL. A sequence keeps the key until its end, and a close with a
- * key waits for its turn before it cancels anything. Tasks and IO do not share keys.
+ * that home's last IO of the key has completed, whatever the result, and its callback at that home
+ * has returned. So several senders can share a socket if they use RINGPOOL_WAITALL. A sequence
+ * keeps the key until its end, and a close with a key waits for its turn before it cancels
+ * anything. Tasks and IO do not share keys.
  */
 #ifndef RINGPOOL_OVERLOAD_H
 #define RINGPOOL_OVERLOAD_H

@@ -45,20 +45,25 @@ int interrupt_tie(struct job *job)
 	return 0;
 }
 
+struct job *interrupt_tied(void)
+{
+	return load_relaxed(&own_task()->task.awaited);
+}
+
 void interrupt_catch_up(void)
 {
 	if (!self_is_interruptible())
 		return;
 
-	struct job *const job = load_relaxed(&own_task()->task.awaited);
+	struct job *const job = interrupt_tied();
 
 	if (job && is_cancelled_by_now(own_task()))
 		ringpool_cancel(&job->pub);
 }
 
-void interrupt_untie(void)
+void interrupt_untie(void *tied_before)
 {
-	atomic_store(&own_task()->task.awaited, NULL);
+	atomic_store(&own_task()->task.awaited, (struct job *)tied_before);
 	wait_for_canceller(own_task());
 }
 

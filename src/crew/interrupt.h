@@ -1,8 +1,9 @@
 /* Passing an interruptible task's stop on to the job that it has in ringpool_run().
  *
- * A timeout needs nobody's help: the job borrows the task's deadline. So it does its end at a
- * shutdown. For a cancel the task shows what it waits for, and its canceller goes on to that. The
- * canceller has the task's pin meanwhile, so the task keeps what it has shown until that is free.
+ * A timeout needs nobody's help: the job borrows the task's deadline. Likewise it ends at a
+ * shutdown if the task does. For a cancel the task shows what it waits for, and its canceller goes
+ * on to that. The canceller has the task's pin meanwhile, so the task keeps what it has shown until
+ * that is free.
  */
 #pragma once
 
@@ -25,8 +26,11 @@ int interrupt_tie(struct job *job) SYMBOL(interrupt_tie);
 /* Once the tied job is live: a cancel that came earlier could not reach it. */
 void interrupt_catch_up(void) SYMBOL(interrupt_catch_up);
 
-/* Once the job has completed or been refused. Also without a tie. */
-void interrupt_untie(void) SYMBOL(interrupt_untie);
+/* The job that is tied to the calling task, or NULL. A hook in its submit may run another. */
+struct job *interrupt_tied(void) SYMBOL(interrupt_tied);
+
+/* Once a job has completed or been refused, with what that said before. Also without a tie. */
+void interrupt_untie(void *tied_before) SYMBOL(interrupt_untie);
 
 /* While the tied job's submit is blocked, a cancel raises LATCH_CANCEL. NULL ends that. */
 void interrupt_show_latch(_Atomic uint32_t *latch) SYMBOL(interrupt_show_latch);

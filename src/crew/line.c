@@ -85,7 +85,7 @@ static bool has_room_for_first(const struct crew *crew)
 static bool has_quota_for_first(const struct crew *crew, enum job_class rank)
 {
 	return line_count(&crew->line, rank) &&
-	       (quota_left(crew, rank) > 0 || atomic_load(&crew->quotas.behind_keys));
+	       (quota_left(crew, rank) > 0 || atomic_load(&crew->quotas.background_behind_keys));
 }
 
 /* Unlinks the first of a class, if it gets a part of that class's quota. */

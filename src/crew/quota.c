@@ -14,15 +14,21 @@ uint32_t quota_background_cap(const struct crew *crew)
 	return given ? given : (uint32_t)max_u64(load_relaxed(&crew->pool->cpus) / 2, 1);
 }
 
+uint32_t quota_workers_to_spare(const struct crew *crew)
+{
+	return (uint32_t)sub_or_zero(quota_background_cap(crew), atomic_load(&crew->quotas.capped));
+}
+
 static uint64_t background_ready(const struct crew *crew, int64_t used)
 {
-	return sub_or_zero((uint64_t)used, atomic_load(&crew->quotas.behind_keys));
+	return sub_or_zero((uint64_t)used, atomic_load(&crew->quotas.background_behind_keys));
 }
 
 bool quota_background_is_at_cap(const struct crew *crew)
 {
-	return background_ready(crew, atomic_load(&crew->quotas.used[QUOTA_BACKGROUND])) >=
-	       quota_background_cap(crew);
+	return !quota_workers_to_spare(crew) ||
+	       background_ready(crew, atomic_load(&crew->quotas.used[QUOTA_BACKGROUND])) >=
+		       quota_background_cap(crew);
 }
 
 struct background_room {
@@ -30,7 +36,9 @@ struct background_room {
 	int64_t at_once;  /* for those that could start */
 };
 
-/* It goes by places and not by what has started, so it does not matter how slowly workers wake. */
+/* It goes by places and not by what has started, so it does not matter how slowly workers wake.
+ * Take 4 workers, a cap of 2, and 3 other tasks: that leaves 1 worker. Of 3 background tasks, 1 has
+ * or will have that, and 2 count against their half of the queue. */
 static struct background_room background_room(const struct crew *crew, int64_t used)
 {
 	const uint64_t ready = background_ready(crew, used);
@@ -42,8 +50,9 @@ static struct background_room background_room(const struct crew *crew, int64_t u
 					 quota_background_cap(crew));
 	const int64_t queued = used - (int64_t)min_u64(ready, workers);
 
-	return (struct background_room){atomic_load(&crew->limits.queue_limit) / 2 - queued,
-					(int64_t)sub_or_zero(workers, ready)};
+	return (struct background_room){
+		atomic_load(&crew->limits.queue_limit) / 2 - queued,
+		(int64_t)min_u64(sub_or_zero(workers, ready), quota_workers_to_spare(crew))};
 }
 
 /* While some wait for keys the next may too, and so it counts only on the queue. */
@@ -56,7 +65,8 @@ int64_t quota_left(const struct crew *crew, enum job_class rank)
 
 	const struct background_room room = background_room(crew, used);
 
-	return room.in_queue + (atomic_load(&crew->quotas.behind_keys) ? 0 : room.at_once);
+	return room.in_queue +
+	       (atomic_load(&crew->quotas.background_behind_keys) ? 0 : room.at_once);
 }
 
 int64_t quota_room(const struct crew *crew, enum job_class rank)
@@ -104,7 +114,7 @@ void quota_force(struct crew *crew, struct job *job, enum quota quota)
 	job->is.quota = quota;
 }
 
-static void return_quota(struct crew *crew, struct job *job)
+void quota_return(struct crew *crew, struct job *job)
 {
 	atomic_fetch_sub(&crew->quotas.used[job->is.quota], 1);
 	job->is.quota = QUOTA_NONE;
@@ -128,7 +138,7 @@ NOINLINE bool quota_take_place(struct crew *crew, struct job *job)
 		return false;
 	if (places_take(crew))
 		return true;
-	return_quota(crew, job);
+	quota_return(crew, job);
 	return false;
 }
 
@@ -136,7 +146,7 @@ NOINLINE void quota_return_place(struct crew *crew, struct job *job)
 {
 	if (job->is.quota == QUOTA_BACKGROUND)
 		places_return_quietly(crew);
-	return_quota(crew, job);
+	quota_return(crew, job);
 }
 
 void quota_pass_place(struct crew *crew, struct job *from, struct job *to)
@@ -144,7 +154,7 @@ void quota_pass_place(struct crew *crew, struct job *from, struct job *to)
 	if (!from || !from->is.quota)
 		return;
 	if (job_class(from) != job_class(to)) {
-		return_quota(crew, from);
+		quota_return(crew, from);
 		return;
 	}
 	to->is.quota = from->is.quota;

@@ -12,12 +12,15 @@
 
 struct quotas {
 	alignas(CACHE_LINE) _Atomic int64_t used[QUOTAS];
-	_Atomic uint64_t behind_keys; /* background tasks */
-	_Atomic uint32_t capped;      /* workers that run a background task: see tasks/classes.h */
+	_Atomic uint64_t background_behind_keys;
+	_Atomic uint32_t capped; /* workers that run a background task: see tasks/classes.h */
 };
 
 /* How many workers may run background tasks at once. */
 uint32_t quota_background_cap(const struct crew *crew) SYMBOL(quota_background_cap);
+
+/* How many of those do not. */
+uint32_t quota_workers_to_spare(const struct crew *crew) SYMBOL(quota_workers_to_spare);
 
 /* Whether as many are running, or ready to. */
 bool quota_background_is_at_cap(const struct crew *crew) SYMBOL(quota_background_is_at_cap);
@@ -30,6 +33,9 @@ void quota_return_place(struct crew *crew, struct job *job) SYMBOL(quota_return_
 
 /* Takes only from the quota of the job's class, whoever else waits for it. */
 bool quota_take(struct crew *crew, struct job *job) SYMBOL(quota_take);
+
+/* Gives back only that. */
+void quota_return(struct crew *crew, struct job *job) SYMBOL(quota_return);
 
 /* Takes from a quota, even above its size. */
 void quota_force(struct crew *crew, struct job *job, enum quota quota) SYMBOL(quota_force);

@@ -25,7 +25,7 @@ struct self {
 	uint64_t now;          /* for histograms: a reading of the clock that is still good, or 0 */
 	void *buffer;          /* the item being delivered, until it is kept */
 	struct job *next_task; /* that a task worker has been handed: see tasks/keys.c */
-	uint32_t takes_next_in;  /* the crew's generation in which it takes one, or 0 */
+	uint32_t generation;   /* it takes one only while this is its crew's; 0 for never */
 	struct credit credit[2]; /* by crew */
 };
 

@@ -18,20 +18,20 @@ static void fit_table(struct key_table *table)
 NOINLINE void order_join(struct flight *flight, struct job *job)
 {
 	if (key_table_join(&flight->keys, job) != job)
-		io_move(job, IO_HELD);
+		io_move(job, IO_BEHIND_KEY);
 	fit_table(&flight->keys);
 }
 
 NOINLINE void order_leave(struct flight *flight, struct job *job)
 {
 	if (job->next)
-		io_move(job->next, IO_HELD);
+		io_move(job->next, IO_BEHIND_KEY);
 
 	struct job *const holder = job->next ? key_table_replace(&flight->keys, job, job->next)
 					     : key_table_leave(&flight->keys, job);
 
 	job->on_end = NULL; /* which shares its memory with the job's entry */
-	if (holder && io_is(holder, IO_HELD)) {
+	if (holder && io_is(holder, IO_BEHIND_KEY)) {
 		io_move(holder, IO_IDLE);
 		flight_make_ready(flight, holder);
 	}

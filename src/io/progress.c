@@ -113,7 +113,7 @@ void io_land(struct flight *flight, struct job *job, enum ringpool_outcome outco
 	close_wake_for(flight, used);
 }
 
-/* For a job that is HELD or ENDING. Returns whether it may take a step after all. */
+/* For a job that is BEHIND_KEY or ENDING. Returns whether it may take a step after all. */
 NOINLINE static bool advance_without_step(struct flight *flight, struct job *job)
 {
 	if (io_is(job, IO_ENDING)) {
@@ -136,7 +136,7 @@ ALWAYS_INLINE bool io_advance(struct flight *flight, struct job *job)
 		if (unlikely(job->pub.key))
 			order_join(flight, job);
 	}
-	if (unlikely(job->io.state >= IO_HELD) && !advance_without_step(flight, job))
+	if (unlikely(job->io.state >= IO_BEHIND_KEY) && !advance_without_step(flight, job))
 		return true;
 	if (!job->is.started && !job->is.outcome)
 		job_start(job);

@@ -9,8 +9,8 @@
  *                  WAITING ◀─────────┤ │ └──a stream has no more items──▶ DRAINING
  *                     └──over──────────┘
  *
- * One whose key another has goes from IDLE to HELD before its first step, and back when its turn or
- * a stop has come.
+ * One whose key another has goes from IDLE to BEHIND_KEY before its first step, and back when its
+ * turn or a stop has come.
  *
  * A job ends from IDLE, RESTING, WAITING or DRAINING, and so never with a request out. If another
  * thread holds on to it just then, it passes through ENDING. A stop is not a state: it is the job's
@@ -20,16 +20,16 @@
 #include "job/job.h"
 
 enum io_state {
-	IO_NEW,       /* its worker does not know it yet */
-	IO_BEHIND,    /* it waits for its turn in a sequence */
-	IO_IDLE,      /* it is ready for its next step, or a stream that is paused */
-	IO_IN_DRIVER, /* its request has an attempt under way */
-	IO_LINGERING, /* it has its result, but the kernel still has its buffer */
-	IO_RESTING,   /* it lacks something that cannot be waited for, and has a timer */
-	IO_WAITING,   /* for its time, for room, or as a close for its descriptor's jobs */
-	IO_DRAINING,  /* a stream that has ended, with items held back by a pause */
-	IO_HELD,      /* it waits for its key. In this state and the next, it takes no step. */
-	IO_ENDING,    /* its outcome is known, and job_detach() has failed so far */
+	IO_NEW,        /* its worker does not know it yet */
+	IO_BEHIND,     /* it waits for its turn in a sequence */
+	IO_IDLE,       /* it is ready for its next step, or a stream that is paused */
+	IO_IN_DRIVER,  /* its request has an attempt under way */
+	IO_LINGERING,  /* it has its result, but the kernel still has its buffer */
+	IO_RESTING,    /* it lacks something that cannot be waited for, and has a timer */
+	IO_WAITING,    /* for its time, for room, or as a close for its descriptor's jobs */
+	IO_DRAINING,   /* a stream that has ended, with items held back by a pause */
+	IO_BEHIND_KEY, /* it waits for its key. In this state and the next, it takes no step. */
+	IO_ENDING,     /* its outcome is known, and job_detach() has failed so far */
 	IO_STATES
 };
 
@@ -44,13 +44,13 @@ static inline void io_move(struct job *job, enum io_state to)
 		[IO_NEW] = 1 << IO_BEHIND | 1 << IO_IDLE,
 		[IO_BEHIND] = 1 << IO_IDLE,
 		[IO_IDLE] = 1 << IO_IN_DRIVER | 1 << IO_RESTING | 1 << IO_WAITING |
-			    1 << IO_DRAINING | 1 << IO_HELD | 1 << IO_ENDING,
+			    1 << IO_DRAINING | 1 << IO_BEHIND_KEY | 1 << IO_ENDING,
 		[IO_IN_DRIVER] = 1 << IO_IDLE | 1 << IO_LINGERING,
 		[IO_LINGERING] = 1 << IO_IDLE,
 		[IO_RESTING] = 1 << IO_IDLE | 1 << IO_ENDING,
 		[IO_WAITING] = 1 << IO_IDLE | 1 << IO_ENDING,
 		[IO_DRAINING] = 1 << IO_ENDING,
-		[IO_HELD] = 1 << IO_IDLE,
+		[IO_BEHIND_KEY] = 1 << IO_IDLE,
 	};
 
 	check(moves[job->io.state] >> to & 1);

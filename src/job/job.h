@@ -76,7 +76,7 @@ struct progress {
 	bool special : 1;   /* it may have a class, a key or a schedule, or be shed */
 	bool keyed : 1;     /* a task that has its key, or waits for it */
 	bool sheddable : 1; /* see tasks/shed.h */
-	bool capped : 1;    /* it counts against `background_workers`; or its submitter does */
+	bool capped : 1;    /* a task that counts against the background's cap, or its room job */
 	bool ends_at_shutdown : 1; /* as with RINGPOOL_CANCEL_ON_SHUTDOWN */
 	bool interruptible : 1;    /* along with the task that runs it: see crew/interrupt.h */
 	bool borrows_deadline : 1; /* that task's, and so it is cancelled then */
@@ -108,7 +108,7 @@ union key_link {
  * feature. */
 struct task {
 	uint8_t name;  /* op.name, which is OP_TASK */
-	bool in_table; /* of its key's shard, if it is `keyed`; that one's lock */
+	bool in_table; /* of keys; only while it is `keyed`, under its shard's lock */
 	ringpool_task_fn *fn;
 	void *arg;
 	uint64_t ticket; /* its turn among its lane's cells */

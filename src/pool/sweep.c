@@ -18,7 +18,7 @@ static uint64_t expire_some(struct crew *crew, struct job_queue *queue, uint64_t
 	if (!lock_take_or_skip(&queue->lock))
 		return now + TRY_AGAIN_IN;
 	if (queue == &tasks->timetable)
-		return timetable_sweep(tasks, now);
+		return timetable_sweep_and_unlock(tasks, now);
 	list_init(&expired);
 
 	const uint64_t next = job_queue_expire(queue, now, &expired);

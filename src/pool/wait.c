@@ -155,12 +155,6 @@ static ALWAYS_INLINE int64_t finish_run(struct job *job, bool may_nest)
 	return err ? err : job->pub.result;
 }
 
-static void untie_job(void *unused)
-{
-	(void)unused;
-	interrupt_untie();
-}
-
 static int64_t run_tied(struct ringpool *pool, struct job *job, bool may_nest)
 {
 	const int err = submit_to_run(pool, (struct ringpool_job *)job, may_nest);
@@ -179,7 +173,7 @@ NOINLINE static int64_t run_interruptibly(struct ringpool *pool, struct job *job
 {
 	int64_t result;
 
-	pthread_cleanup_push(untie_job, NULL);
+	pthread_cleanup_push(interrupt_untie, interrupt_tied());
 	result = run_tied(pool, job, may_nest);
 	pthread_cleanup_pop(true);
 	return result;

@@ -5,17 +5,12 @@
 /* A class that waits gets one start in this many. */
 #define ONE_IN 16
 
-static uint32_t background_workers_to_spare(const struct crew *crew)
-{
-	return (uint32_t)sub_or_zero(quota_background_cap(crew), atomic_load(&crew->quotas.capped));
-}
-
 static bool has_task_ready(const struct run_queue *queue, enum job_class rank)
 {
 	if (rank == CLASS_URGENT)
 		return !job_queue_is_empty(&queue->classes.urgent);
 	return !job_queue_is_empty(&queue->classes.background) &&
-	       background_workers_to_spare(&queue->crew);
+	       quota_workers_to_spare(&queue->crew);
 }
 
 static bool is_marked(const struct run_queue *queue, enum job_class rank)
@@ -50,7 +45,7 @@ static struct job *unlink_first(struct run_queue *queue, enum job_class rank)
 {
 	struct job_queue *const list = classes_list(&queue->classes, rank);
 
-	if (rank == CLASS_BACKGROUND && !background_workers_to_spare(&queue->crew))
+	if (rank == CLASS_BACKGROUND && !quota_workers_to_spare(&queue->crew))
 		return NULL;
 	job_queue_gather(list);
 
@@ -150,7 +145,7 @@ void classes_uncap(struct run_queue *queue, struct job *job)
 
 uint64_t classes_held_back(const struct run_queue *queue)
 {
-	const uint32_t to_spare = background_workers_to_spare(&queue->crew);
+	const uint32_t to_spare = quota_workers_to_spare(&queue->crew);
 
 	return sub_or_zero(job_queue_length(&queue->classes.background), to_spare);
 }

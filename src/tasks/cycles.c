@@ -5,8 +5,8 @@ static struct task_wait *wait_of(struct list *link)
 	return container_of(link, struct task_wait, link);
 }
 
-void cycles_show(struct task_waits *waits, struct task_wait *wait, const struct waiter *waiter,
-		 uint32_t seen)
+void cycles_register(struct task_waits *waits, struct task_wait *wait, const struct waiter *waiter,
+		     uint32_t seen)
 {
 	if (!wait->since)
 		wait->since = clock_now();
@@ -18,7 +18,7 @@ void cycles_show(struct task_waits *waits, struct task_wait *wait, const struct 
 	lock_release(&waits->lock);
 }
 
-void cycles_hide(struct task_waits *waits, struct task_wait *wait)
+void cycles_unregister(struct task_waits *waits, struct task_wait *wait)
 {
 	lock_take(&waits->lock);
 	list_remove(&wait->link);

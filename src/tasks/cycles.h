@@ -2,8 +2,8 @@
  *
  * A task that waits for another can run it, but one that waits for a key's task cannot while the
  * key's holder runs. If that holder waits in turn for the first, through any number of others, all
- * of them would sleep for good. So in a pool that has keys, a task that sleeps without a time limit
- * shows what for, and one that sleeps behind a key follows these waits now and then. */
+ * of them would sleep for good. So a task that sleeps without a time limit
+ * registers what for, and one that sleeps behind a key follows these waits now and then. */
 #pragma once
 
 #include "crew/self.h"
@@ -31,10 +31,10 @@ struct task_waits {
 };
 
 /* Around a sleep on `seen`. */
-void cycles_show(struct task_waits *waits, struct task_wait *wait, const struct waiter *waiter,
-		 uint32_t seen) SYMBOL(cycles_show);
-void cycles_hide(struct task_waits *waits, struct task_wait *wait) SYMBOL(cycles_hide);
+void cycles_register(struct task_waits *waits, struct task_wait *wait, const struct waiter *waiter,
+		     uint32_t seen) SYMBOL(cycles_register);
+void cycles_unregister(struct task_waits *waits, struct task_wait *wait) SYMBOL(cycles_unregister);
 
-/* Whether a wait that is shown leads back to itself. If so it is marked as broken, and no other
+/* Whether a registered wait leads back to itself. If so it is marked as broken, and no other
  * wait finds the same cycle. */
 bool cycles_break(struct task_waits *waits, struct task_wait *wait) SYMBOL(cycles_break);

@@ -128,12 +128,20 @@ static struct find take_for(const struct helping *helping, struct run_queue *que
 	return find;
 }
 
+/* A background task needs no worker of its own then, and makes room for one that does. */
+static ALWAYS_INLINE void run_inside(struct crew *crew, struct job *job)
+{
+	if (unlikely(job->is.quota == QUOTA_BACKGROUND))
+		quota_return(crew, job);
+	task_run_here(crew, &(struct work){.job = job});
+}
+
 static void carry_on(struct helping *helping, struct crew *crew, struct find find)
 {
 	run_queue_summon(crew);
 	if (find.what == FOUND_TAKEN) {
 		helping->pause = 0;
-		task_run_here(crew, &(struct work){.job = find.task});
+		run_inside(crew, find.task);
 	} else if (find.what == FOUND_BUSY) {
 		back_off(&helping->round);
 	}
@@ -176,7 +184,7 @@ ALWAYS_INLINE bool help_at_once(struct job *job)
 
 	run_queue_summon(crew);
 	if (taken)
-		task_run_here(crew, &(struct work){.job = job});
+		run_inside(crew, job);
 	return taken;
 }
 
@@ -297,19 +305,19 @@ int help_sleep(struct helping *helping, struct waiter *waiter, uint32_t seen)
 {
 	struct run_queue *const queue = run_queue_of(self.task->crew);
 	struct task_wait *const wait = &helping->wait;
-	const bool shows = (seen & EVENT_SLEEPER) && atomic_load(&queue->keys.used);
+	const bool registers = seen & EVENT_SLEEPER; /* otherwise it only announces the sleep */
 
-	if (shows)
-		cycles_show(&queue->waits, wait, waiter, seen);
+	if (registers)
+		cycles_register(&queue->waits, wait, waiter, seen);
 
-	const bool deadlocked = shows && wait->key && is_time_to_check(helping) &&
+	const bool deadlocked = registers && wait->key && is_time_to_check(helping) &&
 				cycles_break(&queue->waits, wait);
 
 	if (!deadlocked && event_sleep(waiter->event, seen, next_look(helping))) {
 		helping->look_at = 0;
 		helping->look_is_due = true;
 	}
-	if (shows)
-		cycles_hide(&queue->waits, wait);
+	if (registers)
+		cycles_unregister(&queue->waits, wait);
 	return deadlocked ? -EDEADLK : 0;
 }

@@ -43,7 +43,8 @@ static inline struct key_shard *use_shard(struct keys *keys, uint64_t key)
 	return shard;
 }
 
-/* Another core had them last. The benchmark's rows with many keys show the worth. */
+/* The last task of a shard was mostly on another core. The benchmark's rows with many keys show the
+ * worth. */
 ALWAYS_INLINE void keys_prefetch(struct keys *keys, uint64_t key)
 {
 	const unsigned number = keys_shard_number(keys, key);
@@ -90,8 +91,8 @@ static ALWAYS_INLINE void unlock_shard(const struct locked_shard *locked, bool s
 
 static inline void count_background(struct run_queue *queue, const struct job *waiter, int change)
 {
-	if (unlikely(job_class(waiter) == CLASS_BACKGROUND))
-		atomic_fetch_add(&queue->crew.quotas.behind_keys, (uint64_t)change);
+	if (unlikely(job_class(waiter) == CLASS_BACKGROUND) && waiter->kind != KIND_SCHEDULED)
+		atomic_fetch_add(&queue->crew.quotas.background_behind_keys, (uint64_t)change);
 }
 
 /* For a task that has just got its key, and is not linked. */
@@ -213,8 +214,9 @@ bool keys_take(struct run_queue *queue, struct job *job)
 {
 	struct locked_shard locked;
 
-	if (!lock_for_new_task(&locked, queue, use_shard(&queue->keys, job->pub.key)))
-		return false;
+	for (unsigned round = 0;
+	     !lock_for_new_task(&locked, queue, use_shard(&queue->keys, job->pub.key));)
+		back_off(&round);
 	job->is.keyed =
 		!key_table_holder(&locked.shard->table, job->pub.key) && join_key(&locked, job);
 	unlock_shard(&locked, true);
@@ -253,7 +255,7 @@ static bool hand_to_own_worker(const struct locked_shard *locked, struct job *jo
 	struct run_queue *const queue = locked->queue;
 
 	if (self.task || !self_seat_in(&queue->crew) ||
-	    self.takes_next_in != load_relaxed(&queue->crew.generation) ||
+	    self.generation != load_relaxed(&queue->crew.generation) ||
 	    job_class(job) == CLASS_BACKGROUND || job->kind == KIND_SCHEDULED ||
 	    classes_are_marked(&queue->classes) || run_queue_has_ordinary(queue))
 		return false;
@@ -307,6 +309,7 @@ bool keys_leave(struct run_queue *queue, struct job *job)
 	if (!lock_shard(&locked, queue, shard_for(&queue->keys, job->pub.key)))
 		return false;
 	leave_and_unlock(&locked, job);
+	places_offer(&queue->crew); /* a background submitter may be blocked because of the key */
 	return true;
 }
 
@@ -332,6 +335,8 @@ bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t resul
 		store_relaxed(completing, true);
 	leave_and_unlock(&locked, job);
 	pool_enter(pool, HOLD_MEMORY);
+	if (unlikely(job->is.holds == HOLDS_NOTHING))
+		places_offer(&queue->crew); /* as in keys_leave(); any other returns a place */
 	race_point();
 	job_complete(job, outcome, result);
 	if (completing)

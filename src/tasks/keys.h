@@ -70,7 +70,8 @@ void keys_prefetch(struct keys *keys, uint64_t key) SYMBOL(keys_prefetch);
 void keys_begin_push(struct run_queue *queue, struct job *job) SYMBOL(keys_begin_push);
 void keys_push(struct run_queue *queue, struct job *job, unsigned lane) SYMBOL(keys_push);
 
-/* For a task that is not in any queue. False unless its key is free, which it then takes. */
+/* For a task that is not in any queue. False unless its key is free, which it then takes.
+ * The caller may have to wait for a thread of the host's. */
 bool keys_take(struct run_queue *queue, struct job *job) SYMBOL(keys_take);
 
 /* Lets go of the key of a task that stays live. False as for lock_take_or_skip(). */

@@ -64,7 +64,7 @@ static bool follow_changes(struct task_worker *worker)
 	struct crew *const crew = worker->crew;
 	const struct ringpool_options *const options = &crew->pool->options;
 
-	self.takes_next_in = worker->generation = atomic_load(&crew->generation);
+	self.generation = worker->generation = atomic_load(&crew->generation);
 
 	const enum phase phase = pool_phase(crew->pool);
 

@@ -27,7 +27,7 @@ struct observation {
 NOINLINE static void end_special_run(struct job *job, enum ringpool_outcome outcome, int64_t result)
 {
 	if (result == EXITED)
-		self.takes_next_in = 0;
+		self.generation = 0;
 	if (job->is.capped)
 		classes_uncap(run_queue_of(job_crew(job)), job);
 	if (job->kind == KIND_SCHEDULED && job->task.schedule.period_ns &&

@@ -14,13 +14,13 @@ struct due_task {
 	bool runs;
 };
 
-static void begin_rest(struct run_queue *queue, struct job *job)
+static void begin_parking(struct run_queue *queue, struct job *job)
 {
 	job_queue_count_in(&queue->timetable);
 	job_queue_begin_push(&queue->timetable, job);
 }
 
-static void rest_until(struct run_queue *queue, struct job *job, uint64_t time)
+static void park_until(struct run_queue *queue, struct job *job, uint64_t time)
 {
 	const uint64_t wake_at = min_u64(time, job->deadline);
 
@@ -34,31 +34,31 @@ static void rest_until(struct run_queue *queue, struct job *job, uint64_t time)
 void timetable_accept(struct run_queue *queue, struct job *job)
 {
 	job->task.schedule.due = deadline_after(job->task.schedule.delay_ns);
-	begin_rest(queue, job);
+	begin_parking(queue, job);
 	crew_accept(&queue->crew, job);
-	rest_until(queue, job, job->task.schedule.due);
+	park_until(queue, job, job->task.schedule.due);
 }
 
 /* A cancel that came while the task was in no queue has only left a mark. So show the queue, then
  * look for that. Pairs with mark-then-look in cancel_pinned(). The push cannot be taken back, so
  * such a task is due at once, and ends then. One that could not leave its key comes back for that.
  */
-static void rest(struct run_queue *queue, struct job *job)
+static void park(struct run_queue *queue, struct job *job)
 {
 	const bool has_key = job->is.keyed && !keys_leave(queue, job);
 
-	begin_rest(queue, job);
+	begin_parking(queue, job);
 	atomic_fetch_add(&job->state, 0);
 	race_point();
 	if (job_stop_reason(job))
-		rest_until(queue, job, 0);
+		park_until(queue, job, 0);
 	else
-		rest_until(queue, job,
+		park_until(queue, job,
 			   has_key ? deadline_after(TRY_AGAIN_IN) : job->task.schedule.due);
 }
 
 /* Push, then look at the phase: a shutdown's sweep may have passed meanwhile. */
-static void rest_or_end(struct job *job)
+static void park_or_end(struct job *job)
 {
 	struct crew *const tasks = job_crew(job);
 	struct ringpool *const pool = tasks->pool;
@@ -70,7 +70,7 @@ static void rest_or_end(struct job *job)
 		return;
 	}
 	pool_enter(pool, HOLD_MEMORY);
-	rest(run_queue_of(tasks), job);
+	park(run_queue_of(tasks), job);
 	if (pool_phase(pool) != phase)
 		pool_ask_for_sweep(pool);
 	pool_leave(pool, HOLD_MEMORY);
@@ -89,7 +89,7 @@ void timetable_repeat(struct job *job)
 	job->is.started = false;
 	counters_add(counters, COUNT_STARTED, -1);
 	schedule->due = time_add(last_tick, schedule->period_ns);
-	rest_or_end(job);
+	park_or_end(job);
 }
 
 /* A task that is to run begins its push under the lock, so that a cancel always finds a queue. */
@@ -105,7 +105,7 @@ static struct due_task take_due(struct run_queue *queue, struct job *job, uint64
 	return (struct due_task){job, run_queue_begin_push(queue, job, SCHEDULED_LANE), true};
 }
 
-uint64_t timetable_sweep(struct run_queue *queue, uint64_t now)
+uint64_t timetable_sweep_and_unlock(struct run_queue *queue, uint64_t now)
 {
 	struct job_queue *const timetable = &queue->timetable;
 	struct due_task due[DUE_BATCH];
@@ -123,7 +123,7 @@ uint64_t timetable_sweep(struct run_queue *queue, uint64_t now)
 		if (task->runs)
 			run_queue_end_push(queue, task->list, task->job, SCHEDULED_LANE);
 		else
-			rest_or_end(task->job);
+			park_or_end(task->job);
 	}
 	return next;
 }

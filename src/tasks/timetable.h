@@ -17,4 +17,5 @@ void timetable_repeat(struct job *job) SYMBOL(timetable_repeat);
 
 /* The supervisor has the timetable's lock, which this lets go of. It moves on a batch of the tasks
  * that are due, and returns when the next one is. */
-uint64_t timetable_sweep(struct run_queue *queue, uint64_t now) SYMBOL(timetable_sweep);
+uint64_t timetable_sweep_and_unlock(struct run_queue *queue, uint64_t now)
+	SYMBOL(timetable_sweep_and_unlock);

@@ -324,7 +324,7 @@ OVERLOAD = [
     Mutant(
         "quota-leaks-on-discard",
         "classes",
-        Edit("src/crew/quota.c", "return_quota(crew, from);", "from->is.quota = QUOTA_NONE;"),
+        Edit("src/crew/quota.c", "quota_return(crew, from);", "from->is.quota = QUOTA_NONE;"),
     ),
     Mutant(
         "held-back-tasks-start-workers",
