@@ -521,3 +521,72 @@ TEST_EACH(a_task_may_wait_for_background_room_that_another_can_make, is_backgrou
 	require_end(&waiter, RINGPOOL_RAN, 0);
 	finish();
 }
+
+/* ---- Tasks that have a key or a worker, and no place ---- */
+
+static int64_t pass_and_repeat(void *at)
+{
+	gate_pass(at);
+	return 0;
+}
+
+static void start_periodic(struct ringpool_job *job)
+{
+	ringpool_prep_scheduled(job, pass_and_repeat, &gate, 0, AN_HOUR);
+	require_eq(ringpool_submit(pool, job, NULL), 0);
+	AWAIT(gate.arrived == 1);
+}
+
+TEST(a_submitter_that_is_blocked_by_a_periodic_tasks_key_enters_when_that_is_free)
+{
+	struct ringpool_job periodic = {.key = 7};
+	struct submitter blocked = {.job = {.key = 7, .flags = RINGPOOL_BACKGROUND}};
+
+	options = sized_options(RINGPOOL_TASK_CREW, 2, 0);
+	options.tasks.core_workers = 2;
+	options.tasks.policy.kind = RINGPOOL_BLOCK;
+	start_chosen();
+	start_periodic(&periodic);
+	prep_quick(&blocked.job, RINGPOOL_TASK_CREW);
+	submitter_start(&blocked, pool);
+	AWAIT(task_stats(pool).blocked == 1);
+	require_pending(&periodic);
+	gate_open(&gate);
+	AWAIT(blocked.returned);
+	require_eq(submitter_join(&blocked), 0);
+	end_early(pool, &periodic, BY_CANCEL);
+	finish();
+}
+
+TEST(none_could_start_at_once_while_a_scheduled_run_has_the_cap)
+{
+	struct ringpool_job periodic = {.flags = RINGPOOL_BACKGROUND};
+
+	start(4, 1, 0);
+	start_periodic(&periodic);
+	require_eq(mark_submit(pool, &extra, RINGPOOL_BACKGROUND, 0), -EAGAIN);
+	gate_open(&gate);
+	end_early(pool, &periodic, BY_CANCEL);
+	finish();
+}
+
+static int64_t run_gated_in_background(void *arg UNUSED)
+{
+	mark_prep(&marks[0], RINGPOOL_BACKGROUND, 0);
+	return ringpool_run(pool, &marks[0].job);
+}
+
+TEST(one_that_runs_in_its_waiter_leaves_the_cap_to_the_next)
+{
+	struct ringpool_job waiter = {0};
+
+	start(1, 1, 2);
+	ringpool_prep_task(&waiter, run_gated_in_background, NULL);
+	require_eq(ringpool_submit(pool, &waiter, NULL), 0);
+	AWAIT(gate.arrived == 1);
+	choose(3, 1, 0);
+	require_eq(ringpool_reconfigure(pool, &options), 0);
+	require_eq(mark_submit(pool, &extra, RINGPOOL_BACKGROUND, 0), 0);
+	require_end(&extra.job, RINGPOOL_RAN, 0);
+	finish();
+}

@@ -566,3 +566,30 @@ TEST(a_timeout_travels_down_a_chain_of_interruptible_tasks)
 	require_eq(in_hours(ringpool_run(pool, &task)), 1);
 	finish();
 }
+
+static bool run_a_nop(enum ringpool_crew crew UNUSED, const struct ringpool_job *job UNUSED,
+		      void *arg UNUSED)
+{
+	struct ringpool_job nop = {0};
+
+	ringpool_prep_nop(&nop);
+	require_eq(ringpool_run(pool, &nop), 0);
+	return false;
+}
+
+TEST(a_hook_that_runs_a_job_inside_the_submit_does_not_hide_the_outer_one)
+{
+	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 1, 0);
+
+	options.tasks.policy.kind = RINGPOOL_NEW_THREAD;
+	options.on_saturation = run_a_nop;
+	inner_pool = pool = pool_from(options);
+	gate_init(&gate);
+	gate_init(&never);
+	ringpool_prep_task(&inner, poll_until_told_to_stop, NULL);
+	start_task(run_inner, RINGPOOL_INTERRUPTIBLE, BY_CANCEL);
+	AWAIT(task_stats(pool).running == 2);
+	require_eq(ringpool_cancel(&task), 0);
+	require_end(&task, RINGPOOL_RAN, -ECANCELED);
+	finish();
+}

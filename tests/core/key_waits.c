@@ -494,3 +494,22 @@ TEST(a_task_may_wait_for_room_that_another_key_can_make)
 	require_end(&waiter, RINGPOOL_RAN, 0);
 	pool_finish(pool);
 }
+
+TEST(a_cycle_is_broken_though_one_wait_began_before_the_first_key)
+{
+	struct ringpool_job last = {0}, middle = {0}, holder = {0};
+
+	start(3, IN_RUN);
+	gate_init(&late);
+	gate_open(&late);
+	submit_task(&last, 0, use_key_after_the_gate, KEY);
+	AWAIT(gate.arrived == 1);
+	submit_task(&middle, 0, wait_late_for, (uintptr_t)&last);
+	AWAIT(late.arrived == 1);
+	require_pending(&middle);
+	submit_task(&holder, KEY, wait_late_for, (uintptr_t)&middle);
+	AWAIT(late.arrived == 2);
+	gate_open(&gate);
+	require_end(&last, RINGPOOL_RAN, -EDEADLK);
+	pool_finish(pool);
+}
