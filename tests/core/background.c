@@ -539,13 +539,16 @@ static void start_periodic(struct ringpool_job *job)
 
 TEST(a_submitter_that_is_blocked_by_a_periodic_tasks_key_enters_when_that_is_free)
 {
-	struct ringpool_job periodic = {.key = 7};
+	struct ringpool_job periodic = {.key = 7}, sooner = {0};
 	struct submitter blocked = {.job = {.key = 7, .flags = RINGPOOL_BACKGROUND}};
 
 	options = sized_options(RINGPOOL_TASK_CREW, 2, 0);
 	options.tasks.core_workers = 2;
 	options.tasks.policy.kind = RINGPOOL_BLOCK;
 	start_chosen();
+	/* With this one due first, the end of the periodic run does not wake the supervisor. */
+	ringpool_prep_scheduled(&sooner, empty_task, NULL, AN_HOUR / 2, 0);
+	require_eq(ringpool_submit(pool, &sooner, NULL), 0);
 	start_periodic(&periodic);
 	prep_quick(&blocked.job, RINGPOOL_TASK_CREW);
 	submitter_start(&blocked, pool);
@@ -555,6 +558,7 @@ TEST(a_submitter_that_is_blocked_by_a_periodic_tasks_key_enters_when_that_is_fre
 	AWAIT(blocked.returned);
 	require_eq(submitter_join(&blocked), 0);
 	end_early(pool, &periodic, BY_CANCEL);
+	end_early(pool, &sooner, BY_CANCEL);
 	finish();
 }
 
