@@ -28,8 +28,7 @@ def site(stage: Stage) -> Path:
 
 def wrk_settings(stage: Stage, connections: int) -> Settings:
     """wrk runs on to its next tenth of a second."""
-    # In less than 50 ms, a busy machine may not get to the first reply.
-    return {"connections": connections, "ms": max(stage.size.scale(560), 50)}
+    return {"connections": connections, "ms": stage.size.scale(560)}
 
 
 def fixed_reply(name: str, settings: Settings, **choices: Sequence[int]) -> Contestant:
