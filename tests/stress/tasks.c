@@ -55,7 +55,7 @@ static int64_t task(void *arg)
 
 	parcel->offset++;
 	work(parcel, parcel->lineage.fuel);
-	parcel->fd = !here.calls && one_in(2048) ? -EOWNERDEAD : ANSWER;
+	parcel->fd = !here.calls && one_in(parcel->job.key ? 256 : 2048) ? -EOWNERDEAD : ANSWER;
 	if (parcel->fd != ANSWER)
 		pthread_exit(NULL);
 	return ANSWER;
