@@ -55,7 +55,7 @@ foreach name : window_suites
   test(name, windows, env: {'CK_RUN_SUITE': name}, suite: 'stress', timeout: 120)
 endforeach
 
-rounds = get_option('b_sanitize') == 'none' ? '120' : '50'
+rounds = get_option('b_sanitize') == 'none' ? '150' : '50'
 foreach seed, program : {'1': stress, '1001': stress_perturbed}
   test(program.name(), program, args: ['-s', seed, '-r', rounds], suite: 'stress', timeout: 300)
 endforeach
