@@ -131,7 +131,7 @@ struct key_buckets key_table_plan(const struct key_table *table)
 {
 	uint32_t size = table->first_size;
 
-	while (size < 2 * table->count && size < MOST_BUCKETS)
+	while (size < 4 * table->count && size < MOST_BUCKETS)
 		size *= 2;
 	return (struct key_buckets){.size = size > table->first_size ? size : 0};
 }

@@ -43,10 +43,11 @@ struct job *key_table_replace(struct key_table *table, struct job *job, struct j
 /* The holder after `job`, or with NULL the first, in no order. */
 struct job *key_table_next(const struct key_table *table, struct job *job) SYMBOL(key_table_next);
 
+/* Each step along a chain misses the cache, and so a table is kept sparse. */
 static inline bool key_table_fits(const struct key_table *table)
 {
-	return table->count <= table->size &&
-	       (table->size == table->first_size || table->count >= table->size / 8);
+	return table->count <= table->size / 2 &&
+	       (table->size == table->first_size || table->count >= table->size / 32);
 }
 
 /* A resize has three steps, so that a lock need be held only for the first and the last. Without

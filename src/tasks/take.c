@@ -94,8 +94,10 @@ static ALWAYS_INLINE void unlink_front(struct run_queue *queue, struct job_queue
 				       struct job *job)
 {
 	job_queue_unlink(list, job);
-	if (unlikely(job->is.keyed) && (job = job_queue_first(list)))
+	if (unlikely(job->is.keyed) && (job = job_queue_first(list))) {
+		prefetch_to_write((uintptr_t)&job->task.key_waiters);
 		keys_prefetch(&queue->keys, job->pub.key);
+	}
 }
 
 /* Takes the first job of the taker's lane, or points the cursor at its first cells. */
