@@ -3,6 +3,7 @@ install_data(
   'embedding.md',
   'migrating.md',
   'observing.md',
+  'overload.svg',
   'performance.md',
   'performance.svg',
   'servers.md',

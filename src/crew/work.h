@@ -21,7 +21,7 @@ struct work {
 /* New work on its way in. Another thread may admit it for a submitter that is blocked. */
 struct arrival {
 	struct work work;
-	unsigned stripe; /* its submitter's */
-	bool inside;     /* it comes from work that this pool has accepted */
+	unsigned stripe;               /* its submitter's */
+	bool inside;                   /* it comes from work that this pool has accepted */
 	const struct frame *from_task; /* of any pool, or NULL */
 };
