@@ -273,6 +273,20 @@ TEST_EACH(a_task_that_ends_early_leaves_its_part_of_the_half, how, ENDS_OF_ONE_J
 
 /* ---- Policies ---- */
 
+TEST(a_task_that_is_discarded_for_a_higher_class_leaves_its_part_of_the_half)
+{
+	choose(1, 1, 2);
+	options.tasks.policy.kind = RINGPOOL_DISCARD_OLDEST;
+	start_chosen();
+	fill(2, 1);
+	marks_submit(pool, others, 2, 0, 0);
+	require_end(&marks[1].job, RINGPOOL_DISCARDED, -ENOBUFS);
+	require_eq(ringpool_cancel(&others[0].job), 0);
+	require_end(&others[0].job, RINGPOOL_CANCELLED, -ECANCELED);
+	require_eq(mark_submit(pool, &extra, RINGPOOL_BACKGROUND | RINGPOOL_TRY, 0), 0);
+	finish();
+}
+
 TEST_EACH(past_half_of_the_queue_a_task_meets_the_policy, policy, RINGPOOL_CUSTOM)
 {
 	static const int errors[RINGPOOL_CUSTOM] = {[RINGPOOL_REJECT] = -EAGAIN,

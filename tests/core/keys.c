@@ -228,6 +228,21 @@ TEST_EACH(tasks_behind_a_key_have_places_and_start_no_worker, growth, GROWTH_MOD
 	finish();
 }
 
+/* The other task makes the crew count what waits. */
+TEST_EACH(a_crew_that_grows_for_another_task_does_not_count_those_behind_a_key, eager, 2)
+{
+	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 6, 16);
+
+	options.tasks.core_workers = 1;
+	options.tasks.growth = eager ? RINGPOOL_GROW_EAGER : RINGPOOL_GROW_ADAPTIVE;
+	start_from(options);
+	marks_submit(pool, marks, 8, 0, KEY);
+	mark_hold(pool, &extra, 0, 0, &gate);
+	require_eq(ringpool_wait(&marks[0].job, 3 * A_WHILE), -ETIMEDOUT);
+	require_eq(task_stats(pool).workers_started, 2);
+	finish();
+}
+
 TEST(background_tasks_behind_a_key_fill_only_half_of_the_queue)
 {
 	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 4, 4);

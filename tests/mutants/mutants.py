@@ -323,7 +323,7 @@ OVERLOAD = [
     ),
     Mutant(
         "quota-leaks-on-discard",
-        "classes",
+        "background",
         Edit("src/crew/quota.c", "quota_return(crew, from);", "from->is.quota = QUOTA_NONE;"),
     ),
     Mutant(
