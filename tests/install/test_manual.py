@@ -36,19 +36,24 @@ class ManPages(Case):
 
 
 class Guides(Case):
-    def test_every_program_compiles_and_runs(self):
+    def output_of(self, program):
         flags = pkg_config("--cflags", "--libs", "ringpool-spill")
+        self.here("cc", *STRICT, self.write("program.c", program), *flags)
+        return self.here("./a.out")
+
+    def test_every_program_compiles_and_runs(self):
         for page in PAGES:
             for program in programs(page):
                 with self.subTest(page.name):
-                    self.here("cc", *STRICT, self.write("program.c", program), *flags)
-                    self.assertTrue(self.here("./a.out"))
+                    self.assertTrue(self.output_of(program))
 
     def test_the_readme_shows_hello(self):
         self.assertEqual(programs(PAGES[0]), [HELLO.read_text()])
 
     def test_every_name_exists(self):
         known = set(re.findall(r"\w+", "".join(header.read_text() for header in HEADERS)))
+        observing = next(page for page in PAGES if page.name == "observing.md")
+        known.update(re.findall(r"(?m)^ringpool_\w+", self.output_of(programs(observing)[0])))
         for page in PAGES:
             named = set(re.findall(r"`((?:ringpool|RINGPOOL)_\w*[^\W_])[`(]", page.read_text()))
             self.assertEqual(named - known, set(), page.name)
