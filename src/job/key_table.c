@@ -52,12 +52,12 @@ static inline void wait_before(struct job *job, struct job *newer)
 	link_of(older)->newer = link_of(newer)->older = job;
 }
 
-static inline void stop_waiting(struct job *holder, struct job *job)
+static inline void stop_waiting(struct job *holder, struct job *waiter)
 {
-	const union key_link link = *link_of(job);
+	const union key_link link = *link_of(waiter);
 
-	if (link_of(holder)->oldest_waiter == job)
-		link_of(holder)->oldest_waiter = link.newer == job ? NULL : link.newer;
+	if (link_of(holder)->oldest_waiter == waiter)
+		link_of(holder)->oldest_waiter = link.newer == waiter ? NULL : link.newer;
 	link_of(link.older)->newer = link.newer;
 	link_of(link.newer)->older = link.older;
 }

@@ -153,7 +153,7 @@ static void look_again_later(struct helping *helping, const struct crew *crew, u
 {
 	helping->looks_again = true;
 	helping->met_others |= !key;
-	if (key && crew == self.task->crew && key_hash(time, key) % ++helping->keys == 0) {
+	if (key && crew == self.task->crew && key_hash(key, time) % ++helping->keys == 0) {
 		helping->wait.key = key;
 		helping->wait.key_seen_at = time;
 	}
