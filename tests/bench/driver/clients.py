@@ -7,13 +7,14 @@ import select
 import signal
 import socket
 import struct
+import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from model import Sample
-from servers import CLIENT_CPU, HOST, Server, child, next_line, status_field
+from servers import CLIENT_CPU, HOST, Server, child, next_line, read_if_there, status_field
 from stage import HANG_SECONDS, Failure, Stage
 
 ECHOES_AT_ONCE = 50
@@ -72,11 +73,10 @@ def load(stage: Stage, server: Server, path: str, body: bytes, connections: int,
     with child(stage, ["wrk", *options, f"http://{HOST}:{server.port}{path}"], CLIENT_CPU) as wrk:
         # Its own limit is in whole seconds. It stops early for SIGINT, once it has a handler.
         next_line(wrk)
-        while not (is_wrk(wrk.pid) and catches(wrk.pid, signal.SIGINT)):
-            if wrk.poll() is not None:
-                raise Failure(f"wrk ended with status {wrk.returncode}")
-            time.sleep(0.002)
+        await_wrk(wrk, lambda: is_wrk(wrk.pid) and catches(wrk.pid, signal.SIGINT))
         time.sleep(ms / 1000)
+        # On a busy machine a short run may have no reply yet. This many bytes hold a whole one.
+        await_wrk(wrk, lambda: read_by_threads(wrk.pid) >= connections * reply_size)
         wrk.send_signal(signal.SIGINT)
         while not (line := next_line(wrk)).startswith("{"):
             if not line:
@@ -97,6 +97,20 @@ def load(stage: Stage, server: Server, path: str, body: bytes, connections: int,
         p50_ns=summary["p50_us"] * 1000,
         p99_ns=summary["p99_us"] * 1000,
     )
+
+
+def await_wrk(wrk: subprocess.Popen[bytes], has_happened: Callable[[], bool]) -> None:
+    while not has_happened():
+        if wrk.poll() is not None:
+            raise Failure(f"wrk ended with status {wrk.returncode}")
+        time.sleep(0.002)
+
+
+def read_by_threads(pid: int) -> int:
+    """Bytes that a process has read, apart from its main thread's."""
+    threads = [path for path in Path(f"/proc/{pid}/task").iterdir() if path.name != str(pid)]
+    counts = "".join(read_if_there(thread / "io") for thread in threads)
+    return sum(map(int, re.findall(r"rchar: (\d+)", counts)))
 
 
 def is_wrk(pid: int) -> bool:
