@@ -50,6 +50,13 @@ struct job *interrupt_tied(void)
 	return load_relaxed(&own_task()->task.awaited);
 }
 
+int interrupt_refusal(const struct job *job, int err)
+{
+	const bool came_since = interrupt_tied() == job && job_stop_reason(own_task());
+
+	return err == -ESHUTDOWN && came_since ? -ECANCELED : err;
+}
+
 void interrupt_catch_up(void)
 {
 	if (!self_is_interruptible())

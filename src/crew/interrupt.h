@@ -23,6 +23,10 @@ static inline bool self_is_interruptible(void)
  * should stop already. */
 int interrupt_tie(struct job *job) SYMBOL(interrupt_tie);
 
+/* The error for a submit that failed with `err`. A shutdown that stops the task gives -ECANCELED,
+ * whether it came before the tie or after. */
+int interrupt_refusal(const struct job *job, int err) SYMBOL(interrupt_refusal);
+
 /* Once the tied job is live: a cancel that came earlier could not reach it. */
 void interrupt_catch_up(void) SYMBOL(interrupt_catch_up);
 

@@ -160,7 +160,7 @@ static int64_t run_tied(struct ringpool *pool, struct job *job, bool may_nest)
 	const int err = submit_to_run(pool, (struct ringpool_job *)job, may_nest);
 
 	if (err)
-		return err;
+		return interrupt_refusal(job, err);
 	interrupt_catch_up();
 	if (kind_of(job)->has_items && !(job->pub.flags & RINGPOOL_SHIELDED) &&
 	    wait_for_job(job, ringpool_time_left(), may_nest) == -ETIMEDOUT)

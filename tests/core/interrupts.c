@@ -201,6 +201,44 @@ TEST_EACH(a_run_that_a_policy_holds_up_is_interrupted, i, 2 * ENDS_OF_ONE_JOB)
 	finish();
 }
 
+static enum ringpool_policy_kind run_after_the_gate(const struct ringpool_job *job UNUSED,
+						    void *arg UNUSED)
+{
+	gate_pass(&gate);
+	return RINGPOOL_CALLER_RUNS;
+}
+
+/* The task fills its crew, so its run stands in the policy's hook while the shutdown comes. */
+TEST_EACH(a_shutdown_in_the_middle_of_a_submit_interrupts_it, now, 2)
+{
+	const enum early_end how = now ? BY_SHUTDOWN_NOW : BY_SHUTDOWN;
+	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 1, 0);
+
+	options.tasks.policy.kind = RINGPOOL_CUSTOM;
+	options.tasks.policy.choose = run_after_the_gate;
+	inner_pool = pool = pool_from(options);
+	gate_init(&gate);
+	gate_init(&never);
+	prep_quick(&inner, RINGPOOL_TASK_CREW);
+	start_task(run_inner, RINGPOOL_INTERRUPTIBLE, how);
+	AWAIT(gate.arrived == 1);
+	early_end_cause(pool, &task, how);
+	gate_open(&gate);
+	require_end(&task, RINGPOOL_RAN, -ECANCELED);
+	finish();
+}
+
+TEST(the_shutdown_of_another_pool_is_no_interruption)
+{
+	start(1);
+	inner_pool = pool_default();
+	ringpool_shutdown(inner_pool);
+	prep_quick(&inner, RINGPOOL_TASK_CREW);
+	start_task(run_inner, RINGPOOL_INTERRUPTIBLE, BY_CANCEL);
+	require_end(&task, RINGPOOL_RAN, -ESHUTDOWN);
+	finish();
+}
+
 TEST_EACH(a_run_goes_on_in_a_task_that_is_not_interruptible_or_if_shielded, i, 2 * BY_SHUTDOWN_NOW)
 {
 	const bool shielded = i % 2;
