@@ -297,6 +297,8 @@ TEST_EACH(a_shielded_job_can_still_be_ended_itself, how, EARLY_ENDS)
 	early_end_prep(&inner, how);
 	prep_gated(&inner, RINGPOOL_IO_CREW, &never);
 	start_runner(RINGPOOL_INTERRUPTIBLE, BY_CANCEL);
+	/* A job counts as accepted a moment before a cancel can find it. */
+	AWAIT(crew_stats(pool, RINGPOOL_IO_CREW).running == 1 || ringpool_wait(&task, 0) == 0);
 	early_end_cause(pool, &inner, how);
 	require_end(&task, RINGPOOL_RAN, how == BY_TIMEOUT ? -ETIMEDOUT : -ECANCELED);
 	finish();
