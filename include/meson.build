@@ -7,6 +7,7 @@ spill_header = files('ringpool/spill.h')
 # Each is a family of calls, and has a page in the manual.
 family_headers = {}
 foreach name : [
+  'driver',
   'group',
   'inbox',
   'job',

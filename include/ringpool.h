@@ -16,6 +16,7 @@
 #ifndef RINGPOOL_H
 #define RINGPOOL_H
 
+#include <ringpool/driver.h>
 #include <ringpool/group.h>
 #include <ringpool/inbox.h>
 #include <ringpool/job.h>

@@ -115,7 +115,8 @@ struct ringpool_options {
 	uint64_t stack_size;         /* for tasks and callbacks; from 64 KiB, or 0: the system's */
 	uint64_t report_interval_ns; /* default 10 s */
 	uint64_t slow_callback_ns;   /* at least 1 ms; default 100 ms */
-	uint32_t flags, reserved0;
+	uint32_t flags;
+	uint32_t driver;      /* <ringpool/driver.h>; default: auto */
 	int32_t report_fd;    /* default: standard error */
 	int32_t trace_signal; /* if not 0, reports use this signal to get task workers' stacks */
 	uint64_t reserved[16];

@@ -1,6 +1,7 @@
 /* The part of a pool that its two crews and its supervisor share. pool/pool.h has the rest. */
 #pragma once
 
+#include <ringpool/driver.h>
 #include <ringpool/options.h>
 
 #include "crew/stripe.h"
@@ -25,6 +26,11 @@ struct crews_options {
 	struct ringpool_crew_options of[2];
 };
 
+struct driver_choice {
+	enum ringpool_driver kind;
+	const char *reason;
+};
+
 struct ringpool {
 	/* fixed at creation */
 	_Atomic uint32_t *phase; /* in a page of its own, which fork() wipes */
@@ -35,6 +41,7 @@ struct ringpool {
 	uint64_t identity;               /* unlike its address, no later pool has the same */
 	struct ringpool_options options; /* but for the crews' */
 	char name[RINGPOOL_MAX_NAME + 1];
+	struct driver_choice driver; /* from before the first worker starts */
 
 	/* seldom written */
 	_Atomic uint32_t cpus;

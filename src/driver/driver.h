@@ -10,6 +10,8 @@
  * Only the thread that opened a driver may use or close it. */
 #pragma once
 
+#include <ringpool/driver.h>
+
 #include "driver/request.h"
 #include "os/bell.h"
 
@@ -26,9 +28,9 @@ struct sleep_condition {
 	const void *arg;
 };
 
-/* Opens the bell too. */
-int driver_open(struct driver **out, enum driver_use use, struct bell *bell,
-		struct helpers *helpers) SYMBOL(driver_open);
+/* Opens the bell too. `kind` is not RINGPOOL_DRIVER_AUTO. One that only sleeps needs no helpers. */
+int driver_open(struct driver **out, enum ringpool_driver kind, enum driver_use use,
+		struct bell *bell, struct helpers *helpers) SYMBOL(driver_open);
 
 /* It must have no attempt under way. */
 void driver_close(struct driver *driver) SYMBOL(driver_close);
@@ -36,14 +38,15 @@ void driver_close(struct driver *driver) SYMBOL(driver_close);
 /* The kernel's RINGPOOL_FEATURE_ bits. */
 uint64_t driver_features(struct driver *driver) SYMBOL(driver_features);
 
-/* Queues a request's next attempt. The driver has the request until a completion says that the
- * attempt is over. It fails only while the kernel takes nothing: try again after a reap. */
+/* Queues a request's next attempt, or makes it. The driver has the request until a completion says
+ * that the attempt is over. It fails only while the kernel takes nothing: try again after a reap.
+ */
 bool driver_start(struct driver *driver, struct request *request) SYMBOL(driver_start);
 
 /* Ends the present attempt soon: with its result if it has one by then, or else REQUEST_AGAIN. */
 void driver_cancel(struct driver *driver, struct request *request) SYMBOL(driver_cancel);
 
-/* How much a submit would start. While that is not 0, the thread must not sleep. */
+/* How much waits for a submit or a reap. While that is not 0, the thread must not sleep. */
 unsigned driver_backlog(const struct driver *driver) SYMBOL(driver_backlog);
 
 /* Starts what is queued, and collects what has completed. False if that can only be what completed

@@ -76,7 +76,7 @@ static void make_next_call(struct helper_queue *queue, struct visit *visit)
 
 	const uint64_t start = queue->adapts ? clock_now() : 0;
 
-	request->result = queue->call(request, visit->helper);
+	request->result = queue->call(queue, request, visit->helper);
 
 	const bool was_slow = queue->adapts && waited_for_device(visit, start);
 

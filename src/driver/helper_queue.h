@@ -24,7 +24,10 @@ enum queue_width {
 	AS_NEEDED,
 };
 
-typedef int32_t helper_call_fn(const struct request *request, struct helper *helper);
+struct helper_queue;
+
+typedef int32_t helper_call_fn(const struct helper_queue *queue, struct request *request,
+			       struct helper *helper);
 
 struct helper_queue {
 	/* fixed */

@@ -1,6 +1,7 @@
 #include "driver/known.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define UNUSED_KEPT 64
 
@@ -18,9 +19,10 @@ static struct descriptor *take_unused(struct known *known)
 {
 	struct descriptor *const oldest = known->unused;
 
-	if (!oldest || (oldest->has_queue && !helper_queue_is_unused(&oldest->in_order)))
-		return NULL;
-	return pop_unused(known);
+	for (size_t i = 0; oldest && i < ARRAY_SIZE(oldest->in_order); i++)
+		if (oldest->has_queue[i] && !helper_queue_is_unused(&oldest->in_order[i]))
+			return NULL;
+	return oldest ? pop_unused(known) : NULL;
 }
 
 void known_destroy(struct known *known)
@@ -28,8 +30,9 @@ void known_destroy(struct known *known)
 	while (known->unused) {
 		struct descriptor *const descriptor = pop_unused(known);
 
-		if (descriptor->has_queue)
-			helper_queue_await_unused(&descriptor->in_order);
+		for (size_t i = 0; i < ARRAY_SIZE(descriptor->in_order); i++)
+			if (descriptor->has_queue[i])
+				helper_queue_await_unused(&descriptor->in_order[i]);
 		free(descriptor);
 	}
 }
@@ -48,8 +51,11 @@ struct descriptor *known_use(struct known *known, int fd)
 		descriptor = malloc(sizeof(*descriptor));
 	if (!descriptor)
 		return NULL;
-	*descriptor = (struct descriptor){
-		.next = *bucket, .fd = fd, .users = 1, .facts = descriptor_examine(fd)};
+	memset(descriptor, 0, offsetof(struct descriptor, in_order));
+	descriptor->next = *bucket;
+	descriptor->fd = fd;
+	descriptor->users = 1;
+	descriptor->facts = descriptor_examine(fd);
 	*bucket = descriptor;
 	known_set_hint(known, fd, descriptor->facts.type == TYPE_SOCKET);
 	return descriptor;

@@ -18,9 +18,13 @@ struct descriptor {
 	struct descriptor_facts facts;
 	bool refuses_tries; /* RWF_NOWAIT */
 	bool is_resident;
-	uint8_t reads; /* that could not be tried; `is_resident` is renewed when it wraps */
-	bool has_queue;
-	struct helper_queue in_order; /* made when it is first needed */
+	uint8_t reads;    /* that could not be tried; `is_resident` is renewed when it wraps */
+	int8_t is_direct; /* 1 or -1, once it has been asked whether it has O_DIRECT */
+
+	/* Each is made when it is first needed. A device's reads must not wait for its writes, so
+	 * they have the second. */
+	bool has_queue[2];
+	struct helper_queue in_order[2];
 };
 
 /* Zeroed, it is empty. */
@@ -47,6 +51,20 @@ static inline struct descriptor *known_find(const struct known *known, int fd)
 /* Finds or examines it, and counts one more user. NULL without memory. */
 struct descriptor *known_use(struct known *known, int fd) SYMBOL(known_use);
 void known_release(struct known *known, struct descriptor *descriptor) SYMBOL(known_release);
+
+/* As descriptor_is_resident(). Swap can be turned on at any time, so it asks again now and then. */
+static inline bool known_is_resident(struct descriptor *file)
+{
+	if (!file->reads++)
+		file->is_resident = descriptor_is_resident(file->fd);
+	return file->is_resident;
+}
+
+/* Whether a read or a write goes to a device that is known to have had writes in order. */
+static inline bool known_queues_writes(const struct descriptor *device, const struct op *op)
+{
+	return op_is(op, OP_OUT) && device->has_queue[0];
+}
 
 static inline bool known_hints_socket(const struct known *known, int fd)
 {

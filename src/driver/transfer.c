@@ -3,11 +3,13 @@
 #include "driver/descriptor.h"
 #include "driver/retry.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 #define CONTROL_PIDFD 4 /* SCM_PIDFD, from Linux 6.5 */
+#define SMALLEST_BLOCK 512
 
 static struct remainder bytes_after(void *base, uint64_t len, uint64_t done)
 {
@@ -32,6 +34,17 @@ ALWAYS_INLINE struct remainder transfer_remainder(const struct request *request)
 	if (done)
 		return bytes_after(iov->iov_base, iov->iov_len, done);
 	return (struct remainder){.is_vector = true, .iov = iov, .count = (uint32_t)count};
+}
+
+struct iovec transfer_next_bytes(const struct request *request)
+{
+	struct remainder rest = transfer_remainder(request);
+
+	if (!rest.is_vector)
+		return rest.bytes;
+	while (!rest.iov->iov_len)
+		rest.iov++;
+	return *rest.iov;
 }
 
 static struct cmsghdr *find_control(struct msghdr *message, int type)
@@ -179,4 +192,24 @@ int32_t transfer_receive_more(const struct request *request)
 							     rest.bytes.iov_len, flags);
 
 	return result < 0 ? -errno : (int32_t)result;
+}
+
+bool transfer_would_wait(const struct op *op)
+{
+	return transfer_size_if_valid(op) &&
+	       !descriptor_events(op->fd, op_is(op, OP_IN) ? POLLIN : POLLOUT) &&
+	       descriptor_allows(op->fd, op_is(op, OP_IN) ? O_RDONLY : O_WRONLY);
+}
+
+/* The cache never ends inside a block. */
+ALWAYS_INLINE bool transfer_stopped_at_cache(const struct op *op, uint64_t done)
+{
+	const uint64_t reached = (uint64_t)op->offset + done;
+
+	if (likely(done >= op_size(op)) || reached % SMALLEST_BLOCK)
+		return false;
+
+	const struct descriptor_facts facts = descriptor_examine(op->fd);
+
+	return facts.type == TYPE_FILE && reached < facts.size;
 }

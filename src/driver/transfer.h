@@ -20,6 +20,9 @@ struct remainder {
 
 struct remainder transfer_remainder(const struct request *request) SYMBOL(transfer_remainder);
 
+/* The first bytes that are left, of a transfer that has some. */
+struct iovec transfer_next_bytes(const struct request *request) SYMBOL(transfer_next_bytes);
+
 /* Where the next call starts, if the first started at `first`. */
 static inline int64_t transfer_offset(const struct request *request, int64_t first)
 {
@@ -58,3 +61,17 @@ static inline bool transfer_receives_itself(const struct request *request)
  * comes with the part to the user's message. With MSG_WAITALL it leaves an error of the socket for
  * the next receive, since this one gives its count. */
 int32_t transfer_receive_more(const struct request *request) SYMBOL(transfer_receive_more);
+
+/* How many bytes a read or a write asks for; 0 if the kernel will refuse its vector. */
+static ALWAYS_INLINE uint64_t transfer_size_if_valid(const struct op *op)
+{
+	return op_is(op, OP_VECTOR) && (!op->iov || op->len > UIO_MAXIOV) ? 0 : op_size(op);
+}
+
+/* Whether a read's or a write's call would only occupy a thread until the descriptor is ready. */
+bool transfer_would_wait(const struct op *op) SYMBOL(transfer_would_wait);
+
+/* Whether a read with RWF_NOWAIT, which has come to `done` bytes, ended only where the cache did.
+ */
+bool transfer_stopped_at_cache(const struct op *op, uint64_t done)
+	SYMBOL(transfer_stopped_at_cache);

@@ -33,8 +33,10 @@ int flight_open(struct flight *flight, struct seat *seat)
 		return -ENOMEM;
 	wheel_init(flight->timers);
 
-	const int err = driver_open(&flight->driver, seat->crew->type->driver_use,
-				    &seat->mailbox.bell, seat->crew->pool->helpers);
+	const struct ringpool *const pool = seat->crew->pool;
+	const int err =
+		driver_open(&flight->driver, pool->driver.kind, seat->crew->type->driver_use,
+			    &seat->mailbox.bell, pool->helpers);
 
 	if (err)
 		free(flight->timers);

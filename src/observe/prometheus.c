@@ -199,6 +199,22 @@ static void put_metrics(FILE *out, const struct subject *subjects, size_t count)
 	}
 }
 
+static void put_drivers(FILE *out, struct ringpool *const *pools, unsigned count)
+{
+	static const struct metric info = {
+		.name = "driver_info",
+		.type = "gauge",
+		.help = "Always 1. Its labels say which driver runs, and why."};
+
+	put_heading(out, &info);
+	for (unsigned i = 0; i < count; i++) {
+		fprintf(out, "ringpool_%s{pool=\"", info.name);
+		put_label_value(out, pools[i]->name);
+		fprintf(out, "\",driver=\"%s\",reason=\"%s\"} 1\n",
+			ringpool_driver_name(pools[i]->driver.kind), pools[i]->driver.reason);
+	}
+}
+
 static void read_subjects(struct ringpool *pool, struct subject *subjects)
 {
 	struct ringpool_options options;
@@ -253,6 +269,7 @@ int ringpool_format_metrics(struct ringpool *const *pools, unsigned count, char 
 		for (size_t i = 0; i < count; i++)
 			read_subjects(pools[i], &subjects[2 * i]);
 		put_metrics(out, subjects, 2 * (size_t)count);
+		put_drivers(out, pools, count);
 	}
 	free(subjects);
 	if (!out || text_close(&printed, out))

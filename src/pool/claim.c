@@ -92,8 +92,14 @@ ALWAYS_INLINE int job_claim(struct ringpool *pool, struct job *job, ringpool_don
 	job->deadline = NEVER;
 	job->next = NULL;
 	job->since = stopwatch_start(pool);
-	if (job_is_io(job))
+	if (job_is_io(job)) {
+		if (unlikely(job->op.name == OP_SQE) &&
+		    pool->driver.kind != RINGPOOL_DRIVER_URING) {
+			job_let_go(job);
+			return -EOPNOTSUPP;
+		}
 		reset_for_io(pool, job);
+	}
 	if (done && job->pub.inbox)
 		atomic_fetch_add(&job->pub.inbox->named, 1);
 	if (!job->pub.group)

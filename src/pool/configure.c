@@ -35,6 +35,7 @@ static const char *changed_field(const struct ringpool_options *old,
 	COMPARE(hook_arg)
 	COMPARE(slow_callback_ns)
 	COMPARE(flags)
+	COMPARE(driver)
 	COMPARE(stack_size)
 	COMPARE(report_interval_ns)
 	COMPARE(report_fd)

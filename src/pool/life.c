@@ -4,6 +4,7 @@
 #include "observe/trace.h"
 #include "os/cpus.h"
 #include "os/thread.h"
+#include "pool/drivers.h"
 #include "pool/error.h"
 #include "pool/options.h"
 #include "pool/pool.h"
@@ -99,18 +100,19 @@ static int pool_start(struct pool *pool)
 	const int err = thread_start(&pool->supervisor, 0, supervisor_main, &pool->shared);
 
 	if (err)
-		return error_explain(err);
+		return error_explain(err, pool->shared.driver.kind);
 	latch_wait(&pool->ready);
 	if (!pool->start_error)
 		return 0;
 	pool_advance(&pool->shared, PHASE_STOPPING);
 	pthread_join(pool->supervisor, NULL);
-	return error_explain(pool->start_error);
+	return error_explain(pool->start_error, pool->shared.driver.kind);
 }
 
-int ringpool_create(struct ringpool **pool, const struct ringpool_options *options)
+int pool_create(struct ringpool **pool, const struct ringpool_options *options, bool may_fall_back)
 {
 	struct ringpool_options defaults;
+	struct driver_choice driver;
 
 	error_clear();
 	if (!pool)
@@ -120,13 +122,14 @@ int ringpool_create(struct ringpool **pool, const struct ringpool_options *optio
 		ringpool_options_init(&defaults);
 		options = &defaults;
 	}
-	if (options_check(options))
+	if (options_check(options) || driver_choose(&driver, options, may_fall_back))
 		return -EINVAL;
 
 	struct ringpool *const new = pool_allocate(options);
 
 	if (!new)
 		return error_say(-ENOMEM, "out of memory");
+	new->driver = driver;
 	if (options->trace_signal)
 		trace_install(options->trace_signal);
 
@@ -139,6 +142,11 @@ int ringpool_create(struct ringpool **pool, const struct ringpool_options *optio
 	else
 		*pool = new;
 	return err;
+}
+
+int ringpool_create(struct ringpool **pool, const struct ringpool_options *options)
+{
+	return pool_create(pool, options, true);
 }
 
 void pool_advance(struct ringpool *pool, enum phase phase)

@@ -1,6 +1,7 @@
 /* Defaults, presets and rules. */
 #include "pool/options.h"
 
+#include <ringpool/driver.h>
 #include <ringpool/overload.h>
 
 #include "os/clock.h"
@@ -205,7 +206,9 @@ int options_check(const struct ringpool_options *options)
 	if (options->flags & ~POOL_FLAGS)
 		return error_say(-EINVAL, "flags has unknown bits: %#x",
 				 options->flags & ~POOL_FLAGS);
-	if (options->reserved0 || !RESERVED_IS_ZERO(options))
+	if (check_range("", "driver", options->driver, RINGPOOL_DRIVER_AUTO, RINGPOOL_DRIVER_EPOLL))
+		return -EINVAL;
+	if (!RESERVED_IS_ZERO(options))
 		return error_say(-EINVAL, "reserved must be zero");
 	return 0;
 }

@@ -30,6 +30,10 @@ static inline struct pool *pool_of(const struct ringpool *pool)
 	return container_of(pool, struct pool, shared);
 }
 
+/* ringpool_create(). `may_fall_back`: to epoll, though nobody asked for it. */
+int pool_create(struct ringpool **pool, const struct ringpool_options *options, bool may_fall_back)
+	SYMBOL(pool_create);
+
 /* Moves the pool on to a phase, unless it is past it. Async-signal-safe. */
 void pool_advance(struct ringpool *pool, enum phase phase) SYMBOL(pool_advance);
 

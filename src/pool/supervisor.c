@@ -2,6 +2,7 @@
 
 #include "crew/callback.h"
 #include "os/thread.h"
+#include "pool/drivers.h"
 #include "pool/errands.h"
 #include "pool/pool.h"
 #include "pool/sampler.h"
@@ -167,8 +168,7 @@ void *supervisor_main(void *arg)
 	};
 
 	thread_set_name(pool->name, "sup", 0);
-	whole->start_error =
-		driver_open(&supervisor.driver, DRIVER_FOR_TASKS, &pool->supervisor.bell, NULL);
+	whole->start_error = driver_open_first(&supervisor.driver, pool);
 	if (whole->start_error) {
 		latch_raise(&whole->ready, LATCH_OPEN);
 		return NULL;

@@ -1,7 +1,5 @@
 #include "driver/uring/buffers.h"
 
-#include <ringpool/stream.h>
-
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -13,8 +11,6 @@ struct buffers {
 	struct item *lent[SLOTS]; /* to the kernel, by slot */
 	uint16_t empty[SLOTS];    /* a stack of the slots that are not lent */
 	unsigned empties;
-	struct item *spare; /* at most SLOTS */
-	unsigned spares;
 };
 
 int buffers_open(struct buffers **out, struct ring *ring)
@@ -47,21 +43,10 @@ int buffers_open(struct buffers **out, struct ring *ring)
 	return 0;
 }
 
-static struct item *take_spare(struct buffers *buffers)
-{
-	struct item *const item = buffers->spare;
-
-	buffers->spare = item->next;
-	buffers->spares--;
-	return item;
-}
-
 void buffers_close(struct buffers *buffers)
 {
 	for (unsigned slot = 0; slot < SLOTS; slot++)
 		free(buffers->lent[slot]);
-	while (buffers->spare)
-		free(take_spare(buffers));
 	munmap(buffers->shared, SLOTS_SIZE);
 	free(buffers);
 }
@@ -73,28 +58,14 @@ struct item *buffers_take(struct buffers *buffers, const struct ring_event *even
 
 	buffers->lent[slot] = NULL;
 	buffers->empty[buffers->empties++] = slot;
-	item->type = ITEM_BYTES;
 	item->result = event->result;
 	return item;
 }
 
-void buffers_give(struct buffers *buffers, struct item *item)
-{
-	if (buffers->spares == SLOTS) {
-		free(item);
-		return;
-	}
-	item->next = buffers->spare;
-	buffers->spare = item;
-	buffers->spares++;
-}
-
-bool buffers_refill(struct buffers *buffers)
+bool buffers_refill(struct buffers *buffers, struct spare_items *spares)
 {
 	while (buffers->empties) {
-		struct item *const item = buffers->spare
-						  ? take_spare(buffers)
-						  : malloc(sizeof(*item) + RINGPOOL_BUFFER_SIZE);
+		struct item *const item = items_take_buffer(spares);
 
 		if (!item)
 			break;

@@ -4,7 +4,7 @@
  * run out only within one batch of completions, however long a stream or a user holds on to one. */
 #pragma once
 
-#include "driver/request.h"
+#include "driver/items.h"
 #include "driver/uring/ring.h"
 
 #define BUFFER_GROUP 0
@@ -20,8 +20,5 @@ void buffers_close(struct buffers *buffers) SYMBOL(buffers_close);
 struct item *buffers_take(struct buffers *buffers, const struct ring_event *event)
 	SYMBOL(buffers_take);
 
-/* Gives back a buffer that was taken from any ring. */
-void buffers_give(struct buffers *buffers, struct item *item) SYMBOL(buffers_give);
-
 /* Fills the empty slots. False if memory has run out and all of them are empty. */
-bool buffers_refill(struct buffers *buffers) SYMBOL(buffers_refill);
+bool buffers_refill(struct buffers *buffers, struct spare_items *spares) SYMBOL(buffers_refill);

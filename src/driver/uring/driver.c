@@ -1,12 +1,10 @@
 /* The seam's calls, and what all families share of an attempt's end. */
-#include "driver/retry.h"
+#include "driver/splice.h"
+#include "driver/streams.h"
 #include "driver/uring/buffers.h"
 #include "driver/uring/uring.h"
 
-#include <stdlib.h>
 #include <sys/timerfd.h>
-
-#define KERNEL_ERESTARTSYS 512 /* what an interrupted kernel thread may give for EINTR */
 
 /* Without `start`, its plain form goes into the ring. Without `finish`, any result is the last. */
 static const struct family {
@@ -23,7 +21,7 @@ static const struct family {
 	[OP_CONNECT] = {connect_start, NULL, NULL},
 	[OP_RECV] = {socket_start, socket_finish, NULL},
 	[OP_SEND] = {socket_start, socket_finish, NULL},
-	[OP_SEND_ZC] = {socket_start, socket_finish, NULL},
+	[OP_SEND_ZC] = {socket_start, send_zc_finish, NULL},
 	[OP_RECVMSG] = {socket_start, socket_finish, NULL},
 	[OP_SENDMSG] = {socket_start, socket_finish, NULL},
 	[OP_POLL] = {readiness_start, readiness_finish, NULL},
@@ -46,47 +44,43 @@ static ALWAYS_INLINE const struct family *family_of(const struct request *reques
 	return unlikely(request->attempts.waits) ? &waiting : &families[request->op.name];
 }
 
-int driver_open(struct driver **out, enum driver_use use, struct bell *bell,
-		struct helpers *helpers)
+static uint32_t header_count(enum driver_use use)
 {
-	const bool for_home = use == DRIVER_FOR_HOMES;
-	const uint32_t headers = for_home ? RING_MAX_SUBMISSIONS : 1;
-	struct driver *const driver = calloc(1, sizeof(*driver) + headers * sizeof(struct msghdr));
-
-	if (!driver)
-		return -ENOMEM;
-
-	const int err = ring_open(&driver->ring, for_home ? RING_FOR_HOMES : RING_FOR_TASKS, bell);
-
-	if (err) {
-		free(driver);
-		return err;
-	}
-	driver->header_count = headers;
-	cancels_init(&driver->cancels);
-	aside_init(&driver->aside, for_home ? helpers : NULL, bell);
-	*out = driver;
-	return 0;
+	return use == DRIVER_FOR_HOMES ? RING_MAX_SUBMISSIONS : 1;
 }
 
-void driver_close(struct driver *driver)
+size_t uring_size(enum driver_use use)
 {
-	aside_destroy(&driver->aside);
-	known_destroy(&driver->known);
+	return sizeof(struct uring_driver) + header_count(use) * sizeof(struct msghdr);
+}
+
+int uring_open(struct driver *base, enum driver_use use, struct bell *bell)
+{
+	struct uring_driver *const driver = uring_of(base);
+
+	driver->header_count = header_count(use);
+	cancels_init(&driver->cancels);
+	return ring_open(&driver->ring, use == DRIVER_FOR_HOMES ? RING_FOR_HOMES : RING_FOR_TASKS,
+			 bell);
+}
+
+void uring_close(struct driver *base)
+{
+	struct uring_driver *const driver = uring_of(base);
+
 	ring_close(&driver->ring);
 	if (driver->buffers)
 		buffers_close(driver->buffers);
-	free(driver->spare_datagram);
-	free(driver);
 }
 
-uint64_t driver_features(struct driver *driver)
+uint64_t uring_features(struct driver *base)
 {
-	return ring_features(&driver->ring);
+	return ring_features(&uring_of(base)->ring);
 }
 
-ALWAYS_INLINE bool driver_start(struct driver *driver, struct request *request)
+ALWAYS_INLINE bool uring_start(struct driver *base, struct request *request)
 {
+	struct uring_driver *const driver = uring_of(base);
 	const struct family *const family = family_of(request);
 
 	if (unlikely(!ring_reserve(&driver->ring, 1)))
@@ -99,23 +93,20 @@ ALWAYS_INLINE bool driver_start(struct driver *driver, struct request *request)
 	return true;
 }
 
-void driver_cancel(struct driver *driver, struct request *request)
+void uring_cancel(struct driver *base, struct request *request)
 {
-	if (is_in_ring(request))
-		cancels_add(&driver->cancels, request);
-	else
-		aside_cancel(&driver->aside, request);
+	cancels_add(&uring_of(base)->cancels, request);
 }
 
-static ALWAYS_INLINE bool has_side_work(const struct driver *driver)
+static ALWAYS_INLINE bool has_side_work(const struct uring_driver *driver)
 {
-	return unlikely(driver->aside.count | driver->cancels.count);
+	return unlikely(driver->base.aside.count | driver->cancels.count);
 }
 
 /* Hands calls to the helpers and queues cancels. Returns when to come back at the latest. */
-NOINLINE static uint64_t submit_side_work(struct driver *driver)
+NOINLINE static uint64_t submit_side_work(struct uring_driver *driver)
 {
-	const uint64_t next = aside_submit(&driver->aside);
+	const uint64_t next = aside_submit(&driver->base.aside);
 
 	if (!driver->cancels.count)
 		return next;
@@ -123,43 +114,53 @@ NOINLINE static uint64_t submit_side_work(struct driver *driver)
 	return min_u64(next, driver->cancels.again_at);
 }
 
-ALWAYS_INLINE unsigned driver_backlog(const struct driver *driver)
+ALWAYS_INLINE unsigned uring_backlog(const struct driver *base)
 {
+	const struct uring_driver *const driver = uring_of(base);
 	unsigned backlog = ring_backlog(&driver->ring);
 
 	if (has_side_work(driver))
-		backlog += aside_backlog(&driver->aside) + !list_is_empty(&driver->cancels.wanted);
+		backlog += aside_backlog(&driver->base.aside) +
+			   !list_is_empty(&driver->cancels.wanted);
 	return backlog;
 }
 
-ALWAYS_INLINE bool driver_submit(struct driver *driver)
+ALWAYS_INLINE bool uring_submit(struct driver *base)
 {
+	struct uring_driver *const driver = uring_of(base);
+
 	if (has_side_work(driver))
 		submit_side_work(driver);
 	return ring_submit(&driver->ring);
 }
 
-void driver_flush(struct driver *driver)
+void uring_flush(struct driver *base)
 {
+	struct uring_driver *const driver = uring_of(base);
+
 	if (has_side_work(driver))
 		submit_side_work(driver);
 	ring_flush(&driver->ring);
 }
 
-void driver_sleep(struct driver *driver, uint64_t deadline, const struct sleep_condition *unless)
+void uring_sleep(struct driver *base, uint64_t deadline, const struct sleep_condition *unless)
 {
+	struct uring_driver *const driver = uring_of(base);
+
 	if (has_side_work(driver)) {
 		deadline = min_u64(deadline, submit_side_work(driver));
 		/* A helper does not ring for each result while its queue is watched. The watch may
 		 * just have ended, so only now is it safe to look for results. */
-		if (driver_backlog(driver))
+		if (uring_backlog(base))
 			deadline = 0;
 	}
 	ring_sleep(&driver->ring, deadline, unless);
 }
 
-void driver_pause(struct driver *driver, uint64_t deadline)
+void uring_pause(struct driver *base, uint64_t deadline)
 {
+	struct uring_driver *const driver = uring_of(base);
+
 	ring_pause(&driver->ring, deadline);
 }
 
@@ -172,33 +173,14 @@ static bool found_no_thread(const struct op *op)
 	return op->name != OP_SQE && timerfd_gettime(op->fd, &timer) != 0;
 }
 
-/* For errors that say nothing about the operation. REQUEST_DONE for any other. */
 NOINLINE static enum verdict after_transient_error(struct request *request, int32_t err)
 {
-	if (request->attempts.way == WAY_POSTPONED)
+	if (err == -ECANCELED && !request->attempts.cancelled && found_no_thread(&request->op))
 		return retry_later(request);
-	if (err == CALL_NO_HELPER)
-		return request_learn(request, LEARNED_NO_HELPER);
-	if (err == -ECANCELED && request->attempts.cancelled)
-		return REQUEST_AGAIN;
-	if (err == -ECANCELED && found_no_thread(&request->op))
-		return retry_later(request);
-	/* Stopping the process interrupts its kernel threads. A close has happened all the same. */
-	if ((err == -EINTR || err == -KERNEL_ERESTARTSYS) && request->op.name != OP_CLOSE)
-		return REQUEST_AGAIN;
-	return REQUEST_DONE;
+	return attempt_after_error(request, err);
 }
 
-/* An error after a part has moved is hidden, as the system call would, but from RINGPOOL_WAITALL.
- */
-static ALWAYS_INLINE int64_t final_result(const struct request *request, int32_t result)
-{
-	const bool gives_count = request->done && (result >= 0 || !request->whole);
-
-	return gives_count ? (int64_t)request->done : result;
-}
-
-static ALWAYS_INLINE void end_attempt(struct driver *driver, struct completion *completion,
+static ALWAYS_INLINE void end_attempt(struct uring_driver *driver, struct completion *completion,
 				      int32_t result)
 {
 	struct request *const request = completion->request;
@@ -206,22 +188,19 @@ static ALWAYS_INLINE void end_attempt(struct driver *driver, struct completion *
 	enum verdict verdict =
 		unlikely(result < 0) ? after_transient_error(request, result) : REQUEST_DONE;
 
-	if (unlikely(request->attempts.cancelled) && is_in_ring(request))
+	if (unlikely(request->attempts.cancelled) && !is_aside(request))
 		cancels_remove(&driver->cancels, request);
-	request->attempts.cancelled = request->attempts.has_result = false;
-	if (request->descriptor)
-		known_release(&driver->known, request->descriptor);
+	attempt_let_go(&driver->base, request);
 	if (unlikely(driver->ring.valgrind) && result >= 0 && family != &waiting)
 		op_mark_output(&request->op, request->done + (uint32_t)result);
 	if (verdict == REQUEST_DONE && family->finish)
-		verdict = family->finish(driver, request, &result);
-	completion->verdict = verdict;
-	completion->result = unlikely(verdict == REQUEST_LATER) ? (int64_t)retry_rest_ns(request)
-								: final_result(request, result);
+		verdict = family->finish(&driver->base, request, &result);
+	attempt_conclude(completion, verdict, result);
 }
 
 /* An event that may not be its attempt's only one. */
-NOINLINE static void take_one_of_several(struct driver *driver, const struct ring_event *event,
+NOINLINE static void take_one_of_several(struct uring_driver *driver,
+					 const struct ring_event *event,
 					 struct completion *completion)
 {
 	struct request *const request = completion->request;
@@ -243,7 +222,7 @@ NOINLINE static void take_one_of_several(struct driver *driver, const struct rin
 			    request->attempts.has_result ? request->result : event->result);
 }
 
-static ALWAYS_INLINE bool reap_ring(struct driver *driver, struct completion *completion)
+static ALWAYS_INLINE bool reap_ring(struct uring_driver *driver, struct completion *completion)
 {
 	struct ring_event event;
 
@@ -261,9 +240,9 @@ static ALWAYS_INLINE bool reap_ring(struct driver *driver, struct completion *co
 	return true;
 }
 
-static bool reap_aside(struct driver *driver, struct completion *completion)
+static bool reap_aside(struct uring_driver *driver, struct completion *completion)
 {
-	struct request *const request = aside_reap(&driver->aside);
+	struct request *const request = aside_reap(&driver->base.aside);
 
 	if (!request)
 		return false;
@@ -272,15 +251,17 @@ static bool reap_aside(struct driver *driver, struct completion *completion)
 	return true;
 }
 
-NOINLINE static bool reap_in_turn(struct driver *driver, struct completion *completion)
+NOINLINE static bool reap_in_turn(struct uring_driver *driver, struct completion *completion)
 {
-	driver->aside.goes_first = !driver->aside.goes_first;
-	return (driver->aside.goes_first && reap_aside(driver, completion)) ||
+	driver->base.aside.goes_first = !driver->base.aside.goes_first;
+	return (driver->base.aside.goes_first && reap_aside(driver, completion)) ||
 	       reap_ring(driver, completion) || reap_aside(driver, completion);
 }
 
-ALWAYS_INLINE bool driver_reap(struct driver *driver, struct completion *completion)
+ALWAYS_INLINE bool uring_reap(struct driver *base, struct completion *completion)
 {
-	return unlikely(driver->aside.count) ? reap_in_turn(driver, completion)
-					     : reap_ring(driver, completion);
+	struct uring_driver *const driver = uring_of(base);
+
+	return unlikely(driver->base.aside.count) ? reap_in_turn(driver, completion)
+						  : reap_ring(driver, completion);
 }

@@ -1,4 +1,5 @@
 /* Each operation as an entry of the submission queue. */
+#include "driver/splice.h"
 #include "driver/transfer.h"
 #include "driver/uring/uring.h"
 
@@ -20,15 +21,13 @@ static ALWAYS_INLINE void prepare_read_write(struct io_uring_sqe *sqe,
 		io_uring_prep_write(sqe, op->fd, rest.bytes.iov_base, len, offset);
 }
 
-/* The pipes never block: driver/uring/splice.c waits for them. */
+/* The pipes never block: driver/splice.h waits for them. */
 static void prepare_splice(struct io_uring_sqe *sqe, const struct request *request)
 {
 	const struct op *const op = &request->op;
-	const uint32_t most = request->clipped_len ? request->clipped_len : MAX_TRANSFER;
 
 	io_uring_prep_splice(sqe, op->other_fd, transfer_offset(request, op->source_offset), op->fd,
-			     transfer_offset(request, op->offset),
-			     (unsigned)min_u64(op->len - request->done, most),
+			     transfer_offset(request, op->offset), splice_len(request),
 			     op->flags | SPLICE_F_NONBLOCK);
 }
 

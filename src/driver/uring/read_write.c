@@ -11,33 +11,23 @@
  *
  * Finding out what a descriptor is costs a system call, which the commonest cases avoid: a read at
  * an offset is tried with RWF_NOWAIT, and what was a socket last time is tried as one. */
-#include "driver/retry.h"
 #include "driver/transfer.h"
 #include "driver/uring/uring.h"
 
-#include <poll.h>
-
-#define SMALLEST_BLOCK 512
-
-/* 0 if the kernel will refuse its vector. */
-static ALWAYS_INLINE uint64_t size_if_valid(const struct op *op)
-{
-	return op_is(op, OP_VECTOR) && (!op->iov || op->len > UIO_MAXIOV) ? 0 : op_size(op);
-}
-
 static ALWAYS_INLINE enum way ring_way(const struct request *request)
 {
-	return size_if_valid(&request->op) > MAX_INLINE ? WAY_KERNEL_THREAD : usual_way(request);
+	return transfer_size_if_valid(&request->op) > MAX_INLINE ? WAY_KERNEL_THREAD
+								 : usual_way(request);
 }
 
 /* A socket takes no offset but 0, and a receive of no bytes would not return at once. */
 static ALWAYS_INLINE bool suits_socket(const struct op *op)
 {
 	return (op->offset == OWN_POSITION || !op->offset) && op->name != OP_READV &&
-	       size_if_valid(op);
+	       transfer_size_if_valid(op);
 }
 
-static void push_as_socket(struct driver *driver, struct request *request)
+static void push_as_socket(struct uring_driver *driver, struct request *request)
 {
 	if (request->op.name != OP_READ) {
 		socket_push_send(driver, request, WAY_SOCKET);
@@ -52,7 +42,7 @@ static void push_as_socket(struct driver *driver, struct request *request)
 }
 
 /* If the try fails only because it would wait, the ring knows how to wait for this descriptor. */
-static ALWAYS_INLINE void try_then_wait(struct driver *driver, struct request *request)
+static ALWAYS_INLINE void try_then_wait(struct uring_driver *driver, struct request *request)
 {
 	if (likely(!request_knows(request, LEARNED_TRY_FAILS)))
 		attempt_plainly(driver, request, WAY_TRY)->rw_flags = RWF_NOWAIT;
@@ -60,23 +50,7 @@ static ALWAYS_INLINE void try_then_wait(struct driver *driver, struct request *r
 		attempt_plainly(driver, request, WAY_RING);
 }
 
-/* Whether the call would only occupy a thread until the descriptor is ready. */
-static bool would_wait(const struct op *op)
-{
-	return size_if_valid(op) &&
-	       !descriptor_events(op->fd, op_is(op, OP_IN) ? POLLIN : POLLOUT) &&
-	       descriptor_allows(op->fd, op_is(op, OP_IN) ? O_RDONLY : O_WRONLY);
-}
-
-/* Swap can be turned on at any time, so it asks again now and then. */
-static bool reads_without_waiting(struct descriptor *file)
-{
-	if (!file->reads++)
-		file->is_resident = descriptor_is_resident(file->fd);
-	return file->is_resident;
-}
-
-static void start_on_file(struct driver *driver, struct request *request)
+static void start_on_file(struct uring_driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
 	struct descriptor *const file = request->descriptor;
@@ -90,14 +64,15 @@ static void start_on_file(struct driver *driver, struct request *request)
 	if (!in_order && !ring_is_slow && !request_knows(request, LEARNED_NO_WAITING))
 		attempt_plainly(driver, request, ring_way(request));
 	else if (!in_order && ring_is_slow && ring_way(request) == WAY_RING &&
-		 reads_without_waiting(file))
-		aside_settle(&driver->aside, request, call_make(request));
+		 known_is_resident(file))
+		aside_settle(&driver->base.aside, request, call_make(request));
 	else
-		aside_call_plainly(driver, request, in_order ? WAY_IN_ORDER : WAY_QUICK_HELPER);
+		aside_call_plainly(&driver->base.aside, request,
+				   in_order ? WAY_IN_ORDER : WAY_QUICK_HELPER);
 }
 
 /* Writes take turns, so that one device that is stuck takes one helper. */
-static void start_on_device(struct driver *driver, struct request *request)
+static void start_on_device(struct uring_driver *driver, struct request *request)
 {
 	const struct descriptor *const device = request->descriptor;
 	const bool writes = op_is(&request->op, OP_OUT);
@@ -105,17 +80,17 @@ static void start_on_device(struct driver *driver, struct request *request)
 	if (device->facts.type == TYPE_DEVICE && !request->offload &&
 	    !request_knows(request, LEARNED_NO_TRYING))
 		try_then_wait(driver, request);
-	else if (!(writes && device->has_queue) && would_wait(&request->op))
+	else if (!known_queues_writes(device, &request->op) && transfer_would_wait(&request->op))
 		readiness_await(driver, request, READINESS_OF_FD);
 	else
-		aside_call_cancellably(driver, request, writes ? WAY_IN_ORDER : WAY_PEER_HELPER);
+		side_ring_start(driver, request, writes ? WAY_IN_ORDER : WAY_PEER_HELPER);
 }
 
-NOINLINE static void start_by_type(struct driver *driver, struct request *request)
+NOINLINE static void start_by_type(struct uring_driver *driver, struct request *request)
 {
-	request->descriptor = known_use(&driver->known, request->op.fd);
+	request->descriptor = known_use(&driver->base.known, request->op.fd);
 	if (!request->descriptor) {
-		aside_postpone(&driver->aside, request);
+		aside_postpone(&driver->base.aside, request);
 		return;
 	}
 
@@ -133,39 +108,25 @@ NOINLINE static void start_by_type(struct driver *driver, struct request *reques
 		attempt_plainly(driver, request, ring_way(request));
 }
 
-static ALWAYS_INLINE bool can_try_unexamined(const struct driver *driver,
+static ALWAYS_INLINE bool can_try_unexamined(const struct uring_driver *driver,
 					     const struct request *request)
 {
 	const struct op *const op = &request->op;
-	const struct descriptor *const descriptor = known_find(&driver->known, op->fd);
+	const struct descriptor *const descriptor = known_find(&driver->base.known, op->fd);
 
 	return op_is(op, OP_IN) && op->offset != OWN_POSITION && ring_way(request) == WAY_RING &&
 	       !request_knows(request, LEARNED_NO_TRYING | LEARNED_NO_WAITING) &&
 	       !(descriptor && descriptor->refuses_tries);
 }
 
-void read_write_start(struct driver *driver, struct request *request)
+void read_write_start(struct uring_driver *driver, struct request *request)
 {
-	if (known_hints_socket(&driver->known, request->op.fd) && suits_socket(&request->op))
+	if (known_hints_socket(&driver->base.known, request->op.fd) && suits_socket(&request->op))
 		push_as_socket(driver, request);
 	else if (can_try_unexamined(driver, request))
 		try_then_wait(driver, request);
 	else
 		start_by_type(driver, request);
-}
-
-/* A try ends where the cache does, which is never inside a block. */
-static ALWAYS_INLINE bool stopped_before_end_of_file(const struct request *request)
-{
-	const struct op *const op = &request->op;
-	const uint64_t reached = (uint64_t)op->offset + request->done;
-
-	if (likely(request->done >= op_size(op)) || reached % SMALLEST_BLOCK)
-		return false;
-
-	const struct descriptor_facts facts = descriptor_examine(op->fd);
-
-	return facts.type == TYPE_FILE && reached < facts.size;
 }
 
 NOINLINE static enum verdict after_error(struct driver *driver, struct request *request,
@@ -199,7 +160,7 @@ enum verdict read_write_finish(struct driver *driver, struct request *request, i
 	const enum verdict verdict = transfer_moved(request, (uint32_t)*result);
 
 	if (request->attempts.way == WAY_TRY && verdict == REQUEST_DONE && *result &&
-	    stopped_before_end_of_file(request)) {
+	    transfer_stopped_at_cache(&request->op, request->done)) {
 		/* Read all of it again, since no one call can go on from inside a vector. */
 		request->done -= (uint32_t)*result;
 		return request_learn(request, LEARNED_TRY_FAILS);

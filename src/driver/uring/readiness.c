@@ -6,43 +6,32 @@
 
 #include <poll.h>
 
-static uint32_t wanted_events(const struct request *request)
-{
-	const struct op *const op = &request->op;
-
-	if (op->name == OP_POLL)
-		return op->flags;
-	return request->attempts.waits == READINESS_OF_SOURCE || op_is(op, OP_IN) ? POLLIN
-										  : POLLOUT;
-}
-
 /* Those that poll(2) would report. */
 static int32_t reported_events(const struct request *request, int32_t events)
 {
-	return events & (int32_t)(wanted_events(request) | POLLERR | POLLHUP | POLLNVAL);
+	return events & (int32_t)(request_awaited_events(request) | POLLERR | POLLHUP | POLLNVAL);
 }
 
-void readiness_start(struct driver *driver, struct request *request)
+void readiness_start(struct uring_driver *driver, struct request *request)
 {
-	const struct op *const op = &request->op;
-	const int fd = request->attempts.waits == READINESS_OF_SOURCE ? op->other_fd : op->fd;
+	const int fd = request_awaited_fd(request);
 	const bool watches = request_knows(request, LEARNED_FALSE_WAKE);
 	struct io_uring_sqe *const sqe = attempt_entry(driver);
 
 	if (watches)
-		io_uring_prep_poll_multishot(sqe, fd, wanted_events(request));
+		io_uring_prep_poll_multishot(sqe, fd, request_awaited_events(request));
 	else
-		io_uring_prep_poll_add(sqe, fd, wanted_events(request));
+		io_uring_prep_poll_add(sqe, fd, request_awaited_events(request));
 	attempt_push(driver, request, sqe, watches ? WAY_WATCH : WAY_POLL);
 }
 
-void readiness_await(struct driver *driver, struct request *request, enum readiness readiness)
+void readiness_await(struct uring_driver *driver, struct request *request, enum readiness readiness)
 {
 	request->attempts.waits = (uint8_t)readiness;
 	readiness_start(driver, request);
 }
 
-void readiness_event(struct driver *driver, struct request *request, int32_t events)
+void readiness_event(struct uring_driver *driver, struct request *request, int32_t events)
 {
 	if (events > 0 && reported_events(request, events)) {
 		attempt_keep_result(request, events);

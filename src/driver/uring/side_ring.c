@@ -32,7 +32,7 @@ static struct ring *side_ring_of(struct helper *helper)
 	return ring;
 }
 
-int32_t side_ring_call(const struct request *request, struct helper *helper)
+static int32_t side_ring_call(const struct request *request, struct helper *helper)
 {
 	struct ring *const ring = side_ring_of(helper);
 	const uint64_t tag = (uintptr_t)request;
@@ -56,4 +56,20 @@ int32_t side_ring_call(const struct request *request, struct helper *helper)
 		ring_sleep(ring, cancel_at, NULL);
 	}
 	return event.result;
+}
+
+const struct aside_calls *uring_aside_calls(void)
+{
+	static const struct aside_calls calls = {call_make, side_ring_call};
+
+	return &calls;
+}
+
+/* A task has a ring and kernel threads to itself already. */
+void side_ring_start(struct uring_driver *driver, struct request *request, enum way way)
+{
+	if (driver->base.aside.may_block || request_knows(request, LEARNED_NO_HELPER))
+		attempt_plainly(driver, request, WAY_KERNEL_THREAD);
+	else
+		aside_call_cancellably(&driver->base.aside, request, way);
 }

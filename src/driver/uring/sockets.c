@@ -1,15 +1,12 @@
-/* Sends, receives, accepts and connects.
+/* Sends, receives and connects.
  *
  * A send never lets the ring wait. Its own wait ends at once when the peer has stopped sending, and
  * after some such rounds it blocks a kernel thread. So a send only tries, and
  * driver/uring/readiness.c does the waiting. */
-#include "driver/retry.h"
 #include "driver/transfer.h"
 #include "driver/uring/uring.h"
 
-#include <fcntl.h>
-
-static void prepare_send_vector(struct driver *driver, struct io_uring_sqe *sqe, int fd,
+static void prepare_send_vector(struct uring_driver *driver, struct io_uring_sqe *sqe, int fd,
 				const struct remainder *rest, uint32_t flags)
 {
 	struct msghdr *const header =
@@ -20,7 +17,8 @@ static void prepare_send_vector(struct driver *driver, struct io_uring_sqe *sqe,
 }
 
 /* A message's address and control data go with its first part only. */
-ALWAYS_INLINE void socket_push_send(struct driver *driver, struct request *request, enum way way)
+ALWAYS_INLINE void socket_push_send(struct uring_driver *driver, struct request *request,
+				    enum way way)
 {
 	const struct op *const op = &request->op;
 	const uint32_t flags = transfer_flags(op) | MSG_DONTWAIT | MSG_NOSIGNAL;
@@ -43,7 +41,7 @@ ALWAYS_INLINE void socket_push_send(struct driver *driver, struct request *reque
 	attempt_push(driver, request, sqe, way);
 }
 
-static ALWAYS_INLINE void push_receive(struct driver *driver, struct request *request)
+static ALWAYS_INLINE void push_receive(struct uring_driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
 	struct io_uring_sqe *const sqe = attempt_entry(driver);
@@ -61,30 +59,23 @@ static ALWAYS_INLINE void push_receive(struct driver *driver, struct request *re
 	attempt_push(driver, request, sqe, usual_way(request));
 }
 
-void socket_start(struct driver *driver, struct request *request)
+void socket_start(struct uring_driver *driver, struct request *request)
 {
 	if (op_is(&request->op, OP_OUT))
 		socket_push_send(driver, request, usual_way(request));
 	else if (unlikely(transfer_receives_itself(request)))
-		aside_settle(&driver->aside, request, transfer_receive_more(request));
+		aside_settle(&driver->base.aside, request, transfer_receive_more(request));
 	else
 		push_receive(driver, request);
 }
 
-enum verdict socket_finish(struct driver *driver, struct request *request, int32_t *result)
+/* Zero copy needs the protocol's support, and memory that can be locked. */
+enum verdict send_zc_finish(struct driver *driver, struct request *request, int32_t *result)
 {
-	const struct op *const op = &request->op;
-
-	(void)driver;
-	if (likely(*result >= 0))
-		return transfer_moved(request, (uint32_t)*result);
-	if (*result == -EAGAIN && !(op->flags & MSG_DONTWAIT))
-		return retry_transfer(request, READINESS_OF_FD, result);
-	/* Zero copy needs the protocol's support, and memory that can be locked. */
-	if (op->name == OP_SEND_ZC && (*result == -EOPNOTSUPP || *result == -ENOMEM) &&
+	if ((*result == -EOPNOTSUPP || *result == -ENOMEM) &&
 	    !request_knows(request, LEARNED_NO_ZERO_COPY))
 		return request_learn(request, LEARNED_NO_ZERO_COPY);
-	return REQUEST_DONE;
+	return socket_finish(driver, request, result);
 }
 
 static bool connects_to_unix_listener(const struct op *op)
@@ -96,32 +87,20 @@ static bool connects_to_unix_listener(const struct op *op)
 }
 
 /* Nothing can poll for room in a Unix listener's backlog, and the ring would wait on a kernel
- * thread. A socket that is not connected yet has no other user, so it can be non-blocking for one
- * try. */
-void connect_start(struct driver *driver, struct request *request)
+ * thread. */
+void connect_start(struct uring_driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
-	const bool tries = !request->offload && connects_to_unix_listener(op);
-	const int flags = tries ? fcntl(op->fd, F_GETFL) : 0;
 
-	if (!tries || (flags & O_NONBLOCK)) {
+	if (request->offload || !connects_to_unix_listener(op) || !descriptor_blocks(op->fd)) {
 		attempt_plainly(driver, request, usual_way(request));
 		return;
 	}
-	fcntl(op->fd, F_SETFL, flags | O_NONBLOCK);
 
-	const int err = connect(op->fd, op->connect.address, op->connect.len) ? -errno : 0;
+	const int32_t err = call_connect_at_once(op);
 
-	fcntl(op->fd, F_SETFL, flags);
 	if (err == -EAGAIN)
-		aside_postpone(&driver->aside, request);
+		aside_postpone(&driver->base.aside, request);
 	else
-		aside_settle(&driver->aside, request, err);
-}
-
-/* The ring does not always wait for a listener with O_NONBLOCK. */
-enum verdict accept_finish(struct driver *driver, struct request *request, int32_t *result)
-{
-	(void)driver;
-	return *result == -EAGAIN ? retry_accept(request, result) : REQUEST_DONE;
+		aside_settle(&driver->base.aside, request, err);
 }

@@ -1,9 +1,6 @@
-/* A splice always runs on a kernel thread. For as long as it blocks, it keeps that thread and its
- * pipe's lock, which a home that reads or writes the pipe would wait for. So it starts only when
- * both ends are ready, and asks for no more than a socket that blocks has room for. */
-#include "driver/retry.h"
+#include "driver/splice.h"
+
 #include "driver/transfer.h"
-#include "driver/uring/uring.h"
 #include "os/file.h"
 
 #include <linux/sock_diag.h>
@@ -121,7 +118,7 @@ static uint32_t socket_room(struct driver *driver, int fd)
 	return (uint32_t)max_u64(min_u64(room, room_for_unsent(driver, fd)), 1);
 }
 
-void splice_start(struct driver *driver, struct request *request)
+enum splice_plan splice_plan(struct driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
 	const struct end source = examine_end(op->other_fd, op->source_offset, POLLIN);
@@ -129,24 +126,25 @@ void splice_start(struct driver *driver, struct request *request)
 	const enum readiness missing = missing_readiness(request, &source, &sink);
 
 	if (missing && is_valid_splice(request, &source, &sink)) {
-		readiness_await(driver, request, missing);
-		return;
+		request->attempts.waits = (uint8_t)missing;
+		return SPLICE_AWAITS;
 	}
 	if ((only_has_notice(&source) || only_has_notice(&sink)) &&
-	    is_valid_splice(request, &source, &sink)) {
-		aside_postpone(&driver->aside, request);
-		return;
-	}
+	    is_valid_splice(request, &source, &sink))
+		return SPLICE_RESTS;
 
 	const bool clips = sink.type == TYPE_SOCKET && descriptor_blocks(sink.fd) &&
 			   !socket_has_messages(sink.fd);
 	const uint32_t room = clips ? socket_room(driver, sink.fd) : 0;
 
 	request->clipped_len = room < op->len - request->done ? room : 0;
-	if (is_device(sink.type) && descriptor_blocks(sink.fd))
-		aside_call_cancellably(driver, request, WAY_PEER_HELPER);
-	else
-		attempt_plainly(driver, request, WAY_RING);
+	return is_device(sink.type) && descriptor_blocks(sink.fd) ? SPLICE_TO_DEVICE : SPLICE_GOES;
+}
+
+uint32_t splice_len(const struct request *request)
+{
+	return (uint32_t)min_u64(request->op.len - request->done,
+				 request->clipped_len ? request->clipped_len : MAX_TRANSFER);
 }
 
 enum verdict splice_finish(struct driver *driver, struct request *request, int32_t *result)

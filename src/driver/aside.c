@@ -1,27 +1,36 @@
-/* Attempts that are made beside the ring: by a helper, or at once. */
-#include "driver/uring/uring.h"
+#include "driver/aside.h"
 
-static int32_t plain_call(const struct request *request, struct helper *helper)
-{
-	(void)helper;
-	return call_make(request);
-}
+#include "driver/known.h"
 
-/* Nothing may interrupt a close. */
-static int32_t peer_call(const struct request *request, struct helper *helper)
+/* A user's ThreadSanitizer sees what a helper's call does to the buffers, but not its queue. */
+static int32_t call_on_helper(const struct helper_queue *queue, struct request *request,
+			      struct helper *helper)
 {
-	return request->op.name == OP_CLOSE ? call_make(request) : side_ring_call(request, helper);
+	const struct aside *const aside = container_of(queue->results, struct aside, results);
+
+	happens_after(request);
+
+	/* Nothing may interrupt a close. */
+	const bool is_cancellable = queue->set == &aside->helpers->sets[HELP_WITH_PEERS] &&
+				    request->op.name != OP_CLOSE;
+	const int32_t result = is_cancellable ? aside->calls->cancellable(request, helper)
+					      : aside->calls->plain(request);
+
+	happens_before(request);
+	return result;
 }
 
 static void init_queue(struct aside *aside, struct helper_queue *queue, enum helper_set_name set,
 		       enum queue_width width)
 {
-	helper_queue_init(queue, &aside->helpers->sets[set], width,
-			  set == HELP_WITH_PEERS ? peer_call : plain_call, &aside->results);
+	helper_queue_init(queue, &aside->helpers->sets[set], width, call_on_helper,
+			  &aside->results);
 }
 
-void aside_init(struct aside *aside, struct helpers *helpers, struct bell *bell)
+void aside_init(struct aside *aside, const struct aside_calls *calls, struct helpers *helpers,
+		struct bell *bell)
 {
+	aside->calls = calls;
 	aside->helpers = helpers;
 	aside->results.bell = bell;
 	aside->watch_at = NEVER;
@@ -67,6 +76,11 @@ void aside_postpone(struct aside *aside, struct request *request)
 	end_aside(aside, request, -EAGAIN);
 }
 
+static unsigned order_of(const struct request *request)
+{
+	return request->descriptor->facts.type != TYPE_FILE && op_is(&request->op, OP_IN);
+}
+
 static struct helper_queue *queue_of(struct aside *aside, const struct request *request)
 {
 	switch (request->attempts.way) {
@@ -77,7 +91,7 @@ static struct helper_queue *queue_of(struct aside *aside, const struct request *
 	case WAY_PEER_HELPER:
 		return &aside->peers;
 	case WAY_IN_ORDER:
-		return &request->descriptor->in_order;
+		return &request->descriptor->in_order[order_of(request)];
 	default:
 		return NULL;
 	}
@@ -89,37 +103,34 @@ static void leave_to_helper(struct aside *aside, struct request *request, enum w
 	struct list one;
 
 	put_aside(aside, request, way);
+	happens_before(request);
 	if (way == WAY_QUICK_HELPER) {
 		helper_batch_add(&aside->quick_batch, request);
 		aside->quick_batch_size++;
 		return;
 	}
-	if (way == WAY_IN_ORDER && !descriptor->has_queue) {
-		init_queue(aside, &descriptor->in_order,
+	if (way == WAY_IN_ORDER && !descriptor->has_queue[order_of(request)]) {
+		init_queue(aside, queue_of(aside, request),
 			   descriptor->facts.type == TYPE_FILE ? HELP_WITH_FILES : HELP_WITH_PEERS,
 			   ONE_AT_A_TIME);
-		descriptor->has_queue = true;
+		descriptor->has_queue[order_of(request)] = true;
 	}
 	list_init(&one);
 	helper_batch_add(&one, request);
 	helper_queue_add(queue_of(aside, request), &one);
 }
 
-void aside_call_plainly(struct driver *driver, struct request *request, enum way way)
+void aside_call_plainly(struct aside *aside, struct request *request, enum way way)
 {
-	if (driver->aside.helpers)
-		leave_to_helper(&driver->aside, request, way);
+	if (aside->may_block)
+		aside_settle(aside, request, aside->calls->plain(request));
 	else
-		aside_settle(&driver->aside, request, call_make(request));
+		leave_to_helper(aside, request, way);
 }
 
-/* A task has a ring and kernel threads to itself already. */
-void aside_call_cancellably(struct driver *driver, struct request *request, enum way way)
+void aside_call_cancellably(struct aside *aside, struct request *request, enum way way)
 {
-	if (driver->aside.helpers && !request_knows(request, LEARNED_NO_HELPER))
-		leave_to_helper(&driver->aside, request, way);
-	else
-		attempt_plainly(driver, request, WAY_KERNEL_THREAD);
+	leave_to_helper(aside, request, way);
 }
 
 uint64_t aside_submit(struct aside *aside)
@@ -154,13 +165,19 @@ unsigned aside_backlog(const struct aside *aside)
 	       (!list_is_empty(&aside->ended) || !intake_is_empty(&aside->results.intake));
 }
 
+/* Follow-ups that end at once could keep `ended` from ever being empty, so the helpers' results
+ * join it as they come. */
 struct request *aside_reap(struct aside *aside)
 {
-	if (list_is_empty(&aside->ended))
+	if (!intake_is_empty(&aside->results.intake))
 		intake_drain(&aside->results.intake, &aside->ended);
 
 	struct request *const request = request_pop(&aside->ended);
 
-	aside->count -= request != NULL;
+	if (!request)
+		return NULL;
+	aside->count--;
+	if (request->attempts.way > WAY_POSTPONED)
+		happens_after(request);
 	return request;
 }

@@ -1,0 +1,237 @@
+/* Calls that wait for as long as a peer likes and cannot be tried, such as a write to a terminal or
+ * a FIFO's open. A helper makes them.
+ *
+ * Only a signal with a handler interrupts a system call, and the library installs none. So the
+ * helper never waits in the call itself, but in poll(2), where its bell reaches it. It makes the
+ * call on a second descriptor that does not block. Where it cannot have one, it asks for no more
+ * than poll has promised, and blocks only if someone else takes that first. */
+#include "driver/epoll/epoll.h"
+#include "driver/transfer.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FIRST_LOOK_MS 1
+#define LAST_LOOK_MS 32  /* between looks at what poll cannot wait for */
+#define MASTER_PIECE 256 /* the smallest buffer that the kernel gives a terminal */
+
+int epolled_reopen(int fd, int access)
+{
+	char path[sizeof("/proc/thread-self/fd/") + 3 * sizeof(fd)];
+
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
+
+	const int own = open(path, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (own < 0)
+		return -errno;
+	if (fcntl(fd, F_GETFL) & O_DIRECT) /* a pipe of packets */
+		fcntl(own, F_SETFL, O_NONBLOCK | O_DIRECT);
+	return own;
+}
+
+static void close_helpers_bell(void *bell)
+{
+	bell_close(bell);
+}
+
+/* Sleeps until `awaited` has an event, or for `timeout_ms`. False if the request is cancelled. It
+ * may return early, and without a descriptor for the bell it does. */
+static bool await_peer(const struct request *request, struct helper *helper, struct pollfd awaited,
+		       int timeout_ms)
+{
+	struct bell *const bell = &helper->bell;
+	const bool has_bell = bell_open(bell) == 0;
+	struct pollfd asked[] = {awaited, {.fd = bell->fd, .events = POLLIN}};
+	eventfd_t rings;
+
+	helper->driver_data = bell;
+	helper->free_driver_data = close_helpers_bell;
+	bell_take(bell);
+	if (atomic_load(&request->interrupted))
+		return false;
+	if (!has_bell) {
+		poll(asked, 1, LAST_LOOK_MS);
+	} else if (bell_begin_sleep(bell)) {
+		poll(asked, ARRAY_SIZE(asked), timeout_ms);
+		bell_end_sleep(bell);
+	}
+	if (asked[1].revents & POLLIN)
+		eventfd_read(bell->fd, &rings);
+	return !atomic_load(&request->interrupted);
+}
+
+/* ---- Reads, writes and splices ---- */
+
+/* Opening /dev/ptmx or /dev/tty again would give another terminal, as would one that was hung up.
+ */
+static int reopen_terminal(int fd, int access)
+{
+	struct stat status;
+	unsigned device;
+
+	if (ioctl(fd, TIOCGDEV, &device) || fstat(fd, &status) || status.st_rdev != device ||
+	    !descriptor_allows(fd, access))
+		return -ENODEV;
+	return epolled_reopen(fd, access);
+}
+
+/* What a descriptor that polls as writable is sure to take. A terminal may expand each byte. */
+static uint64_t promised_room(int fd, enum descriptor_type type)
+{
+	unsigned number;
+
+	if (type == TYPE_TERMINAL)
+		return ioctl(fd, TIOCGPTN, &number) ? 1 : MASTER_PIECE;
+	return type == TYPE_PIPE ? PIPE_BUF : MAX_TRANSFER;
+}
+
+/* The end that a call may wait for. */
+struct peer_end {
+	int fd;
+	short events;
+	bool blocks;
+	uint64_t most; /* bytes in one call */
+};
+
+static struct peer_end open_peer_end(const struct op *op, enum descriptor_type type)
+{
+	const bool reads = op_is(op, OP_IN);
+	const int own =
+		type == TYPE_TERMINAL ? reopen_terminal(op->fd, reads ? O_RDONLY : O_WRONLY) : -1;
+
+	return (struct peer_end){
+		.fd = own < 0 ? op->fd : own,
+		.events = reads ? POLLIN : POLLOUT,
+		.blocks = own < 0,
+		.most = own < 0 && !reads ? promised_room(op->fd, type) : MAX_TRANSFER,
+	};
+}
+
+/* One call, after `moved` bytes of this attempt. */
+static int32_t move_piece(const struct request *request, const struct peer_end *end, uint64_t moved)
+{
+	const struct op *const op = &request->op;
+
+	if (end->blocks && !descriptor_events(end->fd, end->events) &&
+	    descriptor_allows(end->fd, op_is(op, OP_IN) ? O_RDONLY : O_WRONLY))
+		return -EAGAIN;
+
+	const struct request part = {.op = *op,
+				     .done = request->done + moved,
+				     .clipped_len =
+					     op->name == OP_SPLICE ? request->clipped_len : 0};
+
+	if (op->name == OP_SPLICE)
+		return epolled_splice_into(&part, end->fd, end->most);
+	if (op_size(op) - part.done <= end->most)
+		return call_transfer(&part, end->fd, epolled_offset(request), 0);
+
+	const struct iovec first = transfer_next_bytes(&part);
+	const struct request piece = {.op = {.name = op_is(op, OP_IN) ? OP_READ : OP_WRITE,
+					     .buffer = first.iov_base,
+					     .len = min_u64(first.iov_len, end->most)}};
+
+	return call_transfer(&piece, end->fd, epolled_offset(request), 0);
+}
+
+/* As write(2) on a terminal, it goes on until all is written, and if interrupted gives the count. A
+ * splice ends when its pipe is empty. */
+static int32_t fill_terminal(const struct request *request, struct helper *helper,
+			     const struct peer_end *end)
+{
+	const struct op *const op = &request->op;
+	const uint64_t wanted = min_u64(op_size(op) - request->done, MAX_TRANSFER);
+	uint64_t moved = 0;
+	int32_t result;
+
+	do {
+		result = move_piece(request, end, moved);
+		if (result > 0)
+			moved += (uint32_t)result;
+		else if (result != -EAGAIN ||
+			 (op->name == OP_SPLICE && !descriptor_events(op->other_fd, POLLIN)))
+			break;
+		else if (!await_peer(request, helper, (struct pollfd){end->fd, POLLOUT, 0}, -1))
+			result = -ECANCELED;
+	} while (moved < wanted && !atomic_load(&request->interrupted));
+	return moved ? (int32_t)min_u64(moved, INT32_MAX) : result;
+}
+
+static int32_t transfer_with_peer(const struct request *request, struct helper *helper)
+{
+	const struct op *const op = &request->op;
+	const enum descriptor_type type = descriptor_examine(op->fd).type;
+	const struct peer_end end = open_peer_end(op, type);
+	const int32_t result = type == TYPE_TERMINAL && op_is(op, OP_OUT)
+				       ? fill_terminal(request, helper, &end)
+				       : move_piece(request, &end, 0);
+
+	if (!end.blocks)
+		close(end.fd);
+	return result;
+}
+
+/* ---- Opens ---- */
+
+/* Rests between looks, each time twice as long. False if the request is cancelled. */
+static bool await_next_look(const struct request *request, struct helper *helper, int fd,
+			    int *rest_ms)
+{
+	const int ms = *rest_ms;
+
+	*rest_ms = ms < LAST_LOOK_MS ? 2 * ms : ms;
+	return await_peer(request, helper, (struct pollfd){fd, POLLIN, 0}, ms);
+}
+
+/* Poll does not report a writer that has only opened the FIFO. But tee(2), which takes nothing out,
+ * gives 0 for as long as there is none. Returns 0, or -errno. */
+static int await_writer(const struct request *request, struct helper *helper, int fifo)
+{
+	int scratch[2];
+	int err = call_result(pipe2(scratch, O_CLOEXEC));
+
+	if (err)
+		return err;
+	for (int rest_ms = FIRST_LOOK_MS; !err && !descriptor_events(fifo, POLLIN) &&
+					  tee(fifo, scratch[1], 1, SPLICE_F_NONBLOCK) == 0;)
+		err = await_next_look(request, helper, fifo, &rest_ms) ? 0 : -ECANCELED;
+	close(scratch[0]);
+	close(scratch[1]);
+	return err;
+}
+
+/* With O_NONBLOCK, an open fails while a FIFO has no reader or a file has a lease. Nothing says
+ * what a device's open would wait for. */
+static int32_t open_with_peer(const struct request *request, struct helper *helper)
+{
+	const struct op *const op = &request->op;
+	const struct descriptor_facts facts = open_examine(op);
+	const bool is_fifo = facts.type == TYPE_PIPE;
+	int32_t fd;
+
+	if (is_device(facts.type) || facts.block_device)
+		return epolled_open_as_asked(op);
+	for (int rest_ms = FIRST_LOOK_MS;
+	     (fd = call_open_at_once(op)) == -EWOULDBLOCK || (is_fifo && fd == -ENXIO);)
+		if (!await_next_look(request, helper, -1, &rest_ms))
+			return -ECANCELED;
+
+	const bool needs_writer = fd >= 0 && is_fifo && (op_open_flags(op) & O_ACCMODE) == O_RDONLY;
+	const int err = needs_writer ? await_writer(request, helper, fd) : 0;
+
+	if (err)
+		close(fd);
+	return err ? err : fd;
+}
+
+int32_t epolled_call_cancellably(const struct request *request, struct helper *helper)
+{
+	return op_is(&request->op, OP_MOVES) ? transfer_with_peer(request, helper)
+					     : open_with_peer(request, helper);
+}

@@ -1,0 +1,248 @@
+#include "driver/epoll/watches.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_TABLE_SIZE 64
+#define EVENTS_AT_ONCE 256
+
+/* A receive stops short at the end of the bytes and at an urgent one, so those must be heard of. */
+#define STAYING (EPOLLIN | EPOLLRDHUP | EPOLLPRI | EPOLLET)
+
+#define POLL_EVENTS UINT16_MAX /* epoll's have the same values, and its flags lie above them */
+#define ALWAYS_REPORTED (EPOLLERR | EPOLLHUP)
+
+/* One descriptor's requests. It lasts for as long as it has any. */
+struct watch {
+	struct list readers, writers, polls;
+	int fd;
+	uint32_t generation;
+	uint32_t requests;    /* woken or not */
+	uint32_t poll_events; /* at least those that `polls` wait for */
+	uint32_t armed;       /* as it was given to the kernel; 0 once a one-shot has fired */
+	bool lost;            /* its descriptor was closed, and it has left the table */
+};
+
+int watches_open(struct watches *watches, struct bell *bell)
+{
+	list_init(&watches->woken);
+	return poller_open(&watches->poller, bell);
+}
+
+void watches_close(struct watches *watches)
+{
+	check(!watches->count);
+	poller_close(&watches->poller);
+	free(watches->by_fd);
+}
+
+static struct watch *find_watch(const struct watches *watches, int fd)
+{
+	return (uint32_t)fd < watches->size ? watches->by_fd[fd] : NULL;
+}
+
+static bool make_room_for(struct watches *watches, int fd)
+{
+	size_t size = max_u64(watches->size, FIRST_TABLE_SIZE);
+
+	while (size <= (size_t)fd)
+		size *= 2;
+	if (size == watches->size)
+		return true;
+
+	struct watch **const grown = calloc(size, sizeof(struct watch *));
+
+	if (!grown)
+		return false;
+	if (watches->size)
+		memcpy(grown, watches->by_fd, watches->size * sizeof(struct watch *));
+	free(watches->by_fd);
+	watches->by_fd = grown;
+	watches->size = (uint32_t)size;
+	return true;
+}
+
+static struct watch *new_watch(struct watches *watches, int fd)
+{
+	struct watch *const watch = make_room_for(watches, fd) ? malloc(sizeof(*watch)) : NULL;
+
+	if (!watch)
+		return NULL;
+	*watch = (struct watch){.fd = fd, .generation = ++watches->generation};
+	list_init(&watch->readers);
+	list_init(&watch->writers);
+	list_init(&watch->polls);
+	watches->by_fd[fd] = watch;
+	return watch;
+}
+
+static struct request *first_request(const struct list *list)
+{
+	return container_of(list->next, struct request, link);
+}
+
+/* 0 if no request waits. */
+static uint32_t wanted_events(const struct watch *watch)
+{
+	const bool reads = !list_is_empty(&watch->readers),
+		   writes = !list_is_empty(&watch->writers);
+
+	if (reads && watch->requests == 1 && request_stays(first_request(&watch->readers)))
+		return STAYING;
+	if (!reads && !writes && list_is_empty(&watch->polls))
+		return 0;
+	return (reads ? EPOLLIN : 0) | (writes ? EPOLLOUT : 0) | watch->poll_events | EPOLLONESHOT;
+}
+
+/* The kernel looks at the descriptor then, so nothing that came before is missed. */
+static bool arm(const struct watches *watches, struct watch *watch, int operation)
+{
+	const uint32_t events = wanted_events(watch);
+	const uint64_t data = (uint64_t)watch->fd << 32 | watch->generation;
+
+	if (poller_control(&watches->poller, operation, watch->fd, events, data))
+		return false;
+	watch->armed = events;
+	return true;
+}
+
+/* A registration is gone only if its descriptor was closed. Its requests must not touch whatever
+ * has that number now. */
+static void arm_again(struct watches *watches, struct watch *watch)
+{
+	if (likely(arm(watches, watch, EPOLL_CTL_MOD)))
+		return;
+	list_splice(&watches->woken, &watch->readers);
+	list_splice(&watches->woken, &watch->writers);
+	list_splice(&watches->woken, &watch->polls);
+	watches->by_fd[watch->fd] = NULL;
+	watch->lost = true;
+}
+
+static void join_watch(struct watches *watches, struct watch *watch, struct request *request)
+{
+	const uint32_t events = request_awaited_events(request);
+	struct list *list = events == POLLIN ? &watch->readers : &watch->writers;
+
+	if (request->op.name == OP_POLL) {
+		list = &watch->polls;
+		watch->poll_events |= events & POLL_EVENTS;
+	}
+	list_append(list, &request->link);
+	request->attempts.way = WAY_EPOLL;
+	request->watch = watch;
+	watch->requests++;
+	watches->count++;
+}
+
+bool watches_add(struct watches *watches, struct request *request)
+{
+	const int fd = request_awaited_fd(request);
+	struct watch *watch = find_watch(watches, fd);
+
+	if (watch) {
+		join_watch(watches, watch, request);
+		arm_again(watches, watch);
+		if (likely(!watch->lost))
+			return true;
+		watches_remove(watches, request);
+	}
+	watch = new_watch(watches, fd);
+	if (!watch)
+		return false;
+	join_watch(watches, watch, request);
+	/* An earlier request's one-shot registration is usually still there. */
+	if (arm(watches, watch, EPOLL_CTL_MOD) || arm(watches, watch, EPOLL_CTL_ADD))
+		return true;
+	watches_remove(watches, request);
+	return false;
+}
+
+bool watches_remove(struct watches *watches, struct request *request)
+{
+	struct watch *const watch = request->watch;
+	bool is_intact = !watch->lost;
+
+	list_remove(&request->link);
+	request->watch = NULL;
+	watches->count--;
+	if (--watch->requests)
+		return is_intact;
+	if (is_intact) {
+		watches->by_fd[watch->fd] = NULL;
+		is_intact = !watch->armed ||
+			    !poller_control(&watches->poller, EPOLL_CTL_DEL, watch->fd, 0, 0);
+	}
+	free(watch);
+	return is_intact;
+}
+
+bool watch_is_intact(const struct request *request)
+{
+	return !request->watch->lost;
+}
+
+ALWAYS_INLINE void watches_stay(struct watches *watches, struct request *request)
+{
+	struct watch *const watch = request->watch;
+
+	list_remove(&request->link);
+	list_append(&watch->readers, &request->link);
+	if (unlikely(watch->armed != STAYING || watch->requests > 1))
+		arm_again(watches, watch);
+}
+
+static void wake_first(struct watches *watches, struct list *list)
+{
+	struct list *const link = list_pop(list);
+
+	if (link)
+		list_append(&watches->woken, link);
+}
+
+static void wake_polls(struct watches *watches, struct watch *watch, uint32_t events)
+{
+	watch->poll_events = 0;
+	list_for_each (link, &watch->polls) {
+		const uint32_t wanted =
+			container_of(link, struct request, link)->op.flags & POLL_EVENTS;
+
+		if (events & (wanted | ALWAYS_REPORTED)) {
+			list_remove(link);
+			list_append(&watches->woken, link);
+		} else {
+			watch->poll_events |= wanted;
+		}
+	}
+}
+
+static ALWAYS_INLINE void wake_for_event(struct watches *watches, uint32_t events, uint64_t data)
+{
+	struct watch *const watch = find_watch(watches, (int)(data >> 32));
+
+	if (unlikely(!watch || watch->generation != (uint32_t)data))
+		return;
+	if (watch->armed & EPOLLONESHOT)
+		watch->armed = 0;
+	else if (events != EPOLLIN)
+		watch->armed = EPOLLET; /* a short receive proves nothing now: arm it again */
+	if (events & (EPOLLIN | ALWAYS_REPORTED))
+		wake_first(watches, &watch->readers);
+	if (events & (EPOLLOUT | ALWAYS_REPORTED))
+		wake_first(watches, &watch->writers);
+	wake_polls(watches, watch, events);
+	if (unlikely(wanted_events(watch)))
+		arm_again(watches, watch);
+}
+
+/* The woken make their calls before the next collection, and the kernel looks at a descriptor again
+ * before it reports it. So the next in line is not woken for what the first has taken. */
+ALWAYS_INLINE void watches_collect(struct watches *watches, uint64_t deadline)
+{
+	struct epoll_event events[EVENTS_AT_ONCE];
+	const unsigned count = poller_wait(&watches->poller, deadline, events, EVENTS_AT_ONCE);
+
+	check(list_is_empty(&watches->woken));
+	for (unsigned i = 0; i < count; i++)
+		wake_for_event(watches, events[i].events, events[i].data.u64);
+}
