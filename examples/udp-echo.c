@@ -41,6 +41,7 @@ int main(int argc, char **argv)
 		err(EXIT_FAILURE, "cannot listen on port %s", argv[2]);
 
 	pool = must_create(NULL);
+	say_driver(pool);
 	ringpool_prep_datagram_stream(&stream, fd, on_datagram);
 	must(ringpool_submit(pool, &stream, NULL), "receive");
 	sigaction(SIGTERM, &stop, NULL);

@@ -37,6 +37,13 @@ static inline struct ringpool *must_create(const struct ringpool_options *option
 	return pool;
 }
 
+/* For a server's start: the library itself prints nothing, even after a fallback. */
+static inline void say_driver(const struct ringpool *pool)
+{
+	warnx("driver %s (%s)", ringpool_driver_name(ringpool_get_driver(pool)),
+	      ringpool_get_driver_reason(pool));
+}
+
 /* Lets the pool finish its work, destroys it, and returns its last figures. */
 static inline struct ringpool_stats finish(struct ringpool *pool)
 {

@@ -190,6 +190,7 @@ int server_run(void)
 
 	listener.fd = open_listener();
 	server.pool = must_create(&server.options);
+	say_driver(server.pool);
 
 	listener.accept.label = "listener";
 	listener.accept.flags = RINGPOOL_CANCEL_ON_SHUTDOWN;

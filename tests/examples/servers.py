@@ -45,12 +45,18 @@ class Server:
             text=True,
             **popen,
         )
+        self.greeting = ""
         self.proc = Path(f"/proc/{self.process.pid}")
         with self.process.stdout as out:
             ready = re.fullmatch(r"listening on \[?(.*?)\]?:(\d+)\n", out.readline())
         if not ready:
             raise AssertionError(f"exit status {self.process.wait(HANG)}: {self.errors()}")
         self.host, self.port = ready[1], int(ready[2])
+        named = re.match(rf"{program}: driver (uring|epoll) \((.+)\)\n", self.errors())
+        if not named:
+            self.stop()
+            raise AssertionError(f"it did not name its driver: {self.errors()}")
+        self.greeting, self.driver, self.driver_reason = named[0], named[1], named[2]
 
     def connect(self, receive_buffer=None, segment=None):
         """A small `segment` keeps the server's send buffer small too."""
@@ -70,7 +76,8 @@ class Server:
         return [int(row[4].split(":")[0], 16) for row in mine]
 
     def errors(self):
-        return os.pread(self.log.fileno(), 1 << 20, 0).decode()
+        """What it has said on standard error since it named its driver."""
+        return os.pread(self.log.fileno(), 1 << 20, len(self.greeting)).decode()
 
     def sockets(self):
         """How many it has open. Unlike its descriptors, they do not vary with its workers."""
@@ -107,6 +114,9 @@ class ServerCase(unittest.TestCase):
     def start(self, *arguments, **popen):
         self.server = Server(self.program, *arguments, **popen)
         self.addCleanup(self.require_clean_exit, self.server)
+        asked = popen.get("env", os.environ).get("RINGPOOL_DRIVER")
+        if asked:
+            self.assertEqual(self.server.driver, asked)
         return self.server
 
     def require_clean_exit(self, server):
