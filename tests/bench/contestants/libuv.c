@@ -5,6 +5,7 @@
 #include "harness.h"
 #include "load.h"
 #include "meter.h"
+#include "reads.h"
 #include "tasks.h"
 
 #include <stdio.h>
@@ -133,9 +134,58 @@ static void run_load(void)
 	free(load_works);
 }
 
+static void on_read(uv_fs_t *request);
+
+static void read_next(uv_fs_t *request)
+{
+	struct reader *reader = request->data;
+	const uv_buf_t buffer = uv_buf_init((char *)reader->buffer, READ_SIZE);
+
+	if (reader_next(reader))
+		must(uv_fs_read(uv_default_loop(), request, reads.fd, &buffer, 1, reader->offset,
+				on_read),
+		     "uv_fs_read");
+}
+
+static void on_read(uv_fs_t *request)
+{
+	reader_done(request->data, request->result);
+	uv_fs_req_cleanup(request);
+	read_next(request);
+}
+
+static void do_nothing(uv_work_t *work)
+{
+	(void)work;
+}
+
+/* As where io_uring is forbidden: from release 1.45 on, libuv may read through a ring itself. Its
+ * threads start with the first request, which is before the clock does. */
+static void run_reads(void)
+{
+	setenv("UV_USE_IO_URING", "0", 1);
+	size_pool();
+	reads_open();
+
+	uv_fs_t *requests = allocate(reads.depth, sizeof(*requests));
+	uv_work_t first;
+
+	must(uv_queue_work(uv_default_loop(), &first, do_nothing, NULL), "uv_queue_work");
+	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+	meter_start();
+	for (unsigned i = 0; i < reads.depth; i++) {
+		requests[i].data = &reads.readers[i];
+		read_next(&requests[i]);
+	}
+	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+	meter_stop();
+	free(requests);
+}
+
 const struct workload workloads[] = {
 	{"execute", run_execute},
 	{"callback", run_callback},
 	{"load", run_load},
+	{"reads", run_reads},
 	{0},
 };

@@ -35,6 +35,8 @@ def build_libraries(stage: Stage, revision: str) -> list[Path]:
         source.mkdir(parents=True)
         check([*git, "archive", "--output", folder / "source.tar", commit])
         check(["tar", "--extract", "--file", folder / "source.tar", "--directory", source])
+        # Today's programs ask for each call by the version that it has today.
+        shutil.copy(ROOT / "src/symbols.map", source / "src")
         check(["meson", "setup", *MESON_OPTIONS, build, source])
         check(["ninja", "-C", build])
         stamp.touch()

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -121,13 +121,18 @@ class Stage:
             self.host = Host()
 
     @contextmanager
-    def libraries_from(self, folders: Sequence[Path]) -> Iterator[None]:
-        """Within the block, contestants take shared libraries from these folders first."""
-        self.environment = ["env", f"LD_LIBRARY_PATH={os.pathsep.join(map(str, folders))}"]
+    def variable(self, name: str, value: str) -> Iterator[None]:
+        """Within the block, contestants have this in their environment."""
+        before = self.environment
+        self.environment = [*before, "env", f"{name}={value}"]
         try:
             yield
         finally:
-            self.environment = ()
+            self.environment = before
+
+    def libraries_from(self, folders: Sequence[Path]) -> AbstractContextManager[None]:
+        """Within the block, contestants take shared libraries from these folders first."""
+        return self.variable("LD_LIBRARY_PATH", os.pathsep.join(map(str, folders)))
 
     @contextmanager
     def limited_to(self, seconds: int) -> Iterator[None]:

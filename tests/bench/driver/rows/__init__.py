@@ -5,6 +5,7 @@ from stage import Stage
 
 from . import (
     contention,
+    epoll,
     files,
     keys,
     network,
@@ -29,6 +30,7 @@ SUBJECTS = (
     keys,
     spill,
     network,
+    epoll,
 )
 
 
