@@ -15,7 +15,7 @@ const struct iovec *op_segments(const struct op *op, size_t *count)
 {
 	const bool is_vector = op_is(op, OP_VECTOR);
 
-	*count = is_vector ? op->len : op->message->msg_iovlen;
+	*count = is_vector ? op->len : (size_t)op->message->msg_iovlen;
 	return is_vector ? op->iov : op->message->msg_iov;
 }
 
