@@ -26,6 +26,7 @@ add_project_arguments(
 threads = dependency('threads')
 liburing = dependency('liburing', version: '>= 2.3')
 
+subdir('src/os')
 subdir('include')
 subdir('src')
 if get_option('examples').disable_auto_if(meson.is_subproject()).allowed()

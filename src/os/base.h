@@ -1,6 +1,8 @@
 /* Small things that every layer uses. */
 #pragma once
 
+#include "os/libc.h"
+
 #include <assert.h>
 #include <errno.h>
 #include <stdalign.h>
@@ -12,8 +14,14 @@
 /* A static archive exposes every non-static name, so each internal one links under a prefix. */
 #define SYMBOL(name) __asm__("ringpool__" #name)
 
-/* In a shared library the default model costs a call of __tls_get_addr() at each use. */
+/* In a shared library the default model costs a call of __tls_get_addr() at each use. But only
+ * glibc keeps room for the faster one in a library that comes by dlopen(): musl refuses to load it.
+ */
+#ifdef __GLIBC__
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL _Thread_local
+#endif
 
 /* An assertion that is too frequent for a release. The sanitizers' and the stress builds have it.
  */

@@ -1,0 +1,18 @@
+# The calls that a C library may lack. Each HAVE_NAME is 0 or 1; libc.h fills the gaps.
+libc_has = {}
+foreach name, header : {
+  'backtrace': 'execinfo.h',
+  'preadv2': 'sys/uio.h',
+  'pwritev2': 'sys/uio.h',
+  'renameat2': 'stdio.h',
+  'statx': 'sys/stat.h',
+  'tgkill': 'signal.h',
+}
+  # With the header alone, has_function() would accept a call that is linkable but not declared.
+  found = (
+    cc.has_header_symbol(header, name, args: '-D_GNU_SOURCE')
+    and cc.has_function(name, prefix: '#include <@0@>'.format(header), args: '-D_GNU_SOURCE')
+  )
+  libc_has += {name: found}
+  add_project_arguments('-DHAVE_@0@=@1@'.format(name.to_upper(), found.to_int()), language: 'c')
+endforeach
