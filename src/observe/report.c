@@ -8,7 +8,6 @@
 #include "os/file.h"
 #include "os/text.h"
 
-#include <execinfo.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -83,13 +82,17 @@ static void put_trace(FILE *out, struct activity *activity, uint64_t deadline)
 	void *frames[TRACE_DEPTH];
 	uint32_t depth;
 
+	if (!HAVE_BACKTRACE) {
+		fputs("      no stack trace: this C library has no backtrace()\n", out);
+		return;
+	}
 	while (!(depth = load_acquire(&activity->traced)) &&
 	       futex_wait(&activity->traced, 0, deadline))
 		;
 	for (uint32_t i = 0; i < depth; i++)
 		frames[i] = load_relaxed(&activity->trace[i]);
 
-	char **const symbols = depth ? backtrace_symbols(frames, (int)depth) : NULL;
+	char **const symbols = depth ? trace_symbols(frames, depth) : NULL;
 
 	if (!symbols)
 		fputs("      no stack trace\n", out);

@@ -2,8 +2,10 @@
 
 #include "crew/self.h"
 
-#include <execinfo.h>
 #include <signal.h>
+
+#if HAVE_BACKTRACE
+#include <execinfo.h>
 
 #define HANDLER_FRAMES 2 /* the handler, and the kernel's return from it */
 
@@ -43,3 +45,35 @@ void trace_request(struct seat *seat, int signal)
 	store_relaxed(&seat->activity.traced, 0);
 	tgkill(getpid(), atomic_load(&seat->tid), signal);
 }
+
+char **trace_symbols(void *const *frames, uint32_t depth)
+{
+	return backtrace_symbols(frames, (int)depth);
+}
+#else
+static void on_signal(int signal)
+{
+	(void)signal;
+}
+
+/* Task workers unblock the signal in any case, so a stray one must not end the process. */
+void trace_install(int signal)
+{
+	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+
+	sigaction(signal, &action, NULL);
+}
+
+void trace_request(struct seat *seat, int signal)
+{
+	(void)seat;
+	(void)signal;
+}
+
+char **trace_symbols(void *const *frames, uint32_t depth)
+{
+	(void)frames;
+	(void)depth;
+	return NULL;
+}
+#endif

@@ -3,6 +3,10 @@
 
 #include <signal.h>
 
+#ifdef __GLIBC__
+_Static_assert(HAVE_BACKTRACE, "the build has not found glibc's backtrace()");
+#endif
+
 static struct full_pool full;
 static struct ringpool_job job;
 
@@ -69,13 +73,15 @@ TEST(a_report_names_a_stuck_callback)
 	full_pool_finish(&full);
 }
 
-TEST_EACH(stack_traces_are_opt_in, traced, 2)
+TEST_EACH(stack_traces_are_opt_in_and_a_report_says_if_there_can_be_none, traced, 2)
 {
+	const char *const missing = "\n      no stack trace: this C library has no backtrace()\n";
 	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 1, 0);
 
 	options.trace_signal = traced ? SIGUSR2 : 0;
 	full_pool_start(&full, RINGPOOL_TASK_CREW, options);
-	AWAIT(count_text(report(full.pool), "#1 ") == traced);
+	AWAIT(count_text(report(full.pool), "#1 ") == (traced && HAVE_BACKTRACE));
+	require_eq(count_text(report(full.pool), missing), traced && !HAVE_BACKTRACE);
 	full_pool_finish(&full);
 	require_eq(full.running.result, GATE_PASSED);
 }
