@@ -2,7 +2,36 @@
 
 #include <link.h>
 #include <pthread.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
 #include <unwind.h>
+
+#ifndef __GLIBC__
+/* Of the main thread's stack, musl reports only the part that has been used so far. It can grow to
+ * the limit, which counts from the page that ends with the program's name. */
+static struct stack_bounds with_room_to_grow(struct stack_bounds used)
+{
+	const char *const name = (const char *)getauxval(AT_EXECFN);
+	const uintptr_t page = getauxval(AT_PAGESZ);
+	struct rlimit limit;
+
+	if (!name || !used.size || getrlimit(RLIMIT_STACK, &limit))
+		return (struct stack_bounds){0};
+
+	const uintptr_t top = ((uintptr_t)name + strlen(name) + page) & ~(page - 1);
+
+	if (limit.rlim_cur >= top)
+		return (struct stack_bounds){0};
+
+	const uintptr_t low = top - (uintptr_t)limit.rlim_cur;
+
+	/* After a fork by another thread, the main thread is on that thread's stack. */
+	if (used.low < low || used.low > top)
+		return used;
+	return (struct stack_bounds){low, used.low + used.size - low};
+}
+#endif
 
 struct stack_bounds stack_bounds(void)
 {
@@ -14,7 +43,14 @@ struct stack_bounds stack_bounds(void)
 		pthread_attr_getstack(&attr, &low, &size);
 		pthread_attr_destroy(&attr);
 	}
-	return (struct stack_bounds){(uintptr_t)low, size};
+
+	const struct stack_bounds bounds = {(uintptr_t)low, size};
+
+#ifndef __GLIBC__
+	if (gettid() == getpid())
+		return with_room_to_grow(bounds);
+#endif
+	return bounds;
 }
 
 static int add_tls_size(struct dl_phdr_info *module, size_t size, void *sum)

@@ -4,7 +4,26 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/types.h>
+
+/* The stack size for a thread that asks for none, or 0 to leave that to the C library. glibc goes
+ * by the stack limit, and tasks count on as much. musl would give 128 KiB. */
+static inline size_t default_stack_size(const pthread_attr_t *attr)
+{
+#ifdef __GLIBC__
+	(void)attr;
+	return 0;
+#else
+	struct rlimit limit;
+	size_t own = 0;
+
+	pthread_attr_getstacksize(attr, &own);
+	if (getrlimit(RLIMIT_STACK, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		limit.rlim_cur = 8 << 20; /* the kernel's default */
+	return (size_t)min_u64(max_u64(own, limit.rlim_cur), SIZE_MAX);
+#endif
+}
 
 /* Starts a thread with every signal blocked but the faults. A stack size of 0 is the default. */
 static inline int thread_start(pthread_t *thread, size_t stack_size, void *(*main)(void *),
@@ -21,6 +40,9 @@ static inline int thread_start(pthread_t *thread, size_t stack_size, void *(*mai
 		sigdelset(&blocked, faults[i]);
 
 	pthread_attr_init(&attr);
+	if (!stack_size)
+		stack_size = default_stack_size(&attr);
+
 	int err = stack_size ? pthread_attr_setstacksize(&attr, stack_size) : 0;
 
 	if (!err) {

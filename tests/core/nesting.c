@@ -197,6 +197,7 @@ TEST_EACH(a_task_that_the_main_thread_runs_has_a_quarter_of_its_stack, i, CALLER
 	start_full_pool(&full, i);
 	expect_stack(stack_size() < 8192 * KIB ? stack_size() : 8192 * KIB);
 	run_chain_here(NULL);
+	require(deepest >= (share > 64 * KIB ? 16 : 1)); /* It is not refused early. */
 	full_pool_finish(&full);
 }
 
