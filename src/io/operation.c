@@ -2,6 +2,7 @@
 #include "io/close.h"
 #include "io/progress.h"
 #include "io/steps.h"
+#include "os/message.h"
 
 /* A call that is interrupted after it has moved some bytes gives their number. */
 NOINLINE static void stop_operation(struct flight *flight, struct job *job)
@@ -24,7 +25,11 @@ bool operation_step(struct flight *flight, struct job *job)
 		stop_operation(flight, job);
 		return true;
 	}
-	return !io_is(job, IO_IDLE) || io_request(flight, job);
+	if (!io_is(job, IO_IDLE))
+		return true;
+	if (MESSAGES_HAVE_PADDING && op_is(&job->op, OP_MESSAGE))
+		message_clear_padding(job->op.message, job->op.name == OP_SENDMSG);
+	return io_request(flight, job);
 }
 
 NOINLINE static void go_on(struct flight *flight, struct job *job,
