@@ -33,6 +33,7 @@ core_suites = [
   'keys',
   'last_bytes',
   'late_cancel',
+  'libc',
   'limits',
   'message_ops',
   'metrics',
@@ -109,7 +110,10 @@ if check.found()
   # Programs of their own: one has much thread-local data, and the other is partly C++.
   thread_locals = executable('thread-locals', 'core/thread_locals.c', dependencies: harness_dep)
   test('thread_locals', thread_locals, suite: 'core', timeout: 120)
-  if add_languages('cpp', required: get_option('tests'), native: false)
+  # musl-gcc has no C++ compiler beside it, and the system's would link glibc.
+  if 'musl-gcc' in cc.cmd_array()
+    message('Leaving out the test "exceptions": musl-gcc has no C++ library')
+  elif add_languages('cpp', required: get_option('tests'), native: false)
     exceptions = executable(
       'exceptions',
       'core/exceptions.c',

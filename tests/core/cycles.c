@@ -1,8 +1,6 @@
 /* Pools that come and go leave nothing behind. */
 #include "harness.h"
 
-#include <malloc.h>
-
 static void cycle(int count)
 {
 	for (int i = 0; i < count; i++) {
@@ -26,14 +24,14 @@ TEST(ten_thousand_pools_take_no_more_than_one)
 	cycle(200);
 
 	const int descriptors = open_descriptors();
-	const size_t heap = mallinfo2().uordblks;
+	const size_t heap = heap_bytes();
 	const long resident = resident_kib();
 
 	cycle(SANITIZED ? 200 : 10000);
 	require_eq(open_descriptors(), descriptors);
 	AWAIT(threads_named("ringpool-") == 0);
 	if (!SANITIZED) {
-		require(mallinfo2().uordblks < heap + (64 << 10));
+		require(heap_bytes() < heap + (64 << 10));
 		require(resident_kib() < resident + 4096);
 	}
 }

@@ -105,8 +105,14 @@ TEST(waitall_moves_a_whole_message_and_its_descriptor_once)
 	struct iovec from[] = {
 		{source, 10}, {NULL, 0}, {source + 10, SIZE - 11}, {source + SIZE - 1, 1}};
 	struct iovec to[] = {{copy, SIZE / 2}, {NULL, 0}, {copy + SIZE / 2, SIZE / 2}};
-	struct msghdr out = {NULL, 0, from, LENGTH(from), control[0], sizeof(control[0]), 0};
-	struct msghdr in = {NULL, 0, to, LENGTH(to), control[1], sizeof(control[1]), 0};
+	struct msghdr out = {.msg_iov = from,
+			     .msg_iovlen = LENGTH(from),
+			     .msg_control = control[0],
+			     .msg_controllen = sizeof(control[0])};
+	struct msghdr in = {.msg_iov = to,
+			    .msg_iovlen = LENGTH(to),
+			    .msg_control = control[1],
+			    .msg_controllen = sizeof(control[1])};
 	struct ringpool_job sender = {.flags = RINGPOOL_WAITALL};
 	struct cmsghdr *header = (struct cmsghdr *)control[0];
 	int fd;

@@ -11,14 +11,15 @@ static pthread_t rivals[MOST_RIVALS];
 static uint32_t rival_count;
 static atomic_bool dispersing;
 
-/* Either change may be forbidden, which only makes the round milder. */
+/* Either change may be forbidden, which only makes the round milder. musl's
+ * sched_setscheduler() always fails, so this makes the system call itself. */
 void crowd_join(void)
 {
 	if (!crowded)
 		return;
 	if (real_time && one_in(3))
-		sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
-				   &(struct sched_param){.sched_priority = 1 + (int)below(2)});
+		syscall(SYS_sched_setscheduler, 0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+			&(struct sched_param){.sched_priority = 1 + (int)below(2)});
 	else
 		setpriority(PRIO_PROCESS, (id_t)gettid(), (int)ONE_OF(0, 0, 5, 10, 19));
 }

@@ -12,7 +12,7 @@ void fail_at(const char *file, int line, const char *format, ...)
 	va_start(args, format);
 	(void)vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	ck_abort_msg("%s:%d: %s", basename(file), line, message);
+	ck_abort_msg("%s:%d: %s", last_part(file), line, message);
 	abort();
 }
 

@@ -95,8 +95,13 @@ WRAP(void *, malloc, (size_t size), (size), FAULT_ALLOCATION, NULL)
 WRAP(void *, calloc, (size_t count, size_t size), (count, size), FAULT_ALLOCATION, NULL)
 WRAP(void *, realloc, (void *old, size_t size), (old, size), FAULT_ALLOCATION, NULL)
 WRAP(void *, aligned_alloc, (size_t align, size_t size), (align, size), FAULT_ALLOCATION, NULL)
+#ifdef __GLIBC__
 WRAP(void *, mmap64, (void *at, size_t size, int prot, int flags, int fd, off_t offset),
      (at, size, prot, flags, fd, offset), FAULT_ALLOCATION, MAP_FAILED)
+#else
+WRAP(void *, mmap, (void *at, size_t size, int prot, int flags, int fd, off_t offset),
+     (at, size, prot, flags, fd, offset), FAULT_ALLOCATION, MAP_FAILED)
+#endif
 WRAP(int, pthread_create,
      (pthread_t *thread, const pthread_attr_t *attr, void *(*fn)(void *), void *arg),
      (thread, attr, fn, arg), FAULT_THREAD, errno)

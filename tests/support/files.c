@@ -131,26 +131,35 @@ int memory_file(void)
 	return fd;
 }
 
+#define SCRATCH_PATTERN P_tmpdir "/ringpool-XXXXXX"
+
 static int remove_entry(const char *path, const struct stat *status UNUSED, int type UNUSED,
 			struct FTW *walk UNUSED)
 {
 	return remove(path);
 }
 
-static void remove_tree(int status UNUSED, void *path)
+static struct scratch {
+	struct scratch *next;
+	char path[sizeof(SCRATCH_PATTERN)];
+} * _Atomic scratches;
+
+__attribute__((destructor)) static void remove_scratch_dirs(void)
 {
-	nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-	free(path);
+	for (struct scratch *dir = scratches; dir; dir = dir->next)
+		nftw(dir->path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 int scratch_dir(void)
 {
-	char *path = strdup(P_tmpdir "/ringpool-XXXXXX");
+	struct scratch *dir = malloc(sizeof(*dir));
 
-	require(path && mkdtemp(path));
-	require_eq(on_exit(remove_tree, path), 0);
+	require(dir);
+	*dir = (struct scratch){.path = SCRATCH_PATTERN};
+	require(mkdtemp(dir->path));
+	dir->next = atomic_exchange(&scratches, dir);
 
-	const int fd = open(path, O_DIRECTORY | O_CLOEXEC);
+	const int fd = open(dir->path, O_DIRECTORY | O_CLOEXEC);
 	require(fd >= 0);
 	return fd;
 }

@@ -7,6 +7,8 @@
 
 #include <ringpool.h>
 
+#include "os/libc.h"
+
 #include <check.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -28,6 +30,14 @@
 #else
 #define SANITIZED 0
 #endif
+
+/* GNU's basename(), which musl does not have. */
+static inline const char *last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
 
 /* ---- Tests: main.c and fail.c ---- */
 
@@ -310,6 +320,9 @@ int kernel_threads(void);
 bool thread_sleeps(const char *prefix);
 
 long resident_kib(void);
+
+/* Grows with each leak. Compare it only between moments when the same threads exist. */
+size_t heap_bytes(void);
 
 /* ---- CPUs and stacks: threads.c ---- */
 

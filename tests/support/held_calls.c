@@ -37,13 +37,29 @@ static void hold(int fd, bool for_the_last_time)
 	}
 
 /* clang-format off */
+#define WRAP_FALLOCATE(name) \
+	WRAP(int, name, (int fd, int mode, off_t offset, off_t len), (fd, mode, offset, len), \
+	     true, false)
+#define WRAP_TRANSFER(name) \
+	WRAP(ssize_t, name, (int fd, const struct iovec *iov, int count, off_t offset, int flags), \
+	     (fd, iov, count, offset, flags), !(flags & RWF_NOWAIT), false)
+
 WRAP(int, fsync, (int fd), (fd), true, false)
 WRAP(int, fdatasync, (int fd), (fd), true, false)
-WRAP(int, fallocate64, (int fd, int mode, off_t offset, off_t len), (fd, mode, offset, len),
-     true, false)
-WRAP(ssize_t, preadv64v2, (int fd, const struct iovec *iov, int count, off_t offset, int flags),
-     (fd, iov, count, offset, flags), !(flags & RWF_NOWAIT), false)
-WRAP(ssize_t, pwritev64v2, (int fd, const struct iovec *iov, int count, off_t offset, int flags),
-     (fd, iov, count, offset, flags), !(flags & RWF_NOWAIT), false)
 WRAP(int, close, (int fd), (fd), true, true)
+#if defined(__GLIBC__)
+WRAP_FALLOCATE(fallocate64)
+WRAP_TRANSFER(preadv64v2)
+WRAP_TRANSFER(pwritev64v2)
+#elif HAVE_PREADV2
+WRAP_FALLOCATE(fallocate)
+WRAP_TRANSFER(preadv2)
+WRAP_TRANSFER(pwritev2)
+#else
+WRAP_FALLOCATE(fallocate)
+/* os/libc.h makes those two calls through syscall(), which always passes six arguments on. */
+WRAP(long, syscall, (long number, long fd, long iov, long count, long low, long high, long flags),
+     (number, fd, iov, count, low, high, flags),
+     (number == SYS_preadv2 || number == SYS_pwritev2) && !(flags & RWF_NOWAIT), false)
+#endif
 /* clang-format on */

@@ -23,7 +23,7 @@ static TCase *case_for(const char *file)
 	last = last ? last + 1 : suites;
 	if (last == suites + LENGTH(suites))
 		abort();
-	const char *base = basename(file);
+	const char *base = last_part(file);
 	last->file = file;
 	(void)snprintf(last->name, sizeof(last->name), "%.*s", (int)strcspn(base, "."), base);
 

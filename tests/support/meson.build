@@ -15,13 +15,16 @@ bare_harness_dep = declare_dependency(
       'threads.c',
       'wait.c',
     ),
-    include_directories: public_include,
+    include_directories: core_include,
     dependencies: check,
   ),
-  include_directories: [include_directories('.'), public_include],
+  include_directories: [include_directories('.'), core_include],
   dependencies: [check, threads],
 )
 harness_dep = declare_dependency(dependencies: [bare_harness_dep, ringpool_dep])
+
+# glibc's headers turn some calls into others, whose names say that an offset has 64 bits.
+is_glibc = cc.get_define('__GLIBC__', prefix: '#include <unistd.h>') != ''
 
 wrap_args = []
 foreach name : [
@@ -29,7 +32,7 @@ foreach name : [
   'calloc',
   'realloc',
   'aligned_alloc',
-  'mmap64',
+  is_glibc ? 'mmap64' : 'mmap',
   'pthread_create',
   'eventfd',
   'sysinfo',
@@ -49,8 +52,14 @@ faults_dep = declare_dependency(
   dependencies: liburing,
 )
 
+held_names = ['fsync', 'fdatasync', 'close']
+if is_glibc
+  held_names += ['fallocate64', 'preadv64v2', 'pwritev64v2']
+else
+  held_names += ['fallocate'] + (libc_has['preadv2'] ? ['preadv2', 'pwritev2'] : ['syscall'])
+endif
 held_args = []
-foreach name : ['fsync', 'fdatasync', 'fallocate64', 'preadv64v2', 'pwritev64v2', 'close']
+foreach name : held_names
   held_args += '-Wl,--wrap=' + name
 endforeach
 held_calls_dep = declare_dependency(sources: files('held_calls.c'), link_args: held_args)

@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <grp.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -112,14 +113,29 @@ bool thread_sleeps(const char *prefix)
 	return sleeps;
 }
 
-long resident_kib(void)
+static long status_kib(const char *name)
 {
 	const int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-	const char *field = strstr(file_text(fd), "VmRSS:");
+	const char *field = strstr(file_text(fd), name);
 
 	close(fd);
 	require(field);
-	return strtol(field + strlen("VmRSS:"), NULL, 10);
+	return strtol(field + strlen(name), NULL, 10);
+}
+
+long resident_kib(void)
+{
+	return status_kib("VmRSS:");
+}
+
+/* musl's allocator keeps no figures, but it unmaps what is free, and so does a join. */
+size_t heap_bytes(void)
+{
+#ifdef __GLIBC__
+	return mallinfo2().uordblks;
+#else
+	return (size_t)status_kib("VmData:") << 10;
+#endif
 }
 
 /* A change of user makes /proc/self root's, until the process says that it may be dumped. */

@@ -3,6 +3,14 @@
 
 #include <alloca.h>
 #include <glob.h>
+#include <limits.h>
+#include <sys/resource.h>
+
+#ifdef __GLIBC__
+#define GLIBC 1
+#else
+#define GLIBC 0
+#endif
 
 cpu_set_t allowed_cpus(void)
 {
@@ -34,7 +42,7 @@ void pin_process(cpu_set_t cpus)
 
 	require_eq(glob("/proc/self/task/*", GLOB_NOSORT, NULL, &found), 0);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const pid_t thread = (pid_t)strtol(basename(found.gl_pathv[i]), NULL, 10);
+		const pid_t thread = (pid_t)strtol(last_part(found.gl_pathv[i]), NULL, 10);
 
 		require(sched_setaffinity(thread, sizeof(cpus), &cpus) == 0 || errno == ESRCH);
 	}
@@ -46,6 +54,28 @@ static _Thread_local struct {
 	size_t size;
 } stack;
 
+/* musl reports only as much of the main thread's stack as has been used so far. */
+static void extend_main_stack(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	char line[PATH_MAX + 128];
+	struct rlimit limit;
+
+	require(maps);
+	do
+		require(fgets(line, sizeof(line), maps));
+	while (!strstr(line, " [stack]\n"));
+	require_eq(fclose(maps), 0);
+	require_eq(getrlimit(RLIMIT_STACK, &limit), 0);
+
+	const uintptr_t end = strtoul(strchr(line, '-') + 1, NULL, 16);
+	const size_t room = limit.rlim_cur < end ? limit.rlim_cur : end;
+	const size_t more = (uintptr_t)stack.lowest - (end - room);
+
+	stack.lowest = (char *)stack.lowest - more;
+	stack.size += more;
+}
+
 static void find_stack(void)
 {
 	pthread_attr_t attributes;
@@ -55,6 +85,8 @@ static void find_stack(void)
 	require_eq(pthread_getattr_np(pthread_self(), &attributes), 0);
 	require_eq(pthread_attr_getstack(&attributes, &stack.lowest, &stack.size), 0);
 	pthread_attr_destroy(&attributes);
+	if (!GLIBC && gettid() == getpid())
+		extend_main_stack();
 }
 
 size_t stack_size(void)
