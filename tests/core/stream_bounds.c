@@ -40,7 +40,7 @@ static int unix_listener(void)
 
 	/* An address without a path has the kernel pick an unused name. */
 	require_eq(bind(fd, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)), 0);
-	require_eq(listen(fd, SOMAXCONN), 0);
+	require_eq(listen(fd, LONG_BACKLOG), 0);
 	return fd;
 }
 

@@ -64,7 +64,7 @@ int tcp_listener(struct sockaddr_in *address)
 {
 	const int fd = loopback_socket(SOCK_STREAM, address);
 
-	require_eq(listen(fd, SOMAXCONN), 0);
+	require_eq(listen(fd, LONG_BACKLOG), 0);
 	return fd;
 }
 

@@ -25,6 +25,9 @@
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define UNUSED __attribute__((unused))
 
+/* For listen(). It is the kernel's SOMAXCONN; musl's is 128. */
+#define LONG_BACKLOG 4096
+
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SANITIZED 1
 #else
