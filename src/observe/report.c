@@ -215,6 +215,8 @@ static void put_report(FILE *out, struct ringpool *pool, const struct job_summar
 	fprintf(out, ": %s", phase_names[pool_phase(pool)]);
 	if (skipped)
 		fprintf(out, "; %" PRIu64 " reports skipped", skipped);
+	fprintf(out, "\n  driver: %s (%s)", ringpool_driver_name(pool->driver.kind),
+		pool->driver.reason);
 	if (cause) {
 		fprintf(out, "\n  saturated: no room for %s", op_table[cause->op_name].text);
 		put_quoted(out, cause->label.text);

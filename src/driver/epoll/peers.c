@@ -190,20 +190,21 @@ static bool await_next_look(const struct request *request, struct helper *helper
 }
 
 /* Poll does not report a writer that has only opened the FIFO. But tee(2), which takes nothing out,
- * gives 0 for as long as there is none. Returns 0, or -errno. */
-static int await_writer(const struct request *request, struct helper *helper, int fifo)
+ * gives 0 for as long as there is none. */
+static bool has_met_writer(int fifo)
 {
 	int scratch[2];
-	int err = call_result(pipe2(scratch, O_CLOEXEC));
 
-	if (err)
-		return err;
-	for (int rest_ms = FIRST_LOOK_MS; !err && !descriptor_events(fifo, POLLIN) &&
-					  tee(fifo, scratch[1], 1, SPLICE_F_NONBLOCK) == 0;)
-		err = await_next_look(request, helper, fifo, &rest_ms) ? 0 : -ECANCELED;
+	if (descriptor_events(fifo, POLLIN))
+		return true;
+	if (pipe2(scratch, O_CLOEXEC))
+		return false;
+
+	const bool has_writer = tee(fifo, scratch[1], 1, SPLICE_F_NONBLOCK) != 0;
+
 	close(scratch[0]);
 	close(scratch[1]);
-	return err;
+	return has_writer;
 }
 
 /* With O_NONBLOCK, an open fails while a FIFO has no reader or a file has a lease. Nothing says
@@ -223,11 +224,14 @@ static int32_t open_with_peer(const struct request *request, struct helper *help
 			return -ECANCELED;
 
 	const bool needs_writer = fd >= 0 && is_fifo && (op_open_flags(op) & O_ACCMODE) == O_RDONLY;
-	const int err = needs_writer ? await_writer(request, helper, fd) : 0;
 
-	if (err)
-		close(fd);
-	return err ? err : fd;
+	for (int rest_ms = FIRST_LOOK_MS; needs_writer && !has_met_writer(fd);) {
+		if (!await_next_look(request, helper, fd, &rest_ms)) {
+			close(fd);
+			return -ECANCELED;
+		}
+	}
+	return fd;
 }
 
 int32_t epolled_call_cancellably(const struct request *request, struct helper *helper)
