@@ -12,6 +12,7 @@ core_suites = [
   'corners',
   'create',
   'datagram_stream',
+  'drivers',
   'exactly_once',
   'faults',
   'file_ops',
@@ -55,6 +56,7 @@ core_suites = [
   'room_deadlock',
   'scheduled',
   'sequences',
+  'shared_descriptors',
   'shedding',
   'shutdown',
   'sizing',
@@ -74,8 +76,15 @@ core_suites = [
   'zero_copy',
 ]
 
-# For a test that starts redis-server: test(NAME, with_redis, args: [PROGRAM, ...]).
-with_redis = find_program('support/with-redis.sh')
+# For a test that starts redis-server: [with_redis, PROGRAM, ...].
+with_redis = files('support/with-redis.sh')
+
+# By name: a `command`, a `suite`, a `timeout`, and perhaps an `env`, `depends` or `is_parallel`.
+# Each runs under both drivers, as NAME and NAME-epoll.
+tests = {}
+
+# But for these, which are about io_uring itself.
+uring_only = ['raw_sqe']
 
 check = dependency('check', version: '>= 0.13', required: get_option('tests'))
 if check.found()
@@ -92,24 +101,29 @@ if check.found()
     dependencies: [harness_dep, faults_dep, held_calls_dep],
   )
   foreach name : core_suites
-    test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'core', timeout: 120)
+    tests += {
+      name: {'command': core_tests, 'env': {'CK_RUN_SUITE': name}, 'suite': 'core', 'timeout': 120},
+    }
   endforeach
 
   # Too long for an emulated machine, which runs the suite `core`.
-  test(
-    'cycles',
-    core_tests,
-    env: {'CK_RUN_SUITE': 'cycles', 'CK_TIMEOUT_MULTIPLIER': '5'},
-    suite: 'stress',
-    timeout: 180,
-  )
+  tests += {
+    'cycles': {
+      'command': core_tests,
+      'env': {'CK_RUN_SUITE': 'cycles', 'CK_TIMEOUT_MULTIPLIER': '5'},
+      'suite': 'stress',
+      'timeout': 180,
+    },
+  }
   foreach name : ['cost', 'io_cost', 'overload_cost']
-    test(name, core_tests, env: {'CK_RUN_SUITE': name}, suite: 'stress', timeout: 300)
+    tests += {
+      name: {'command': core_tests, 'env': {'CK_RUN_SUITE': name}, 'suite': 'stress', 'timeout': 300},
+    }
   endforeach
 
   # Programs of their own: one has much thread-local data, and the other is partly C++.
   thread_locals = executable('thread-locals', 'core/thread_locals.c', dependencies: harness_dep)
-  test('thread_locals', thread_locals, suite: 'core', timeout: 120)
+  tests += {'thread_locals': {'command': thread_locals, 'suite': 'core', 'timeout': 120}}
   # musl-gcc has no C++ compiler beside it, and the system's would link glibc.
   if 'musl-gcc' in cc.cmd_array()
     message('Leaving out the test "exceptions": musl-gcc has no C++ library')
@@ -121,7 +135,7 @@ if check.found()
       c_args: '-fexceptions',
       dependencies: harness_dep,
     )
-    test('exceptions', exceptions, suite: 'core', timeout: 120)
+    tests += {'exceptions': {'command': exceptions, 'suite': 'core', 'timeout': 120}}
   endif
 
   subdir('matrix')
@@ -137,3 +151,20 @@ endif
 if is_variable('http_dep')
   subdir('fuzz')
 endif
+
+with_driver = executable('with-driver', 'support/with_driver.c', dependencies: liburing)
+foreach name, spec : tests
+  foreach driver : name in uring_only ? ['uring'] : ['uring', 'epoll']
+    test(
+      driver == 'uring' ? name : name + '-epoll',
+      with_driver,
+      args: [driver, spec['command']],
+      env: spec.get('env', {}),
+      depends: spec.get('depends', []),
+      is_parallel: spec.get('is_parallel', true),
+      suite: [spec['suite'], driver],
+      timeout: spec['timeout'],
+      priority: spec.get('is_parallel', true) ? spec['timeout'] : 0, # the long ones first
+    )
+  endforeach
+endforeach

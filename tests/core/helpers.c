@@ -89,10 +89,26 @@ static void submit_calls(enum set set, int first, int count, bool held)
 	}
 }
 
-/* An open passes no gate. So that it can be interrupted, its helper has a kernel thread make it. */
+static int readers_of_held_fifo(void)
+{
+	struct stat fifo, status;
+	int count = 0;
+
+	require_eq(fstatat(dir, "held", &fifo, 0), 0);
+	for (int fd = 0; fd < 8 * CAP; fd++)
+		count += fstat(fd, &status) == 0 && status.st_dev == fifo.st_dev &&
+			 status.st_ino == fifo.st_ino &&
+			 (fcntl(fd, F_GETFL) & (O_PATH | O_ACCMODE)) == O_RDONLY;
+	return count;
+}
+
+/* An open passes no gate. So that it can be interrupted, its helper has a kernel thread make it, or
+ * with epoll opens the FIFO at once and then waits. */
 static int calls_begun(enum set set)
 {
-	return set == ENDLESS_WAITS ? kernel_threads() : gate.arrived;
+	if (set != ENDLESS_WAITS)
+		return gate.arrived;
+	return on_uring() ? kernel_threads() : readers_of_held_fifo();
 }
 
 static void await_begun(enum set set, int count)
@@ -181,9 +197,12 @@ TEST_EACH(at_the_cap_jobs_wait_and_the_other_sets_go_on, set, SETS)
 		run_one_of(SYNCS);
 	if (set != ENDLESS_WAITS)
 		run_lingering_close();
-	ringpool_prep_statx(&quick, dir, ".", 0, STATX_SIZE, &status);
-	require_eq(ringpool_submit(pool, &quick, NULL), 0);
-	require_end(&quick, RINGPOOL_RAN, 0);
+	if (set != TRANSFERS ||
+	    on_uring()) { /* With epoll, this needs a helper of the first set. */
+		ringpool_prep_statx(&quick, dir, ".", 0, STATX_SIZE, &status);
+		require_eq(ringpool_submit(pool, &quick, NULL), 0);
+		require_end(&quick, RINGPOOL_RAN, 0);
+	}
 	for (int i = 0; i < LENGTH(calls); i++)
 		require_eq(ringpool_wait(&calls[i].job, 0), -ETIMEDOUT);
 

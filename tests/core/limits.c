@@ -1,13 +1,8 @@
-/* A pool in a process that is short of something, or is not allowed it. */
+/* A pool in a process that is short of something. */
 #include "harness.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
-#include <stddef.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 /* Returns the limit that it replaces. */
 static rlim_t set_limit(int resource, rlim_t value)
@@ -165,46 +160,4 @@ TEST(one_cpu_is_enough)
 	for (int i = 0; i < 20; i++)
 		load_await_progress(&load);
 	load_finish(&load);
-}
-
-/* For the rest of this test's process, as a container's profile would. */
-static void forbid_call(uint32_t number, uint32_t error)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	const struct sock_fprog program = {LENGTH(code), code};
-
-	require_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-	require_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
-}
-
-static const struct {
-	uint32_t call, kernel_says;
-	int create_says;
-	const char *words[2];
-} refusals[] = {
-	{SYS_io_uring_setup, EPERM, EPERM, {"seccomp", "io_uring_disabled"}},
-	{SYS_io_uring_setup, ENOSYS, ENOSYS, {"io_uring", "6.1"}},
-	{SYS_io_uring_setup, EINVAL, ENOSYS, {"io_uring", "6.1"}},
-	{SYS_io_uring_setup, ENOMEM, ENOMEM, {"memory", "RLIMIT_MEMLOCK"}},
-	{SYS_io_uring_register, EPERM, EPERM, {"seccomp", "io_uring_register"}},
-	{SYS_io_uring_enter, EPERM, EPERM, {"seccomp", "io_uring_enter"}},
-	{SYS_io_uring_enter, ENOSYS, ENOSYS, {"seccomp", "io_uring"}},
-};
-
-TEST_EACH(a_refused_ring_is_explained_and_leaves_nothing_behind, i, LENGTH(refusals))
-{
-	const int descriptors = open_descriptors();
-	struct ringpool *pool;
-
-	forbid_call(refusals[i].call, refusals[i].kernel_says);
-	require_eq(ringpool_create(&pool, NULL), -refusals[i].create_says);
-	require_text(ringpool_last_error(), refusals[i].words[0]);
-	require_text(ringpool_last_error(), refusals[i].words[1]);
-	require_eq(open_descriptors(), descriptors);
-	AWAIT(threads_named("ringpool-") == 0);
 }

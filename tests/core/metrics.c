@@ -221,7 +221,8 @@ TEST(features_in_use_were_found_and_have_names)
 	uint64_t in_use;
 
 	require_eq(ringpool_get_features(pool, &found, &in_use), 0);
-	require(in_use & RINGPOOL_FEATURE_SEND_ZC); /* every kernel from 6.1 on has it */
+	/* Every ring from Linux 6.1 on has it. Epoll has none. */
+	require(on_uring() ? in_use & RINGPOOL_FEATURE_SEND_ZC : !found);
 	require(!(in_use & ~found));
 	for (uint64_t bit = 1; bit; bit <<= 1)
 		require(!(found & bit) || ringpool_feature_name(bit));

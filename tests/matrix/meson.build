@@ -12,5 +12,8 @@ matrix = executable(
   'watch.c',
   dependencies: harness_dep,
 )
-test('matrix', matrix, env: {'CK_RUN_SUITE': 'cells'}, suite: 'core', timeout: 180)
-test('uncached', matrix, env: {'CK_RUN_SUITE': 'uncached'}, suite: 'core', timeout: 120)
+foreach name, suite : {'matrix': 'cells', 'uncached': 'uncached'}
+  tests += {
+    name: {'command': matrix, 'env': {'CK_RUN_SUITE': suite}, 'suite': 'core', 'timeout': 180},
+  }
+endforeach

@@ -54,8 +54,8 @@ def list_tests() -> list[Test]:
 
 def failure_of(test: Test) -> str | None:
     """Builds a test and runs it up to its first failed case, since each hang takes seconds."""
-    program = Path(test.command[0]).relative_to(BUILD)
-    subprocess.run(["ninja", "--quiet", "-C", BUILD, program], check=True, capture_output=True)
+    programs = [Path(test.command[0]).relative_to(BUILD), test.command[2]]  # with-driver DRIVER TEST
+    subprocess.run(["ninja", "--quiet", "-C", BUILD, *programs], check=True, capture_output=True)
     with subprocess.Popen(
         test.command,
         cwd=BUILD,

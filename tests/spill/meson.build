@@ -13,12 +13,12 @@ spill_tests = executable(
   dependencies: [harness_dep, ringpool_spill_dep, sqlite, hiredis],
 )
 foreach name : spill_suites
-  test(
-    'spill-' + name,
-    with_redis,
-    args: spill_tests,
-    env: {'CK_RUN_SUITE': name},
-    suite: 'spill',
-    timeout: 120,
-  )
+  tests += {
+    'spill-' + name: {
+      'command': [with_redis, spill_tests],
+      'env': {'CK_RUN_SUITE': name},
+      'suite': 'spill',
+      'timeout': 120,
+    },
+  }
 endforeach

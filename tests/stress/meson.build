@@ -52,40 +52,50 @@ windows = executable(
   dependencies: [bare_harness_dep, liburing],
 )
 foreach name : window_suites
-  test(name, windows, env: {'CK_RUN_SUITE': name}, suite: 'stress', timeout: 120)
+  tests += {
+    name: {'command': windows, 'env': {'CK_RUN_SUITE': name}, 'suite': 'stress', 'timeout': 120},
+  }
 endforeach
 
 rounds = get_option('b_sanitize') == 'none' ? '150' : '50'
 foreach seed, program : {'1': stress, '1001': stress_perturbed}
-  test(program.name(), program, args: ['-s', seed, '-r', rounds], suite: 'stress', timeout: 300)
+  tests += {
+    program.name(): {
+      'command': [program, '-s', seed, '-r', rounds],
+      'suite': 'stress',
+      'timeout': 300,
+    },
+  }
 endforeach
 
 # Its real-time threads would hold up other tests.
-test(
-  'stress-crowded',
-  stress,
-  args: ['-c', '-s', '4001', '-r', get_option('b_sanitize') == 'none' ? '30' : '10', '-a', '1000'],
-  is_parallel: false,
-  suite: 'stress',
-  timeout: 300,
-)
+rounds = get_option('b_sanitize') == 'none' ? '30' : '10'
+tests += {
+  'stress-crowded': {
+    'command': [stress, '-c', '-s', '4001', '-r', rounds, '-a', '1000'],
+    'is_parallel': false,
+    'suite': 'stress',
+    'timeout': 300,
+  },
+}
 
 # The same program as a user's: only it is instrumented, and it links the ordinary library.
 if get_option('b_sanitize') == 'none'
   valgrind = find_program('valgrind', required: false)
   if valgrind.found()
-    test(
-      'valgrind',
-      valgrind,
-      args: [
-        ['--quiet', '--error-exitcode=1', '--exit-on-first-error=yes', '--fair-sched=yes'],
-        ['--leak-check=full', '--show-leak-kinds=definite', '--errors-for-leak-kinds=definite'],
-        [stress, '-s', '2001', '-r', '15', '-a', '500'],
-      ],
-      env: {'CK_TIMEOUT_MULTIPLIER': '3'},
-      suite: 'tools',
-      timeout: 300,
-    )
+    tests += {
+      'valgrind': {
+        'command': [
+          valgrind.full_path(),
+          ['--quiet', '--error-exitcode=1', '--exit-on-first-error=yes', '--fair-sched=yes'],
+          ['--leak-check=full', '--show-leak-kinds=definite', '--errors-for-leak-kinds=definite'],
+          [stress, '-s', '2001', '-r', '15', '-a', '500'],
+        ],
+        'env': {'CK_TIMEOUT_MULTIPLIER': '3'},
+        'suite': 'tools',
+        'timeout': 300,
+      },
+    }
   endif
   if cc.has_link_argument('-fsanitize=thread')
     stress_tsan = executable(
@@ -96,13 +106,13 @@ if get_option('b_sanitize') == 'none'
       dependencies: [harness_dep, faults_dep],
     )
     # The runtime of gcc 12 crashes under the address randomisation of newer kernels.
-    test(
-      'users-tsan',
-      find_program('setarch'),
-      args: ['--addr-no-randomize', stress_tsan, '-s', '3001', '-r', '40'],
-      env: {'CK_TIMEOUT_MULTIPLIER': '3', 'TSAN_OPTIONS': 'halt_on_error=1'},
-      suite: 'tools',
-      timeout: 300,
-    )
+    tests += {
+      'users-tsan': {
+        'command': ['setarch', '--addr-no-randomize', stress_tsan, '-s', '3001', '-r', '40'],
+        'env': {'CK_TIMEOUT_MULTIPLIER': '3', 'TSAN_OPTIONS': 'halt_on_error=1'},
+        'suite': 'tools',
+        'timeout': 300,
+      },
+    }
   endif
 endif

@@ -3,6 +3,7 @@
 #include "harness.h"
 
 #include <liburing.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
@@ -116,7 +117,36 @@ WRAP(int, io_uring_register_ring_fd, (struct io_uring *ring), (ring), FAULT_RING
 WRAP(int, io_uring_register_buf_ring,
      (struct io_uring *ring, struct io_uring_buf_reg *reg, unsigned flags),
      (ring, reg, flags), FAULT_RING, -errno)
+WRAP(int, epoll_create1, (int flags), (flags), FAULT_RING, -1)
+WRAP(int, timerfd_create, (int clock, int flags), (clock, flags), FAULT_RING, -1)
 /* clang-format on */
+
+typedef int control_fn(int set, int operation, int fd, struct epoll_event *event);
+control_fn real_control __asm__("__real_epoll_ctl");
+control_fn wrap_control __asm__("__wrap_epoll_ctl");
+
+/* The other operations allocate nothing. */
+int wrap_control(int set, int operation, int fd, struct epoll_event *event)
+{
+	if (operation == EPOLL_CTL_ADD && strikes(FAULT_RING))
+		return -1;
+	return real_control(set, operation, fd, event);
+}
+
+typedef int await_fn(int set, struct epoll_event *events, int most, int timeout_ms);
+await_fn real_await __asm__("__real_epoll_wait");
+await_fn wrap_await __asm__("__wrap_epoll_wait");
+
+/* EINTR is the only way for it to fail. */
+int wrap_await(int set, struct epoll_event *events, int most, int timeout_ms)
+{
+	if (!strikes(FAULT_ENTER))
+		return real_await(set, events, most, timeout_ms);
+	if (errno == SHORT_SUBMIT)
+		return real_await(set, events, 1, timeout_ms);
+	errno = EINTR;
+	return -1;
+}
 
 typedef int enter_fn(unsigned fd, unsigned submit, unsigned wait, unsigned flags, void *arg,
 		     size_t size);

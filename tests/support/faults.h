@@ -10,12 +10,12 @@ enum fault {
 	FAULT_ALLOCATION, /* the malloc family, and mmap */
 	FAULT_THREAD,
 	FAULT_EVENTFD,
-	FAULT_RING, /* each step of a ring's set-up */
-	FAULT_ENTER,
+	FAULT_RING,  /* each step of the set-up of a ring or an epoll set, and a new registration */
+	FAULT_ENTER, /* a call that enters a ring, or waits in an epoll set */
 	FAULTS
 };
 
-/* As the error of FAULT_ENTER: the kernel takes only half of the requests. */
+/* As the error of FAULT_ENTER: the kernel takes only half of the requests, or gives one event. */
 #define SHORT_SUBMIT 0
 
 #define FOR_GOOD UINT64_MAX

@@ -127,6 +127,10 @@ void thread_join(pthread_t thread);
 
 /* ---- Pools: pools.c ---- */
 
+/* Whether this run is of the io_uring driver: see with_driver.c. As a factor of a test's runs, it
+ * leaves out what is about io_uring itself. */
+bool on_uring(void);
+
 struct ringpool_options default_options(void);
 struct ringpool_crew_options *crew_options(struct ringpool_options *options,
 					   enum ringpool_crew crew);

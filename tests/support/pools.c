@@ -1,6 +1,13 @@
 /* Making, filling and ending pools. */
 #include "harness.h"
 
+bool on_uring(void)
+{
+	const char *const driver = getenv("RINGPOOL_DRIVER");
+
+	return !driver || strcmp(driver, "epoll") != 0;
+}
+
 struct ringpool_options default_options(void)
 {
 	struct ringpool_options options;

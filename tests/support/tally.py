@@ -32,9 +32,16 @@ def count_cases(output: str, result: str) -> Counter[str]:
 
 def main(log: Path) -> int:
     cases: Counter[str] = Counter()
+    without_uring = 0
     for line in log.read_bytes().splitlines():
         test = json.loads(line)
-        cases += count_cases(f"{test['stdout']}\n{test.get('stderr', '')}", test["result"])
+        if test["result"] == "SKIP" and test["command"][1:2] == ["uring"]:
+            without_uring += 1
+        else:
+            cases += count_cases(f"{test['stdout']}\n{test.get('stderr', '')}", test["result"])
+    if without_uring:
+        print(f"Left out: {without_uring} suites on io_uring, which is forbidden or missing here.")
+        print("They also run on epoll, as NAME-epoll, but for raw requests and the ring's own faults.")
     if cases["skipped"]:
         print(f"{cases['skipped']} skipped")
     print(f"{cases['passed']} passed, {cases['failed']} failed")
