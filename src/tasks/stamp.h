@@ -41,16 +41,19 @@ static inline uint64_t stamp_outside_lanes(_Atomic uint64_t *sole)
 }
 
 /* Another lane reads the clock and then the word; a claim writes the word and then reads the clock.
- * So either the claim is revoked, or its time is the later one. */
+ * So either the claim is revoked, or its time is the later one. The write is a compare-and-swap,
+ * since on ARM64 a reading of the clock does not wait for a store, whatever its ordering. */
 static inline uint64_t stamp_by_the_clock(_Atomic uint64_t *sole, unsigned lane)
 {
 	uint64_t now = stamp_now();
 
 	race_point();
-	if (now >= (atomic_load(sole) >> SOLE_BITS) + CLAIM_EVERY) {
-		uint64_t claim = now << SOLE_BITS | SOLE_CLAIMING;
 
-		atomic_store(sole, claim);
+	uint64_t word = atomic_load(sole);
+	uint64_t claim = now << SOLE_BITS | SOLE_CLAIMING;
+
+	if (now >= (word >> SOLE_BITS) + CLAIM_EVERY &&
+	    atomic_compare_exchange_strong(sole, &word, claim)) {
 		now = stamp_now();
 		race_point();
 		if (atomic_compare_exchange_strong(sole, &claim, now << SOLE_BITS | (lane + 1)))
