@@ -164,10 +164,11 @@ static inline void crew_unlock_queue(struct crew *crew, struct job_queue *queue)
 	crew_summon(crew);
 }
 
-/* When a worker that has been idle since then has reached its timeout. */
+/* When a worker that has been idle since then has reached its timeout. The load pairs with
+ * change-then-ring in crew_configure(). */
 static inline uint64_t crew_idle_deadline(const struct crew *crew, uint64_t since)
 {
-	const uint64_t timeout_ns = load_relaxed(&crew->limits.idle_timeout_ns);
+	const uint64_t timeout_ns = atomic_load(&crew->limits.idle_timeout_ns);
 
 	return timeout_ns ? time_add(since, timeout_ns) : NEVER;
 }

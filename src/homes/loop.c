@@ -105,6 +105,7 @@ static void take_new_jobs(struct io_worker *worker)
 		worker->idle_since = 0;
 }
 
+/* Take the bell, then look. Pairs with change-then-ring in crew_configure() and job_refuse(). */
 static uint64_t retirement(struct io_worker *worker)
 {
 	const struct seat *const home = worker->home;
@@ -112,14 +113,14 @@ static uint64_t retirement(struct io_worker *worker)
 
 	if (worker->flight->phase >= PHASE_CLOSING)
 		return 0;
-	if (home->number <= roster_core(io) || load_relaxed(&home->owed))
+	if (home->number <= roster_core(io) || atomic_load(&home->owed))
 		return NEVER;
 	if (!worker->idle_since)
 		worker->idle_since = clock_now();
 
 	const uint64_t deadline = crew_idle_deadline(io, worker->idle_since);
 
-	return home->number > load_relaxed(&io->limits.max_workers)
+	return home->number > atomic_load(&io->limits.max_workers)
 		       ? min_u64(deadline, worker->idle_since + SURPLUS_LINGER)
 		       : deadline;
 }

@@ -15,12 +15,13 @@ static inline struct io_crew *io_crew_of(const struct crew *io)
 	return container_of(io, struct io_crew, crew);
 }
 
-/* How many more jobs a home's worker should take from the queue. */
+/* How many more jobs a home's worker should take from the queue. The loads of the limits pair with
+ * change-then-ring in crew_configure(). */
 static inline int64_t home_room(const struct seat *home)
 {
 	if (home->number > roster_limit(home->crew))
 		return 0;
-	return (int64_t)load_relaxed(&home->crew->limits.max_inflight) - atomic_load(&home->load);
+	return (int64_t)atomic_load(&home->crew->limits.max_inflight) - atomic_load(&home->load);
 }
 
 /* Moves to `jobs` as much as the home has room for, and finds a worker for the rest. False if a

@@ -46,7 +46,8 @@ static inline bool bell_is_asleep(const struct bell *bell)
 	return atomic_load(&bell->state) & BELL_ASLEEP;
 }
 
-/* Owner: whether the bell has rung since the last time. Look at the news afterwards. */
+/* Owner: whether the bell has rung since the last time. Look at the news afterwards, with
+ * sequentially consistent loads: a ringer that finds it rung writes nothing to acquire. */
 static inline bool bell_take(struct bell *bell)
 {
 	return (load_relaxed(&bell->state) & BELL_RUNG) &&

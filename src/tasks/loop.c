@@ -53,9 +53,10 @@ struct task_worker {
 	uint64_t idle_since; /* 0 while it finds work */
 };
 
+/* Take the bell, then look. Pairs with change-then-ring in crew_configure() and a shutdown. */
 static inline bool is_up_to_date(const struct task_worker *worker)
 {
-	return likely(load_acquire(&worker->crew->generation) == worker->generation);
+	return likely(atomic_load(&worker->crew->generation) == worker->generation);
 }
 
 /* After a reconfigure or a shutdown. False if the worker has left. */
