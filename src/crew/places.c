@@ -47,10 +47,11 @@ static bool is_full(const struct crew *crew)
 	return (int64_t)(taken - places_returned(crew)) >= places_capacity(crew);
 }
 
+/* A recount opens its epoch, then looks here. Pairs with change-then-revoke in crew_configure(). */
 int64_t places_capacity(const struct crew *crew)
 {
 	return atomic_load(&crew->limits.places) +
-	       (int64_t)roster_extra(&crew->roster) * load_relaxed(&crew->limits.max_inflight);
+	       (int64_t)roster_extra(&crew->roster) * atomic_load(&crew->limits.max_inflight);
 }
 
 int64_t places_free(const struct crew *crew)

@@ -206,7 +206,8 @@ ALWAYS_INLINE void run_queue_announce(struct run_queue *queue, uint64_t deadline
 	crew_set_alarm(&queue->crew, deadline);
 	if (summons)
 		run_queue_summon(&queue->crew);
-	if (load_relaxed(&queue->crew.limits.target_wait_ns))
+	/* Push, then look. Pairs with the first survey after shed_supervise() sees a target. */
+	if (atomic_load(&queue->crew.limits.target_wait_ns))
 		shed_watch(queue);
 }
 
