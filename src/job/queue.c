@@ -58,7 +58,7 @@ struct job *job_queue_find(struct job_queue *queue, enum job_class rank,
 void job_queue_link(struct job_queue *queue, struct job *job)
 {
 	lock_assert_held(&queue->lock);
-	store_relaxed(&queue->has_linked, true); /* the unlock publishes it */
+	store_relaxed(&queue->has_linked, true); /* see job_queue_is_empty() */
 	list_append(&queue->linked, &job->link);
 	if (unlikely(job->deadline != NEVER))
 		wheel_set(queue->deadlines, &job->timer, job->deadline);

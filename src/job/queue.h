@@ -45,8 +45,11 @@ static inline void job_queue_count_in(struct job_queue *queue)
 	atomic_fetch_add(&queue->pushed, 1);
 }
 
+/* Needs no lock. Pairs with unlock-then-summon in whoever unlinks a job. */
 static inline uint64_t job_queue_length(const struct job_queue *queue)
 {
+	lock_observe(&queue->lock);
+
 	const int64_t unlinked = atomic_load(&queue->unlinked);
 
 	return (uint64_t)(atomic_load(&queue->pushed) - unlinked);
@@ -66,10 +69,14 @@ static inline void job_queue_push(struct job_queue *queue, struct job *job)
 	intake_push(&queue->intake, &job->link);
 }
 
-/* Needs no lock. In this order, a job that moves from the intake to the list is not missed. */
+/* Needs no lock. In this order, a job that moves from the intake to the list is not missed.
+ * Pairs with unlock-then-look in whoever links or unlinks one. */
 static inline bool job_queue_is_empty(const struct job_queue *queue)
 {
-	return intake_is_empty(&queue->intake) && !atomic_load(&queue->has_linked);
+	if (!intake_is_empty(&queue->intake))
+		return false;
+	lock_observe(&queue->lock);
+	return !atomic_load(&queue->has_linked);
 }
 
 /* The rest need the lock. */

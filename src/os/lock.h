@@ -57,8 +57,16 @@ static inline void lock_assert_held(const struct lock *lock)
 	check((load_relaxed(&lock->word) & ~LOCK_SLEEPERS) == thread_tag());
 }
 
-/* Sequentially consistent, so what the caller reads next is ordered after it. The lock may be freed
- * before this returns. */
+/* For one who reads, without the lock, what its holders write with weaker stores. Pairs with
+ * unlock-then-look in a holder: either the caller goes on to see those stores, or the holder sees
+ * what the caller did before this. All of those steps must be sequentially consistent. */
+static inline void lock_observe(const struct lock *lock)
+{
+	(void)atomic_load(&lock->word);
+}
+
+/* Sequentially consistent, but not a fence: see lock_observe(). The lock may be freed before this
+ * returns. */
 static ALWAYS_INLINE void lock_release(struct lock *lock)
 {
 	lock_assert_held(lock);

@@ -49,9 +49,7 @@ static inline bool lane_is_empty(const struct lane *lane)
 {
 	const uint64_t head = atomic_load(&lane->head);
 
-	/* A cell is pushed by a plain store, and ordered by the unlock that follows. Reading the
-	 * lock makes that pair with this. */
-	(void)atomic_load(&lane->write_lock.word);
+	lock_observe(&lane->write_lock); /* pairs with the unlock in run_queue_push_cell() */
 	return job_queue_is_empty(&lane->jobs) && head >= atomic_load(&lane->tail);
 }
 
