@@ -69,7 +69,9 @@ static inline struct label activity_label(const struct activity *activity)
 	return label;
 }
 
+/* Pairs with activity_label() in callback_check(): if that finds the label gone, it also finds
+ * `callback_at` cleared. */
 static inline void activity_end(struct activity *activity)
 {
-	store_relaxed(&activity->doing, DOING_NOTHING);
+	store_release(&activity->doing, DOING_NOTHING);
 }
