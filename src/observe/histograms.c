@@ -1,10 +1,12 @@
 #include "crew/crew.h"
 
+/* The buckets' loads pair with counters_time(). The runs are read first, and so never outnumber the
+ * waits. */
 static void add_share(struct ringpool_histogram *sum, const struct histogram *share)
 {
 	sum->sum_ns += load_relaxed(&share->sum_ns);
 	for (unsigned i = 0; i < RINGPOOL_BUCKETS; i++) {
-		const uint64_t count = load_relaxed(&share->buckets[i]);
+		const uint64_t count = load_acquire(&share->buckets[i]);
 
 		sum->buckets[i] += count;
 		sum->count += count;
