@@ -8,7 +8,8 @@ static int check_own_stream(struct job *job)
 		return -EINVAL;
 	if ((load_acquire(&job->state) & (JOB_LIVE | JOB_ENDED)) != JOB_LIVE)
 		return -ENOENT;
-	if (!ringpool_home() || job_home(job) != self.seat || job->kind != KIND_STREAM)
+	/* Pairs with job_set_home() in move_home(), which follows a read of the deadline. */
+	if (!ringpool_home() || load_acquire(&job->home) != self.seat || job->kind != KIND_STREAM)
 		return -EINVAL;
 	return 0;
 }
