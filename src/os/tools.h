@@ -26,15 +26,17 @@ void tsan_close(long fd) __asm__("__sanitizer_syscall_pre_impl_close") __attribu
 void tsan_exempt(const char *file, int line, const void *addr, size_t size,
 		 const char *what) __asm__("AnnotateBenignRaceSized") __attribute__((weak));
 
+/* Each pair stands for an edge that the atomics make. Where ThreadSanitizer sees those for itself,
+ * the pair could only hide that one is missing. */
 static inline void happens_before(void *addr)
 {
-	if (unlikely(tsan_release))
+	if (!INSTRUMENTED && unlikely(tsan_release))
 		tsan_release(addr);
 }
 
 static inline void happens_after(void *addr)
 {
-	if (unlikely(tsan_acquire))
+	if (!INSTRUMENTED && unlikely(tsan_acquire))
 		tsan_acquire(addr);
 }
 
