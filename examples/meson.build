@@ -97,6 +97,7 @@ if http_parser.found()
   )
   ringpool_httpd = executable(
     'ringpool-httpd',
+    'httpd/beneath.c',
     'httpd/client.c',
     'httpd/exchange.c',
     'httpd/main.c',

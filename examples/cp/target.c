@@ -88,7 +88,8 @@ static int stage(struct target *target, mode_t mode)
 {
 	target->staged = true;
 	target->fd = or_errno(openat(target->dirfd, ".", O_WRONLY | O_TMPFILE, mode));
-	if (target->fd == -EOPNOTSUPP) { /* NFS and FAT have no nameless files */
+	/* NFS and FAT have no nameless files, and gVisor does not know the flag. */
+	if (target->fd == -EOPNOTSUPP || target->fd == -EISDIR) {
 		const struct temp_name temp = path_temp_name();
 
 		target->fd = or_errno(

@@ -5,18 +5,8 @@
 #include "server.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <unistd.h>
-
-static int root;
-
-int exchange_set_root(const char *path)
-{
-	root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return root < 0 ? -errno : 0;
-}
 
 /* A server that is stopping answers what it has received, and says so in the last reply. */
 static struct head begin_head(struct exchange *exchange, enum http_status status)
@@ -162,19 +152,6 @@ static void on_open(struct ringpool_job *job, int64_t result)
 	close(fd);
 }
 
-static void open_file(struct exchange *exchange)
-{
-	/* O_NONBLOCK, or the open of a FIFO would wait for a writer. */
-	static const struct open_how how = {
-		.flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
-		.resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS,
-	};
-	struct ringpool_job *const job = &exchange->output.job;
-
-	ringpool_prep_openat2(job, root, exchange->target.path, &how, sizeof(how));
-	must(ringpool_submit(server.pool, job, on_open), "open");
-}
-
 /* Tasks */
 
 /* Each task leaves the text of its reply in the exchange. */
@@ -252,5 +229,5 @@ void exchange_answer(struct exchange *exchange)
 	else if (strcmp(target->path, "_health") == 0)
 		start_task(exchange, "/_health", check_health, RINGPOOL_URGENT);
 	else
-		open_file(exchange);
+		beneath_open(exchange, on_open);
 }

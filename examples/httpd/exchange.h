@@ -2,6 +2,7 @@
 #ifndef HTTPD_EXCHANGE_H
 #define HTTPD_EXCHANGE_H
 
+#include "beneath.h"
 #include "output.h"
 #include "request.h"
 #include "target.h"
@@ -15,12 +16,10 @@ struct exchange {
 	bool keep_alive; /* what the reply says */
 	uint32_t work_ms;
 	char text[32]; /* a task's reply */
+	struct walk walk;
 	struct request request;
 	struct target target;
 };
-
-/* Opens the directory to serve. Returns 0 or -errno. */
-int exchange_set_root(const char *path);
 
 /* Answers a request that is ready. The output's callback says when that is done. */
 void exchange_answer(struct exchange *exchange);

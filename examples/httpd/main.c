@@ -31,7 +31,7 @@ int main(int argc, char **argv)
 {
 	server_parse(&httpd, argc, argv);
 
-	const int err = exchange_set_root(server.operand);
+	const int err = beneath_set_root(server.operand);
 
 	if (err) {
 		fprintf(stderr, "%s: cannot serve ", httpd.name);

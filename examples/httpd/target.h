@@ -10,8 +10,8 @@ struct target {
 	const char *query; /* as it was sent, without the "?" */
 	size_t query_length;
 	bool index; /* it named a directory, so `path` ends in index.html */
-	/* Decoded, with no leading slash. It may contain "..": the kernel keeps it inside the root,
-	 * as only the kernel can, given symbolic links. */
+	/* Decoded, with no leading slash. It may contain "..": beneath.c keeps it inside the root.
+	 */
 	char path[PATH_MAX];
 };
 

@@ -14,6 +14,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from sandbox import SANDBOXED
 from servers import stop_process, wait_until
 
 EXAMPLES = Path(os.environ["RINGPOOL_EXAMPLES"]).resolve()
@@ -183,6 +184,13 @@ class Contents(Case):
             self.assertEqual(reader.read(5), b"early")
         self.finish(process)
         self.assertTrue(Path("out").is_fifo())
+
+    def test_a_sandbox_without_io_uring_or_nameless_files(self):
+        make("src/new", noise(3 * MIB))
+        make("src/old", b"replaced")
+        make("dst/src/old", b"old")
+        self.copy("-r", "src", "dst", **SANDBOXED)
+        self.assertEqual(snapshot("dst/src"), snapshot("src"))
 
     def test_dev_null(self):
         make("a")

@@ -16,6 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 from httpd import HUGE, KIB, MIB, Case, Client, noise, request
+from sandbox import SANDBOXED
 from servers import EXAMPLES, HANG, read_to_end, stop_process, wait_until
 
 PROMTOOL = EXAMPLES.parent / "prometheus/usr/bin/promtool"  # where tests/run unpacks it
@@ -110,6 +111,24 @@ class Files(Case):
             self.assertEqual(self.get(target).status, 403, target)
         self.assertEqual(self.get(f"/{self.top}/secret").status, 404)
         self.assertEqual(self.get("/in").body, b"0123456789")
+
+    def test_a_sandbox_without_io_uring_or_openat2_serves_only_the_folder(self):
+        self.make("d/e/index.html", b"deep")
+        for name, to in {"up": "..", "out": "../secret", "abs": self.top / "secret"}.items():
+            (self.root / name).symlink_to(to)
+        os.mkfifo(self.root / "fifo")
+        self.serve(**SANDBOXED)
+        self.assertEqual(self.server.driver, "epoll")
+        self.assertEqual(self.server.driver_reason, "io_uring is missing or too old")
+        self.assertIn(b'driver="epoll"', self.get("/_metrics").body)
+        self.assertEqual(self.get("/a.txt").body, b"0123456789")
+        self.assertEqual([self.get(t).body for t in ("/d/e/", "/d//./e/index.html")], [b"deep"] * 2)
+        self.assertEqual(self.get("/d/e").fields["Location"], "/d/e/")
+        for target in ("/../secret", "/%2e%2e%2fsecret", "/..", "/d/../../secret", "/fifo"):
+            self.assertEqual(self.get(target).status, 403, target)
+        for target in ("/up/secret", "/out", "/abs", f"/{self.top}/secret", "/d/no/x", "/a.txt/x"):
+            self.assertEqual(self.get(target).status, 404, target)
+        self.await_baseline()
 
     def test_special_files_are_refused(self):
         os.mkfifo(self.root / "fifo")

@@ -1,5 +1,6 @@
 """Each way to build a program with ringpool."""
 
+import errno
 import os
 import re
 
@@ -10,6 +11,7 @@ from installed import (
     HEADERS,
     HELLO,
     PREFIX,
+    SOURCE,
     STRICT,
     Case,
     declared_calls,
@@ -28,6 +30,26 @@ int main(void)
 
 	return ringpool_create(&pool, NULL) || ringpool_spill_open(&spill, pool, "sqlite:db", NULL) ||
 	       ringpool_spill_close(spill, 0) || ringpool_destroy(pool, RINGPOOL_FOREVER);
+}
+"""
+
+SAYS_ITS_DRIVER = """
+#include <ringpool.h>
+#include <stdio.h>
+
+#ifdef OF_1_0 /* what the linker wrote into a program then */
+__asm__(".symver ringpool_create, ringpool_create@RINGPOOL_1.0");
+#endif
+
+int main(void)
+{
+	struct ringpool *pool;
+	const int err = ringpool_create(&pool, NULL);
+
+	if (err)
+		return printf("%d", err) < 0;
+	printf("%s", ringpool_driver_name(ringpool_get_driver(pool)));
+	return ringpool_destroy(pool, RINGPOOL_FOREVER);
 }
 """
 
@@ -117,6 +139,24 @@ class Programs(Case):
                 with self.subTest(header=name, language=language):
                     self.here("cc", *language, *STRICT, f"-I{PREFIX}/include", "-c", source)
 
+    def test_only_a_program_linked_against_1_0_does_not_fall_back_unasked(self):
+        cflags, libs = pkg_config("--cflags", "ringpool"), pkg_config("--libs", "ringpool")
+        source = self.write("says.c", SAYS_ITS_DRIVER)
+        self.here("cc", "-D_GNU_SOURCE", SOURCE / "tests/support/with_driver.c", "-luring", "-o", "with")
+        self.here("cc", *cflags, source, *libs, "-o", "new")
+        self.here("cc", *cflags, source, PREFIX / "lib/libringpool.a", "-luring", "-o", "static")
+        self.here("cc", *cflags, "-DOF_1_0", source, *libs, "-o", "old")
+        for program in "./new", "./static":
+            self.assertEqual(self.here("./with", "forbidden", program), "epoll")
+        self.assertEqual(self.here("./with", "forbidden", "./old"), str(-errno.EPERM))
+        asked = self.here("./with", "forbidden", "env", "RINGPOOL_DRIVER=epoll", "./old")
+        self.assertEqual(asked, "epoll")
+
+    def test_the_archive_goes_whole_into_another_shared_library(self):
+        whole = ["-Wl,--whole-archive", PREFIX / "lib/libringpool.a", "-Wl,--no-whole-archive"]
+        self.here("cc", "-shared", *whole, "-luring", "-o", "plugin.so")
+        self.assertIn("ringpool_create", symbols("--dynamic", self.folder / "plugin.so"))
+
     def test_ringpool_cp_is_installed(self):
         self.here(PREFIX / "bin/ringpool-cp", HELLO, "copy")
         self.assertEqual((self.folder / "copy").read_text(), HELLO.read_text())
@@ -128,7 +168,7 @@ class Libraries(Case):
         core = set().union(*map(declared_calls, HEADERS)) - spill
         for name, calls in (("ringpool", core), ("ringpool-spill", spill)):
             library = PREFIX / f"lib/lib{name}.so"
-            exported = [symbol.split("@@") for symbol in symbols("--dynamic", library)]
+            exported = [re.split("@@?", symbol) for symbol in symbols("--dynamic", library)]
             self.assertEqual({call for call, _version in exported}, calls)
             self.assertEqual(dynamic(library, "SONAME"), [f"lib{name}.so.1"])
 
