@@ -1,6 +1,7 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
 # The guest's first process. It runs /plan, which tests/kernels/run writes, then powers off.
+# The kernel's command line sets $report_port and $CK_TIMEOUT_MULTIPLIER.
 
 set -eu
 
@@ -17,8 +18,8 @@ ip link set lo up
 printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/sh >/etc/passwd
 printf '%s\n' root:x:0: nobody:x:65534: >/etc/group
 
-exec </dev/null >/dev/ttyS1 2>&1
-stty -F /dev/ttyS1 -onlcr
+exec </dev/null >"/dev/${report_port:?}" 2>&1
+stty -F "/dev/$report_port" -onlcr
 
 # /tmp is ext4 on a block device, so that it has O_DIRECT and reads that miss the cache. The device
 # is zram, which cannot refuse to wait: the ring treats its files differently.
@@ -26,7 +27,9 @@ for module in /modules/*.ko; do
 	insmod "$module"
 done
 echo 4G >/sys/block/zram0/disksize
-/sbin/mke2fs -q -t ext4 -b 4096 -N 32768 -J size=16 -E nodiscard,lazy_itable_init=0 /dev/zram0
+# zram's physical sector is a page, and mke2fs warns if that is larger than a block.
+MKE2FS_DEVICE_PHYS_SECTSIZE=4096 /sbin/mke2fs -q -t ext4 -b 4096 -N 32768 -J size=16 \
+	-E nodiscard,lazy_itable_init=0 /dev/zram0
 mount -t ext4 /dev/zram0 /mnt
 cp -a /tmp/. /mnt # the programs are there if the checkout is
 chmod 1777 /mnt
@@ -41,7 +44,7 @@ run_test() {
 
 	shift 2
 	start=$(date +%s)
-	printf '%-24s' "$name"
+	printf '%-32s' "$name"
 	timeout "$limit" env "$@" >/output 2>&1 || result="FAILED with status $?"
 	count=$(awk -F '[ ,]' '/^[0-9]+%: Checks: / { n += $3 } END { print n ? n : 1 }' /output)
 	cases=$((cases + count))
@@ -52,13 +55,14 @@ run_test() {
 	fi
 }
 
+# check_cp DRIVER
 check_cp() {
 	for user in root nobody; do
-		run_test "ringpool-cp-as-$user" 30 su "$user" -c /copy.sh
+		run_test "ringpool-cp-$1-as-$user" 30 "RINGPOOL_DRIVER=$1" su "$user" -c /copy.sh
 	done
 }
 
-uname -srv
+uname -srvm
 # shellcheck source=/dev/null
 . /plan
 
