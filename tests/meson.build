@@ -41,6 +41,7 @@ core_suites = [
   'more_cpus',
   'nesting',
   'no_deadlock',
+  'odd_events',
   'opens',
   'order',
   'overload',

@@ -44,12 +44,13 @@ char *path_last(const char *path)
 
 struct temp_name path_temp_name(void)
 {
+	static _Atomic uint32_t made;
 	struct temp_name name;
 	uint64_t number;
 
 	/* Eight bytes cannot come short. Every use is exclusive, so a clash is only an error. */
 	if (getrandom(&number, sizeof(number), GRND_INSECURE) < 0)
-		number = (uint64_t)gettid();
+		number = (uint64_t)getpid() << 32 | made++;
 	snprintf(name.text, sizeof(name.text), ".ringpool-cp-%016" PRIx64 ".partial", number);
 	return name;
 }

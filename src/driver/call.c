@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define LONGEST_HOW 4096
+
 /* A file without a size, such as /proc/kmsg, may have nothing to read for a long time. A home
  * cannot ask, since on FUSE even a poll waits for the server. */
 static bool read_would_wait(const struct request *request)
@@ -40,10 +42,20 @@ bool open_waits_for_peer(const struct request *request)
 	       !(flags & (O_NONBLOCK | O_EXCL | O_DIRECTORY | O_PATH));
 }
 
+/* A newer program's `how` may be longer. The kernel refuses it unless the rest is zero. */
 bool open_is_plain(const struct op *op)
 {
-	return op->path.name && (op->name == OP_OPENAT ||
-				 (op->path.how && op->path.how_size == sizeof(*op->path.how)));
+	if (op->name == OP_OPENAT || !op->path.name)
+		return op->path.name;
+
+	const char *const how = (const char *)op->path.how;
+	size_t size = op->path.how_size;
+
+	if (!how || size > LONGEST_HOW)
+		return false;
+	while (size > sizeof(struct open_how) && !how[size - 1])
+		size--;
+	return size == sizeof(struct open_how);
 }
 
 int32_t call_open_with(const struct op *op, uint64_t flags)

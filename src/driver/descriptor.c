@@ -42,6 +42,8 @@ struct descriptor_facts descriptor_examine(int fd)
 		.executable = status.stx_nlink && (status.stx_mode & (S_IXUSR | S_IXGRP | S_IXOTH)),
 		.nameless = !status.stx_nlink,
 		.block_device = S_ISBLK(status.stx_mode),
+		.memory_device =
+			S_ISCHR(status.stx_mode) && status.stx_rdev_major == MEMORY_DEVICES,
 		.size = S_ISBLK(status.stx_mode) ? UINT64_MAX : status.stx_size,
 	};
 }

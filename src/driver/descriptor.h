@@ -20,7 +20,7 @@ static inline bool is_device(enum descriptor_type type)
 
 struct descriptor_facts {
 	enum descriptor_type type;
-	bool executable, nameless, block_device;
+	bool executable, nameless, block_device, memory_device;
 	uint64_t size; /* 0 also for files like /proc/kmsg, whose reads can wait */
 };
 

@@ -16,10 +16,20 @@ enum verdict retry_later(struct request *request)
 	return REQUEST_LATER;
 }
 
+/* If poll no longer says "ready", it told the truth, and somebody else was quicker. */
+static bool has_lost_a_race(const struct request *request)
+{
+	return request->attempts.waits &&
+	       !descriptor_events(request_awaited_fd(request),
+				  (short)request_awaited_events(request));
+}
+
 enum verdict retry_when_ready(struct request *request, enum readiness readiness)
 {
 	request->attempts.waits = (uint8_t)readiness;
 	retry_later(request);
+	if (request->attempts.misses > FREE_MISSES && has_lost_a_race(request))
+		request->attempts.misses = FREE_MISSES;
 	return request->attempts.misses > FREE_MISSES ? REQUEST_LATER : REQUEST_AGAIN;
 }
 

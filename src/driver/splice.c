@@ -49,6 +49,19 @@ static bool is_valid_splice(struct request *request, const struct end *source,
 	return request_knows(request, LEARNED_VALID_SPLICE);
 }
 
+bool splice_is_valid(struct request *request)
+{
+	const struct op *const op = &request->op;
+
+	if (request_knows(request, LEARNED_VALID_SPLICE))
+		return true;
+
+	const struct end source = examine_end(op->other_fd, op->source_offset, POLLIN);
+	const struct end sink = examine_end(op->fd, op->offset, POLLOUT);
+
+	return is_valid_splice(request, &source, &sink);
+}
+
 /* A connection with a notice in its error queue ends every poll at once, though a call would wait.
  */
 static bool only_has_notice(const struct end *end)

@@ -14,6 +14,9 @@ enum splice_plan {
 
 enum splice_plan splice_plan(struct driver *driver, struct request *request) SYMBOL(splice_plan);
 
+/* Whether its arguments will not be refused. */
+bool splice_is_valid(struct request *request) SYMBOL(splice_is_valid);
+
 /* How much the attempt that was planned may move. */
 uint32_t splice_len(const struct request *request) SYMBOL(splice_len);
 

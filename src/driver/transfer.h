@@ -3,7 +3,7 @@
 
 #include "driver/request.h"
 
-/* The most that read(2) moves. */
+/* The most that read(2) moves. With pages of over 4 KiB it is a little less. */
 #define MAX_TRANSFER 0x7ffff000U
 
 /* The vector is the user's and never changes, so a segment that is partly done goes by itself. */

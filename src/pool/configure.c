@@ -19,9 +19,12 @@ int pool_configure(struct ringpool *pool, const struct ringpool_options *options
 }
 
 /* The name of a field that is fixed at creation and differs, or NULL. */
-static const char *changed_field(const struct ringpool_options *old,
-				 const struct ringpool_options *new)
+static const char *changed_field(const struct ringpool *pool, const struct ringpool_options *new)
 {
+	const struct ringpool_options *const old = &pool->options;
+
+	if (new->driver != old->driver &&new->driver != pool->driver.kind)
+		return "driver";
 #define COMPARE(field)                \
 	if (old->field != new->field) \
 		return #field;
@@ -35,7 +38,6 @@ static const char *changed_field(const struct ringpool_options *old,
 	COMPARE(hook_arg)
 	COMPARE(slow_callback_ns)
 	COMPARE(flags)
-	COMPARE(driver)
 	COMPARE(stack_size)
 	COMPARE(report_interval_ns)
 	COMPARE(report_fd)
@@ -56,7 +58,7 @@ int ringpool_reconfigure(struct ringpool *pool, const struct ringpool_options *o
 	if (options_check(options))
 		return -EINVAL;
 
-	const char *const field = changed_field(&pool->options, options);
+	const char *const field = changed_field(pool, options);
 
 	if (field)
 		return error_say(-EINVAL, "%s is fixed at creation, and must not change", field);

@@ -1,6 +1,5 @@
 #include "pool/drivers.h"
 
-#include "driver/driver.h"
 #include "pool/error.h"
 
 #include <stdio.h>
@@ -34,7 +33,7 @@ static int refuse_driver_name(const char *name)
 		end += sprintf(end, c < ' ' || c > '~' || c == '"' || c == '\\' ? "\\x%02x" : "%c",
 			       c);
 	}
-	return error_say(-EINVAL, "RINGPOOL_DRIVER is \"%s%s\", and must be uring, epoll or empty",
+	return error_say(-EINVAL, "RINGPOOL_DRIVER is \"%s%s\", and must be uring, epoll or auto",
 			 shown, name[len] ? "..." : "");
 }
 
@@ -54,10 +53,11 @@ int driver_choose(struct driver_choice *choice, const struct ringpool_options *o
 						 "the default"};
 		return 0;
 	}
-	for (enum ringpool_driver kind = RINGPOOL_DRIVER_URING; kind <= RINGPOOL_DRIVER_EPOLL;
+	for (enum ringpool_driver kind = RINGPOOL_DRIVER_AUTO; kind <= RINGPOOL_DRIVER_EPOLL;
 	     kind++) {
 		if (is_spelt(name, driver_names[kind])) {
-			*choice = (struct driver_choice){kind, "set by RINGPOOL_DRIVER"};
+			*choice = (struct driver_choice){kind, kind ? "set by RINGPOOL_DRIVER"
+								    : "the default"};
 			return 0;
 		}
 	}

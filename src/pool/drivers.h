@@ -2,6 +2,7 @@
 #pragma once
 
 #include "crew/shared.h"
+#include "driver/driver.h"
 
 /* From the options and the environment. `may_fall_back` says what RINGPOOL_DRIVER_AUTO comes to
  * without either. Returns 0, or -EINVAL with words. */

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char last_error[256];
+static _Thread_local char last_error[320];
 
 const char *ringpool_last_error(void)
 {
@@ -28,6 +28,8 @@ int error_say(int err, const char *format, ...)
 	return err;
 }
 
+#define OR_EPOLL "; or set RINGPOOL_DRIVER=epoll, or the option `driver`"
+
 /* NULL if the error is not about rings. */
 static const char *about_io_uring(int err)
 {
@@ -36,13 +38,11 @@ static const char *about_io_uring(int err)
 	case EACCES:
 		return "io_uring is forbidden here: allow io_uring_setup, io_uring_enter and "
 		       "io_uring_register in the seccomp profile (Docker's default one blocks "
-		       "them), "
-		       "and set the sysctl kernel.io_uring_disabled to 0; or use the epoll driver";
+		       "them), and set the sysctl kernel.io_uring_disabled to 0" OR_EPOLL;
 	case ENOSYS:
 	case EOPNOTSUPP:
 		return "io_uring is missing or too old: use Linux 6.1 or later, built with "
-		       "CONFIG_IO_URING, and a seccomp profile that allows io_uring; or use the "
-		       "epoll driver";
+		       "CONFIG_IO_URING, and a seccomp profile that allows io_uring" OR_EPOLL;
 	case ENOMEM:
 		return "out of memory, or of the locked memory that rings are charged to: raise "
 		       "the "

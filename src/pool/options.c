@@ -206,8 +206,10 @@ int options_check(const struct ringpool_options *options)
 	if (options->flags & ~POOL_FLAGS)
 		return error_say(-EINVAL, "flags has unknown bits: %#x",
 				 options->flags & ~POOL_FLAGS);
-	if (check_range("", "driver", options->driver, RINGPOOL_DRIVER_AUTO, RINGPOOL_DRIVER_EPOLL))
-		return -EINVAL;
+	if (options->driver > RINGPOOL_DRIVER_EPOLL)
+		return error_say(-EINVAL,
+				 "driver is %u, and must be RINGPOOL_DRIVER_AUTO, _URING or _EPOLL",
+				 options->driver);
 	if (!RESERVED_IS_ZERO(options))
 		return error_say(-EINVAL, "reserved must be zero");
 	return 0;

@@ -51,9 +51,9 @@ static void require_driver(struct ringpool *pool, enum ringpool_driver driver, c
 	load_finish(&load);
 }
 
-TEST_EACH(io_uring_is_the_default, empty, 2 * on_uring())
+TEST_EACH(io_uring_is_the_default, i, 3 * on_uring())
 {
-	set_variable(empty ? "" : NULL);
+	set_variable((const char *[]){NULL, "", "Auto"}[i]);
 	require_driver(pool_default(), RINGPOOL_DRIVER_URING, "the default");
 }
 
@@ -83,7 +83,6 @@ static const struct {
 } unknown[] = {
 	{"kqueue", "\"kqueue\""},
 	{"io_uring", "\"io_uring\""},
-	{"auto", "\"auto\""},
 	{"epol", "\"epol\""},
 	{"epoll ", "\"epoll \""},
 	{"epoll\r", "\"epoll\\x0d\""},
@@ -117,7 +116,9 @@ TEST(an_unknown_option_is_refused_and_a_known_one_is_fixed)
 	pool = pool_default();
 	require_eq(ringpool_get_options(pool, &options), 0);
 	require_eq(ringpool_reconfigure(pool, &options), 0);
-	options.driver = RINGPOOL_DRIVER_EPOLL;
+	options.driver = ringpool_get_driver(pool);
+	require_eq(ringpool_reconfigure(pool, &options), 0);
+	options.driver = on_uring() ? RINGPOOL_DRIVER_EPOLL : RINGPOOL_DRIVER_URING;
 	require_eq(ringpool_reconfigure(pool, &options), -EINVAL);
 	require_text(ringpool_last_error(), "driver is fixed");
 	pool_finish(pool);

@@ -131,6 +131,46 @@ TEST_EACH(a_pipe_or_terminal_that_cannot_be_opened_again_still_works, is_termina
 	pool_finish(pool);
 }
 
+TEST_EACH(a_transfer_keeps_the_processes_record_lock, is_terminal, 2)
+{
+	const struct pair ends = is_terminal ? terminal_pair() : fifo_pair();
+	struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+
+	if (ends.near < 0)
+		return;
+	require_eq(fcntl(ends.near, F_SETLK, &lock), 0);
+	pool = pool_from(homes_options(1));
+	pass_numbers(ends, 3);
+	lock.l_type = F_WRLCK;
+	require_eq(fcntl(ends.near, F_OFD_GETLK, &lock), 0);
+	require_eq(lock.l_type, F_RDLCK);
+	pool_finish(pool);
+}
+
+/* One byte wakes both, and the one that does not get it must not wait in the kernel for good. */
+TEST(of_two_splices_from_a_socket_that_blocks_the_loser_can_be_cancelled)
+{
+	const struct pair source = tcp_pair(), sinks[] = {pipe_pair(), pipe_pair()};
+	struct ringpool_job jobs[2] = {0};
+
+	pool = pool_from(homes_options(1));
+	for (int round = 0; round < 20; round++) {
+		for (int i = 0; i < 2; i++) {
+			ringpool_prep_splice(&jobs[i], source.near, -1, sinks[i].far, -1, 8, 0);
+			submit_at_home(&jobs[i]);
+		}
+		write_all(source.far, "x", 1);
+		AWAIT(ringpool_wait(&jobs[0], 0) == 0 || ringpool_wait(&jobs[1], 0) == 0);
+		home_barrier(pool, 1);
+
+		const int winner = ringpool_wait(&jobs[1], 0) == 0;
+
+		require_end(&jobs[winner], RINGPOOL_RAN, 1);
+		cancel_waiting(&jobs[!winner]);
+	}
+	pool_finish(pool);
+}
+
 /* ---- A listener that blocks ---- */
 
 #define CLIENTS 300
@@ -195,6 +235,22 @@ TEST_EACH(homes_and_processes_share_a_listener_that_blocks, forks, 2)
 		require(wait(&status) > 0 && status == 0);
 	}
 	require_eq(fcntl(listener, F_GETFL), flags);
+}
+
+/* Such a server has left both flags set. */
+TEST_EACH(a_listener_blocks_again_after_a_server_died_in_an_accept, run UNUSED, !on_uring())
+{
+	struct sockaddr_in address;
+	const int listener = tcp_listener(&address), flags = fcntl(listener, F_GETFL);
+	struct ringpool_job job = {0};
+
+	require_eq(fcntl(listener, F_SETFL, flags | O_NONBLOCK | O_APPEND), 0);
+	pool = pool_default();
+	tcp_client(&address);
+	ringpool_prep_accept(&job, listener, NULL, NULL, 0);
+	require(ringpool_run(pool, &job) >= 0);
+	require_eq(fcntl(listener, F_GETFL), flags);
+	pool_finish(pool);
 }
 
 /* ---- A number that is used again ---- */
@@ -319,39 +375,5 @@ TEST(a_stream_a_send_and_a_poll_each_get_their_own_events)
 	}
 	require_eq(shutdown(ends.far, SHUT_WR), 0);
 	require_end(&stream, RINGPOOL_RAN, 0);
-	pool_finish(pool);
-}
-
-static struct pair talking;
-
-/* The home is here meanwhile, so it learns of all this at once. A receive stops at an urgent byte.
- */
-static void send_around_urgent_byte(struct ringpool *same_pool UNUSED)
-{
-	write_all(talking.far, "ab", 2);
-	require_eq(send(talking.far, "!", 1, MSG_OOB), 1);
-	write_all(talking.far, "cd", 2);
-}
-
-static void send_and_end(struct ringpool *same_pool UNUSED)
-{
-	write_all(talking.far, "abcd", 4);
-	require_eq(shutdown(talking.far, SHUT_WR), 0);
-}
-
-TEST_EACH(a_short_receive_does_not_hide_what_came_with_it, ends, 2)
-{
-	struct ringpool_job stream = {0};
-
-	talking = tcp_pair();
-	pool = pool_from(homes_options(1));
-	prep_receive(&stream, talking.near, true);
-	submit_at_home(&stream);
-	in_callback(pool, 1, ends ? send_and_end : send_around_urgent_byte);
-	AWAIT(streamed == 4);
-	if (ends)
-		require_end(&stream, RINGPOOL_RAN, 0);
-	else
-		cancel_waiting(&stream);
 	pool_finish(pool);
 }

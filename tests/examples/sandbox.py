@@ -1,4 +1,4 @@
-"""A seccomp filter that takes away what gVisor lacks: io_uring, openat2 and O_TMPFILE."""
+"""A seccomp filter that takes away what gVisor lacks: io_uring, openat2, O_TMPFILE, GRND_INSECURE."""
 
 import ctypes
 import errno
@@ -7,9 +7,10 @@ import platform
 import struct
 
 IO_URING_SETUP, OPENAT2 = 425, 437
-OPENAT = {"x86_64": 257, "aarch64": 56}[platform.machine()]
+OPENAT, GETRANDOM = {"x86_64": (257, 318), "aarch64": (56, 278)}[platform.machine()]
 LOAD, IF_EQUAL, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x45, 0x06
 NUMBER, THIRD_ARGUMENT = 0, 32  # offsets in struct seccomp_data
+GRND_INSECURE = 4
 ERRNO, ALLOW = 0x50000, 0x7FFF0000
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER = 22, 38, 2
 
@@ -19,6 +20,10 @@ FILTER = [
     (IF_EQUAL, 1, 0, IO_URING_SETUP),
     (IF_EQUAL, 0, 1, OPENAT2),
     (RETURN, 0, 0, ERRNO | errno.ENOSYS),
+    (IF_EQUAL, 0, 3, GETRANDOM),
+    (LOAD, 0, 0, THIRD_ARGUMENT),
+    (IF_ANY_BIT, 0, 5, GRND_INSECURE),
+    (RETURN, 0, 0, ERRNO | errno.EINVAL),
     (IF_EQUAL, 0, 3, OPENAT),
     (LOAD, 0, 0, THIRD_ARGUMENT),
     (IF_ANY_BIT, 0, 1, os.O_TMPFILE & ~os.O_DIRECTORY),

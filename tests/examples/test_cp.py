@@ -189,7 +189,9 @@ class Contents(Case):
         make("src/new", noise(3 * MIB))
         make("src/old", b"replaced")
         make("dst/src/old", b"old")
-        self.copy("-r", "src", "dst", **SANDBOXED)
+        for number in range(50):
+            make(f"src/{number}", noise(number))
+        subprocess.run([self.program, "-r", "src", "dst"], check=True, timeout=HANG, **SANDBOXED)
         self.assertEqual(snapshot("dst/src"), snapshot("src"))
 
     def test_dev_null(self):

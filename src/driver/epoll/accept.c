@@ -40,7 +40,9 @@ static int32_t accept_with_lent_flag(const struct op *op)
 	if (!set_record_lock(op->fd, F_WRLCK))
 		return CALL_WOULD_WAIT;
 
-	const int flags = fcntl(op->fd, F_GETFL);
+	/* If it is lent already, the lender has died. */
+	const int found = fcntl(op->fd, F_GETFL);
+	const int flags = (found & LENT) == LENT ? found & ~LENT : found;
 	const bool lends = !(flags & O_NONBLOCK);
 
 	if (lends)

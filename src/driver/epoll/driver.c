@@ -149,15 +149,22 @@ uint64_t epolled_features(struct driver *base)
 	return 0;
 }
 
-/* What epoll cannot watch, or has no memory for, is tried again after a rest. */
+/* What epoll cannot watch, or has no memory for, is tried again after a rest. A poll of such a file
+ * could never end, and a ring refuses it too. */
 void epolled_await(struct epoll_driver *driver, struct request *request)
 {
 	attempt_let_go(&driver->base, request);
 	request->descriptor = NULL;
-	if (likely(watches_add(&driver->watches, request)))
+
+	const int err = watches_add(&driver->watches, request);
+
+	if (likely(!err))
 		return;
 	request->attempts.waits = READINESS_NONE;
-	aside_postpone(&driver->base.aside, request);
+	if (err == -EPERM && request->op.name == OP_POLL)
+		aside_settle(&driver->base.aside, request, -EINVAL);
+	else
+		aside_postpone(&driver->base.aside, request);
 }
 
 /* Its `finish` would say the same, one turn of the worker's loop later. */
@@ -280,6 +287,8 @@ static bool reap_ended(struct driver *base, struct completion *completion)
 		unlikely(result < 0) ? attempt_after_error(request, result) : REQUEST_DONE;
 
 	*completion = (struct completion){.request = request, .connection = -1};
+	if (unlikely(request->op.name == OP_SPLICE) && request->attempts.way == WAY_QUICK_HELPER)
+		epoll_driver_of(base)->splices_on_helpers--;
 	if (family->deliver && result >= 0)
 		result = family->deliver(base, completion, result);
 	attempt_let_go(base, request);
@@ -295,18 +304,25 @@ static bool serve_woken(struct epoll_driver *driver, struct completion *completi
 {
 	struct request *const request =
 		container_of(driver->watches.woken.next, struct request, link);
+	const bool is_kept = watches_keep(&driver->watches, request);
 
-	if (request_stays(request) && likely(watch_is_intact(request))) {
+	if (request_stays(request) && likely(!is_kept && watch_is_intact(request))) {
 		*completion = (struct completion){
 			.request = request, .verdict = REQUEST_GOES_ON, .connection = -1};
 		completion->item = epolled_recv_stream_go_on(driver, request);
 		return completion->item;
 	}
 	request->attempts.waits = READINESS_NONE;
-	if (likely(watches_remove(&driver->watches, request)))
-		epolled_start(&driver->base, request);
-	else
+	if (unlikely(is_kept) && !request->offload)
+		request->attempts.misses = 0; /* it will wait for an edge, and so needs no rest */
+	if (unlikely(!watches_remove(&driver->watches, request)))
 		aside_settle(&driver->base.aside, request, -EBADF);
+	else if (request->op.name == OP_POLL) /* some files report an event only once */
+		aside_settle(&driver->base.aside, request, request->result);
+	else
+		epolled_start(&driver->base, request);
+	if (unlikely(is_kept))
+		watches_let_go(&driver->watches);
 	return false;
 }
 

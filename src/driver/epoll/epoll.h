@@ -14,6 +14,7 @@
 struct epoll_driver {
 	struct driver base;
 	struct watches watches;
+	uint32_t splices_on_helpers; /* of the first set */
 	bool lacks_cached_open; /* true before Linux 5.12 and in some sandboxes, once it has tried
 				 */
 };
@@ -58,9 +59,9 @@ epolled_start_fn epolled_splice_start SYMBOL(epolled_splice_start);
 epolled_call_fn epolled_splice SYMBOL(epolled_splice);
 epolled_call_fn epolled_path_call SYMBOL(epolled_path_call);
 
-/* A splice of at most `len` bytes into `sink`, which stands for its own. */
-int32_t epolled_splice_into(const struct request *request, int sink, uint64_t len)
-	SYMBOL(epolled_splice_into);
+/* A splice of at most `most` bytes, between descriptors that stand for its own. */
+int32_t epolled_splice_between(const struct request *request, int source, int sink, uint64_t most)
+	SYMBOL(epolled_splice_between);
 
 /* An open as it was asked for, which may block. */
 int32_t epolled_open_as_asked(const struct op *op) SYMBOL(epolled_open_as_asked);
@@ -83,7 +84,7 @@ struct item *epolled_recv_stream_go_on(struct epoll_driver *driver, struct reque
 
 epolled_start_fn epolled_datagram_stream_start SYMBOL(epolled_datagram_stream_start);
 
-/* ---- peers.c ---- */
+/* ---- peers.c and reopen.c ---- */
 
 /* On a helper: a call that cannot be tried, and that a cancel must end all the same. */
 int32_t epolled_call_cancellably(const struct request *request, struct helper *helper)
@@ -91,4 +92,4 @@ int32_t epolled_call_cancellably(const struct request *request, struct helper *h
 
 /* A descriptor of the same pipe or terminal that does not block, for the caller to close; or
  * -errno. */
-int epolled_reopen(int fd, int access) SYMBOL(epolled_reopen);
+int epolled_reopen(int fd, enum descriptor_type type, int access) SYMBOL(epolled_reopen);

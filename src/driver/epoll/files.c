@@ -1,14 +1,10 @@
-/* Opens, closes, splices and calls on paths. What may wait for a disk goes to a helper. */
+/* Opens, closes and calls on paths. What may wait for a disk goes to a helper. */
 #include "driver/closing.h"
 #include "driver/epoll/epoll.h"
-#include "driver/splice.h"
-#include "driver/transfer.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,9 +23,10 @@ int32_t epolled_open_file(const struct request *request)
 	const struct op *const op = &request->op;
 
 	if (!open_is_plain(op) ||
-	    (op_open_flags(op) & (O_NONBLOCK | O_EXCL | O_DIRECTORY | O_PATH)) ||
-	    (op->name == OP_OPENAT2 && (op->path.how->resolve & RESOLVE_CACHED)))
+	    (op_open_flags(op) & (O_NONBLOCK | O_EXCL | O_DIRECTORY | O_PATH)))
 		return epolled_open_as_asked(op);
+	if (op->name == OP_OPENAT2 && (op->path.how->resolve & RESOLVE_CACHED))
+		return call_open_at_once(op); /* its -EAGAIN is for the user */
 	if (open_waits_for_peer(request))
 		return call_make(request);
 
@@ -84,53 +81,6 @@ void epolled_close_start(struct epoll_driver *driver, struct request *request)
 		aside_settle(aside, request, call_make(request));
 	else
 		aside_call_plainly(aside, request, way == WAY_SETTLED ? WAY_QUICK_HELPER : way);
-}
-
-int32_t epolled_splice_into(const struct request *request, int sink, uint64_t len)
-{
-	const struct op *const op = &request->op;
-	off_t from = transfer_offset(request, op->source_offset);
-	off_t to = transfer_offset(request, op->offset);
-
-	return call_result(splice(op->other_fd, from == OWN_POSITION ? NULL : &from, sink,
-				  to == OWN_POSITION ? NULL : &to,
-				  min_u64(len, splice_len(request)),
-				  op->flags | SPLICE_F_NONBLOCK));
-}
-
-int32_t epolled_splice(const struct request *request)
-{
-	return epolled_splice_into(request, request->op.fd, MAX_TRANSFER);
-}
-
-/* SPLICE_F_NONBLOCK is for pipes alone. */
-static bool splices_at_once(int fd)
-{
-	const enum descriptor_type type = descriptor_examine(fd).type;
-
-	return type == TYPE_PIPE || (type == TYPE_SOCKET && !descriptor_blocks(fd));
-}
-
-void epolled_splice_start(struct epoll_driver *driver, struct request *request)
-{
-	struct aside *const aside = &driver->base.aside;
-
-	switch (splice_plan(&driver->base, request)) {
-	case SPLICE_AWAITS:
-		epolled_await(driver, request);
-		break;
-	case SPLICE_RESTS:
-		aside_postpone(aside, request);
-		break;
-	case SPLICE_TO_DEVICE:
-		aside_call_cancellably(aside, request, WAY_PEER_HELPER);
-		break;
-	case SPLICE_GOES:
-		if (splices_at_once(request->op.fd) && splices_at_once(request->op.other_fd))
-			epolled_try(driver, request);
-		else
-			aside_call_plainly(aside, request, WAY_QUICK_HELPER);
-	}
 }
 
 /* The kernel gives -EFAULT for a NULL path, which the C library's calls need not pass on. */

@@ -10,30 +10,13 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FIRST_LOOK_MS 1
 #define LAST_LOOK_MS 32  /* between looks at what poll cannot wait for */
 #define MASTER_PIECE 256 /* the smallest buffer that the kernel gives a terminal */
-
-int epolled_reopen(int fd, int access)
-{
-	char path[sizeof("/proc/thread-self/fd/") + 3 * sizeof(fd)];
-
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
-
-	const int own = open(path, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-	if (own < 0)
-		return -errno;
-	if (fcntl(fd, F_GETFL) & O_DIRECT) /* a pipe of packets */
-		fcntl(own, F_SETFL, O_NONBLOCK | O_DIRECT);
-	return own;
-}
 
 static void close_helpers_bell(void *bell)
 {
@@ -68,19 +51,6 @@ static bool await_peer(const struct request *request, struct helper *helper, str
 
 /* ---- Reads, writes and splices ---- */
 
-/* Opening /dev/ptmx or /dev/tty again would give another terminal, as would one that was hung up.
- */
-static int reopen_terminal(int fd, int access)
-{
-	struct stat status;
-	unsigned device;
-
-	if (ioctl(fd, TIOCGDEV, &device) || fstat(fd, &status) || status.st_rdev != device ||
-	    !descriptor_allows(fd, access))
-		return -ENODEV;
-	return epolled_reopen(fd, access);
-}
-
 /* What a descriptor that polls as writable is sure to take. A terminal may expand each byte. */
 static uint64_t promised_room(int fd, enum descriptor_type type)
 {
@@ -94,22 +64,23 @@ static uint64_t promised_room(int fd, enum descriptor_type type)
 /* The end that a call may wait for. */
 struct peer_end {
 	int fd;
-	short events;
+	bool is_source;
 	bool blocks;
 	uint64_t most; /* bytes in one call */
 };
 
-static struct peer_end open_peer_end(const struct op *op, enum descriptor_type type)
+static struct peer_end open_peer_end(const struct request *request)
 {
-	const bool reads = op_is(op, OP_IN);
-	const int own =
-		type == TYPE_TERMINAL ? reopen_terminal(op->fd, reads ? O_RDONLY : O_WRONLY) : -1;
+	const struct descriptor *const peer = request->descriptor;
+	const bool is_source = op_has_source(&request->op) && op_source(&request->op) == peer->fd;
+	const int own = epolled_reopen(peer->fd, peer->facts.type, is_source ? O_RDONLY : O_WRONLY);
 
 	return (struct peer_end){
-		.fd = own < 0 ? op->fd : own,
-		.events = reads ? POLLIN : POLLOUT,
+		.fd = own < 0 ? peer->fd : own,
+		.is_source = is_source,
 		.blocks = own < 0,
-		.most = own < 0 && !reads ? promised_room(op->fd, type) : MAX_TRANSFER,
+		.most = own < 0 && !is_source ? promised_room(peer->fd, peer->facts.type)
+					      : MAX_TRANSFER,
 	};
 }
 
@@ -117,27 +88,24 @@ static struct peer_end open_peer_end(const struct op *op, enum descriptor_type t
 static int32_t move_piece(const struct request *request, const struct peer_end *end, uint64_t moved)
 {
 	const struct op *const op = &request->op;
+	struct request part = {.op = *op, .done = request->done + moved};
 
-	if (end->blocks && !descriptor_events(end->fd, end->events) &&
-	    descriptor_allows(end->fd, op_is(op, OP_IN) ? O_RDONLY : O_WRONLY))
+	if (end->blocks && !descriptor_events(end->fd, end->is_source ? POLLIN : POLLOUT) &&
+	    descriptor_allows(end->fd, end->is_source ? O_RDONLY : O_WRONLY))
 		return -EAGAIN;
+	if (op->name == OP_SPLICE) {
+		part.clipped_len = request->clipped_len;
+		return epolled_splice_between(&part, end->is_source ? end->fd : op->other_fd,
+					      end->is_source ? op->fd : end->fd, end->most);
+	}
+	if (!end->is_source && op_size(op) - part.done > end->most) {
+		const struct iovec first = transfer_next_bytes(&part);
 
-	const struct request part = {.op = *op,
-				     .done = request->done + moved,
-				     .clipped_len =
-					     op->name == OP_SPLICE ? request->clipped_len : 0};
-
-	if (op->name == OP_SPLICE)
-		return epolled_splice_into(&part, end->fd, end->most);
-	if (op_size(op) - part.done <= end->most)
-		return call_transfer(&part, end->fd, epolled_offset(request), 0);
-
-	const struct iovec first = transfer_next_bytes(&part);
-	const struct request piece = {.op = {.name = op_is(op, OP_IN) ? OP_READ : OP_WRITE,
-					     .buffer = first.iov_base,
-					     .len = min_u64(first.iov_len, end->most)}};
-
-	return call_transfer(&piece, end->fd, epolled_offset(request), 0);
+		part = (struct request){.op = {.name = OP_WRITE,
+					       .buffer = first.iov_base,
+					       .len = min_u64(first.iov_len, end->most)}};
+	}
+	return call_transfer(&part, end->fd, epolled_offset(request), 0);
 }
 
 /* As write(2) on a terminal, it goes on until all is written, and if interrupted gives the count. A
@@ -165,10 +133,8 @@ static int32_t fill_terminal(const struct request *request, struct helper *helpe
 
 static int32_t transfer_with_peer(const struct request *request, struct helper *helper)
 {
-	const struct op *const op = &request->op;
-	const enum descriptor_type type = descriptor_examine(op->fd).type;
-	const struct peer_end end = open_peer_end(op, type);
-	const int32_t result = type == TYPE_TERMINAL && op_is(op, OP_OUT)
+	const struct peer_end end = open_peer_end(request);
+	const int32_t result = request->descriptor->facts.type == TYPE_TERMINAL && !end.is_source
 				       ? fill_terminal(request, helper, &end)
 				       : move_piece(request, &end, 0);
 
@@ -190,21 +156,38 @@ static bool await_next_look(const struct request *request, struct helper *helper
 }
 
 /* Poll does not report a writer that has only opened the FIFO. But tee(2), which takes nothing out,
- * gives 0 for as long as there is none. */
-static bool has_met_writer(int fifo)
+ * gives 0 for as long as there is none. Returns 0 once one has come, -EAGAIN, or another error. */
+static int look_for_writer(int fifo)
 {
 	int scratch[2];
 
 	if (descriptor_events(fifo, POLLIN))
-		return true;
+		return 0;
 	if (pipe2(scratch, O_CLOEXEC))
-		return false;
+		return -errno;
 
 	const bool has_writer = tee(fifo, scratch[1], 1, SPLICE_F_NONBLOCK) != 0;
 
 	close(scratch[0]);
 	close(scratch[1]);
-	return has_writer;
+	return has_writer ? 0 : -EAGAIN;
+}
+
+/* Returns `fifo`, or closes it. A writer that came before the cancel has won the race. */
+static int32_t await_writer(const struct request *request, struct helper *helper, int fifo)
+{
+	int err = look_for_writer(fifo);
+
+	for (int rest_ms = FIRST_LOOK_MS; err == -EAGAIN;) {
+		const bool goes_on = await_next_look(request, helper, fifo, &rest_ms);
+
+		err = look_for_writer(fifo);
+		if (err && !goes_on)
+			err = -ECANCELED;
+	}
+	if (err)
+		close(fifo);
+	return err ? err : fifo;
 }
 
 /* With O_NONBLOCK, an open fails while a FIFO has no reader or a file has a lease. Nothing says
@@ -225,13 +208,7 @@ static int32_t open_with_peer(const struct request *request, struct helper *help
 
 	const bool needs_writer = fd >= 0 && is_fifo && (op_open_flags(op) & O_ACCMODE) == O_RDONLY;
 
-	for (int rest_ms = FIRST_LOOK_MS; needs_writer && !has_met_writer(fd);) {
-		if (!await_next_look(request, helper, fd, &rest_ms)) {
-			close(fd);
-			return -ECANCELED;
-		}
-	}
-	return fd;
+	return needs_writer ? await_writer(request, helper, fd) : fd;
 }
 
 int32_t epolled_call_cancellably(const struct request *request, struct helper *helper)

@@ -23,6 +23,8 @@ int64_t epolled_offset(const struct request *request)
 {
 	const enum descriptor_type type = request->descriptor->facts.type;
 
+	if (request->op.offset < OWN_POSITION)
+		return request->op.offset; /* for the kernel to refuse */
 	if (type == TYPE_PIPE || type == TYPE_TERMINAL ||
 	    request_knows(request, LEARNED_NO_OFFSET) ||
 	    (type == TYPE_SOCKET && !request->op.offset))
@@ -32,8 +34,8 @@ int64_t epolled_offset(const struct request *request)
 
 static int32_t call_on_reopened_pipe(const struct request *request)
 {
-	const int own =
-		epolled_reopen(request->op.fd, op_is(&request->op, OP_IN) ? O_RDONLY : O_WRONLY);
+	const int own = epolled_reopen(request->op.fd, TYPE_PIPE,
+				       op_is(&request->op, OP_IN) ? O_RDONLY : O_WRONLY);
 
 	if (own < 0)
 		return own == -ENXIO ? -EPIPE : CALL_WOULD_WAIT;
@@ -60,6 +62,11 @@ static int32_t try_transfer(const struct request *request)
 							    : CALL_WOULD_WAIT;
 }
 
+static bool is_quick(const struct request *request)
+{
+	return !request->offload && transfer_size_if_valid(&request->op) <= MAX_INLINE;
+}
+
 int32_t epolled_read_write(const struct request *request)
 {
 	const enum descriptor_type type = request->descriptor->facts.type;
@@ -68,6 +75,10 @@ int32_t epolled_read_write(const struct request *request)
 		return call_make(request);
 	if (type == TYPE_SOCKET && goes_as_socket(&request->op))
 		return epolled_send_receive(request);
+	/* With RWF_NOWAIT, /dev/zero stops as soon as its thread should give way. */
+	if (request->descriptor->facts.memory_device && !is_quick(request) &&
+	    !transfer_would_wait(&request->op))
+		return call_transfer(request, request->op.fd, epolled_offset(request), 0);
 	return try_transfer(request);
 }
 
@@ -97,11 +108,6 @@ static int32_t read_from_memory(const struct request *request)
 		file->refuses_tries = true;
 	}
 	return file->facts.size && known_is_resident(file) ? call_make(request) : CALL_WOULD_WAIT;
-}
-
-static bool is_quick(const struct request *request)
-{
-	return !request->offload && transfer_size_if_valid(&request->op) <= MAX_INLINE;
 }
 
 /* A call at offset -1 waits for any other on its open file, so those take one helper together. */

@@ -57,6 +57,13 @@ void epolled_recvmsg_start(struct epoll_driver *driver, struct request *request)
 	epolled_try(driver, request);
 }
 
+static bool is_connected(int fd)
+{
+	struct sockaddr_storage peer;
+
+	return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0;
+}
+
 /* A datagram socket's connect never waits, and other threads may be using that socket. */
 int32_t epolled_connect(const struct request *request)
 {
@@ -68,7 +75,10 @@ int32_t epolled_connect(const struct request *request)
 
 		const int err = socket_option(op->fd, SO_ERROR);
 
-		return err > 0 ? -err : err;
+		if (err)
+			return err > 0 ? -err : err;
+		/* Another call on the socket may have taken its error. So says connect(2) then. */
+		return is_connected(op->fd) ? 0 : -ECONNABORTED;
 	}
 
 	const int type = socket_option(op->fd, SO_TYPE);

@@ -20,6 +20,8 @@ struct watch {
 	uint32_t requests;    /* woken or not */
 	uint32_t poll_events; /* at least those that `polls` wait for */
 	uint32_t armed;       /* as it was given to the kernel; 0 once a one-shot has fired */
+	uint32_t events;      /* the last that were reported */
+	bool has_notice;      /* its one request has found nothing behind an EPOLLERR */
 	bool lost;            /* its descriptor was closed, and it has left the table */
 };
 
@@ -91,26 +93,27 @@ static uint32_t wanted_events(const struct watch *watch)
 		return STAYING;
 	if (!reads && !writes && list_is_empty(&watch->polls))
 		return 0;
-	return (reads ? EPOLLIN : 0) | (writes ? EPOLLOUT : 0) | watch->poll_events | EPOLLONESHOT;
+	return (reads ? EPOLLIN : 0) | (writes ? EPOLLOUT : 0) | watch->poll_events |
+	       (watch->has_notice && watch->requests == 1 ? EPOLLET : EPOLLONESHOT);
 }
 
 /* The kernel looks at the descriptor then, so nothing that came before is missed. */
-static bool arm(const struct watches *watches, struct watch *watch, int operation)
+static int arm(const struct watches *watches, struct watch *watch, int operation)
 {
 	const uint32_t events = wanted_events(watch);
 	const uint64_t data = (uint64_t)watch->fd << 32 | watch->generation;
+	const int err = poller_control(&watches->poller, operation, watch->fd, events, data);
 
-	if (poller_control(&watches->poller, operation, watch->fd, events, data))
-		return false;
-	watch->armed = events;
-	return true;
+	if (!err)
+		watch->armed = events;
+	return err;
 }
 
 /* A registration is gone only if its descriptor was closed. Its requests must not touch whatever
  * has that number now. */
 static void arm_again(struct watches *watches, struct watch *watch)
 {
-	if (likely(arm(watches, watch, EPOLL_CTL_MOD)))
+	if (likely(arm(watches, watch, EPOLL_CTL_MOD) == 0))
 		return;
 	list_splice(&watches->woken, &watch->readers);
 	list_splice(&watches->woken, &watch->writers);
@@ -135,38 +138,39 @@ static void join_watch(struct watches *watches, struct watch *watch, struct requ
 	watches->count++;
 }
 
-bool watches_add(struct watches *watches, struct request *request)
+int watches_add(struct watches *watches, struct request *request)
 {
 	const int fd = request_awaited_fd(request);
 	struct watch *watch = find_watch(watches, fd);
 
 	if (watch) {
+		watch->has_notice = watch == watches->kept;
 		join_watch(watches, watch, request);
-		arm_again(watches, watch);
+		if (!watch->has_notice || watch->armed != wanted_events(watch))
+			arm_again(watches, watch);
 		if (likely(!watch->lost))
-			return true;
+			return 0;
 		watches_remove(watches, request);
 	}
 	watch = new_watch(watches, fd);
 	if (!watch)
-		return false;
+		return -ENOMEM;
 	join_watch(watches, watch, request);
+
 	/* An earlier request's one-shot registration is usually still there. */
-	if (arm(watches, watch, EPOLL_CTL_MOD) || arm(watches, watch, EPOLL_CTL_ADD))
-		return true;
-	watches_remove(watches, request);
-	return false;
+	const int err = arm(watches, watch, EPOLL_CTL_MOD) ? arm(watches, watch, EPOLL_CTL_ADD) : 0;
+
+	if (err)
+		watches_remove(watches, request);
+	return err;
 }
 
-bool watches_remove(struct watches *watches, struct request *request)
+/* False if its descriptor was closed. */
+static bool end_if_unused(struct watches *watches, struct watch *watch)
 {
-	struct watch *const watch = request->watch;
 	bool is_intact = !watch->lost;
 
-	list_remove(&request->link);
-	request->watch = NULL;
-	watches->count--;
-	if (--watch->requests)
+	if (watch->requests || watch == watches->kept)
 		return is_intact;
 	if (is_intact) {
 		watches->by_fd[watch->fd] = NULL;
@@ -177,18 +181,48 @@ bool watches_remove(struct watches *watches, struct request *request)
 	return is_intact;
 }
 
+bool watches_remove(struct watches *watches, struct request *request)
+{
+	struct watch *const watch = request->watch;
+
+	list_remove(&request->link);
+	request->watch = NULL;
+	watches->count--;
+	watch->requests--;
+	return end_if_unused(watches, watch);
+}
+
+ALWAYS_INLINE bool watches_keep(struct watches *watches, const struct request *request)
+{
+	struct watch *const watch = request->watch;
+
+	if (likely(watch->events != EPOLLERR) || watch->requests > 1)
+		return false;
+	watches->kept = watch;
+	return true;
+}
+
+void watches_let_go(struct watches *watches)
+{
+	struct watch *const watch = watches->kept;
+
+	watches->kept = NULL;
+	end_if_unused(watches, watch);
+}
+
 bool watch_is_intact(const struct request *request)
 {
 	return !request->watch->lost;
 }
 
+/* A short receive proves nothing if more than bytes was reported. */
 ALWAYS_INLINE void watches_stay(struct watches *watches, struct request *request)
 {
 	struct watch *const watch = request->watch;
 
 	list_remove(&request->link);
 	list_append(&watch->readers, &request->link);
-	if (unlikely(watch->armed != STAYING || watch->requests > 1))
+	if (unlikely(watch->armed != STAYING || watch->requests > 1 || watch->events != EPOLLIN))
 		arm_again(watches, watch);
 }
 
@@ -204,10 +238,11 @@ static void wake_polls(struct watches *watches, struct watch *watch, uint32_t ev
 {
 	watch->poll_events = 0;
 	list_for_each (link, &watch->polls) {
-		const uint32_t wanted =
-			container_of(link, struct request, link)->op.flags & POLL_EVENTS;
+		struct request *const request = container_of(link, struct request, link);
+		const uint32_t wanted = request->op.flags & POLL_EVENTS;
 
-		if (events & (wanted | ALWAYS_REPORTED)) {
+		request->result = (int32_t)(events & (wanted | ALWAYS_REPORTED));
+		if (request->result) {
 			list_remove(link);
 			list_append(&watches->woken, link);
 		} else {
@@ -222,10 +257,13 @@ static ALWAYS_INLINE void wake_for_event(struct watches *watches, uint32_t event
 
 	if (unlikely(!watch || watch->generation != (uint32_t)data))
 		return;
+	watch->events = events;
 	if (watch->armed & EPOLLONESHOT)
 		watch->armed = 0;
-	else if (events != EPOLLIN)
-		watch->armed = EPOLLET; /* a short receive proves nothing now: arm it again */
+	/* An urgent byte is reported at each arming, until the stream has passed it. */
+	if (unlikely(events & EPOLLPRI) && watch->armed == STAYING &&
+	    !list_is_empty(&watch->readers))
+		request_learn(first_request(&watch->readers), LEARNED_ONE_AT_A_TIME);
 	if (events & (EPOLLIN | ALWAYS_REPORTED))
 		wake_first(watches, &watch->readers);
 	if (events & (EPOLLOUT | ALWAYS_REPORTED))
