@@ -7,6 +7,11 @@
 #define SLOW_CALL (50 * MICROSECOND)
 #define WIDEN_BY 4
 
+/* Asking whether a thread has slept costs a tenth of a read from a quick disk, so after a yes, this
+ * many calls go by the clock alone. The benchmark's row `epoll-direct-reads` shows the worth. */
+#define TRUSTED_CALLS 32
+#define NOT_COUNTED UINT64_MAX
+
 /* The benchmark's row `overlay-reads` shows the worth. */
 #define RING_EVERY 16
 
@@ -41,20 +46,33 @@ static void set_width(struct helper_queue *queue, uint64_t width)
 /* One helper's stay at a queue. */
 struct visit {
 	struct helper *helper;
-	uint64_t sleeps; /* of its thread, when that was last asked */
+	uint64_t sleeps; /* of its thread, when that was last asked; or NOT_COUNTED */
 	/* Its results for which it has not woken the driver. A call that gets stuck cannot hide
 	 * them: while more calls wait, the driver wakes for its watch, and whoever takes the last
 	 * call wakes it first. */
 	unsigned unrung;
 };
 
+/* Returns the time at which the call starts. */
+static uint64_t time_call(struct visit *visit, bool is_trusted)
+{
+	if (is_trusted)
+		visit->sleeps = NOT_COUNTED;
+	else if (visit->sleeps == NOT_COUNTED)
+		visit->sleeps = thread_sleep_count();
+	return clock_now();
+}
+
 /* A call also takes long if its thread loses the CPU, and more threads would make that worse. */
 static bool waited_for_device(struct visit *visit, uint64_t start)
 {
 	const uint64_t before = visit->sleeps;
 
-	if (clock_now() - start > SLOW_CALL)
-		visit->sleeps = thread_sleep_count();
+	if (clock_now() - start <= SLOW_CALL)
+		return false;
+	if (before == NOT_COUNTED)
+		return true;
+	visit->sleeps = thread_sleep_count();
 	return visit->sleeps != before;
 }
 
@@ -66,7 +84,9 @@ static void make_next_call(struct helper_queue *queue, struct visit *visit)
 	const bool is_last = list_is_empty(&queue->calls);
 	const bool batches = queue->adapts && queue->width == 1 && !is_last;
 	const uint32_t stalls = queue->stalls;
+	const bool is_trusted = queue->trusted;
 
+	queue->trusted -= is_trusted;
 	prefetch_to_write((uintptr_t)queue->calls.next - offsetof(struct request, link));
 	request->helper = (uint8_t)(visit->helper - queue->set->helpers);
 	queue->moved = true;
@@ -74,7 +94,7 @@ static void make_next_call(struct helper_queue *queue, struct visit *visit)
 	if (is_last && !intake_is_empty(&results->intake))
 		bell_ring(results->bell);
 
-	const uint64_t start = queue->adapts ? clock_now() : 0;
+	const uint64_t start = queue->adapts ? time_call(visit, is_trusted) : 0;
 
 	request->result = queue->call(queue, request, visit->helper);
 
@@ -90,6 +110,8 @@ static void make_next_call(struct helper_queue *queue, struct visit *visit)
 		queue->stuck--;
 		queue->helpers++;
 	}
+	if (was_slow && !is_trusted)
+		queue->trusted = TRUSTED_CALLS;
 	if (queue->adapts)
 		set_width(queue, was_slow ? queue->width + WIDEN_BY : queue->width - 1);
 }
@@ -119,7 +141,7 @@ static bool serve_queue(struct offer *offer, struct helper *helper)
 {
 	struct helper_queue *const queue = container_of(offer, struct helper_queue, offer);
 	struct bell *const bell = queue->results->bell;
-	struct visit visit = {helper, .sleeps = queue->adapts ? thread_sleep_count() : 0};
+	struct visit visit = {helper, .sleeps = NOT_COUNTED};
 
 	lock_take(&queue->lock);
 	queue->offered = false;

@@ -39,10 +39,11 @@ struct helper_queue {
 	struct lock lock;
 	struct list calls;
 	uint32_t helpers, width;
-	uint32_t stuck;  /* more helpers, whose calls take so long that they no longer count */
-	uint32_t stalls; /* goes up whenever a watch moves all of `helpers` to `stuck` */
-	bool offered;    /* from before its offer is made until a helper has come */
-	bool moved;      /* a call has started since the last watch */
+	uint32_t stuck;   /* more helpers, whose calls take so long that they no longer count */
+	uint32_t stalls;  /* goes up whenever a watch moves all of `helpers` to `stuck` */
+	uint32_t trusted; /* how many more calls count as waiting for a device if they are slow */
+	bool offered;     /* from before its offer is made until a helper has come */
+	bool moved;       /* a call has started since the last watch */
 	struct offer offer;
 };
 
