@@ -71,7 +71,8 @@ static void on_whole_path(struct ringpool_job *job, int64_t result)
 {
 	struct exchange *const exchange = job->data;
 
-	if (result == -ENOSYS)
+	exchange->walk.in_sandbox = result == -ENOSYS;
+	if (exchange->walk.in_sandbox)
 		open_name(exchange, exchange->target.path);
 	else
 		exchange->walk.on_open(job, result);

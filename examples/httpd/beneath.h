@@ -8,6 +8,7 @@ struct exchange;
 
 /* How far an open has come that goes one name at a time. */
 struct walk {
+	bool in_sandbox; /* which is why it goes that way */
 	int dir;
 	char *slash; /* after the name that is being opened, or NULL for the last */
 	ringpool_done_fn *on_open;

@@ -121,7 +121,8 @@ static void send_regular_file(struct exchange *exchange, int fd, const struct st
 		output_text(&exchange->output, &head, NULL);
 		close(fd);
 	} else {
-		output_file(&exchange->output, &head, fd);
+		/* gVisor's splice from a pipe to a socket can garble the bytes. */
+		output_file(&exchange->output, &head, fd, !exchange->walk.in_sandbox);
 	}
 }
 

@@ -198,13 +198,13 @@ void output_text(struct output *output, const struct head *head, const char *tex
 	send_buffer(output);
 }
 
-void output_file(struct output *output, const struct head *head, int file)
+void output_file(struct output *output, const struct head *head, int file, bool may_splice)
 {
 	output->file = file;
 	output->offset = head->part->offset;
 	output->left = head->part->length;
 
-	const bool splices = output->left >= MIN_SPLICE && open_pipe(output);
+	const bool splices = may_splice && output->left >= MIN_SPLICE && open_pipe(output);
 
 	if (buffer_head(output, head, splices ? 0 : at_most(output->left, MAX_PIECE)))
 		take_from_file(output);

@@ -33,6 +33,6 @@ void output_init(struct output *output, int socket, output_done_fn *done);
 void output_text(struct output *output, const struct head *head, const char *text);
 
 /* Sends a head and its part, which is not empty, of `file`. It closes the file. */
-void output_file(struct output *output, const struct head *head, int file);
+void output_file(struct output *output, const struct head *head, int file, bool may_splice);
 
 #endif
