@@ -1,5 +1,5 @@
 /**
- * Operations: IO as requests on a ring.
+ * Operations: IO as requests on a ring, or through epoll (<ringpool/driver.h>).
  *
  * Each call prepares a job from its system call's arguments, and the job's result is what that call
  * returns, or -errno. Buffers, paths, vectors and addresses must last until the job completes, and
@@ -86,7 +86,7 @@ RINGPOOL_API void ringpool_prep_writev(struct ringpool_job *job, int fd, const s
  * As with the system call, two at offset -1 may overlap in a file.
  *
  * Give a terminal O_NONBLOCK, and a socket too if anything else uses it meanwhile. Otherwise the
- * splice can wait with its pipe locked, which holds up a home that reads or writes that pipe.
+ * splice can wait with its pipe locked, which holds up a home that uses that pipe.
  */
 RINGPOOL_API void ringpool_prep_splice(struct ringpool_job *job, int fd_in, int64_t offset_in,
 				       int fd_out, int64_t offset_out, size_t len, unsigned flags);
@@ -131,7 +131,7 @@ RINGPOOL_API void ringpool_prep_send_zc(struct ringpool_job *job, int fd, const 
 RINGPOOL_API void ringpool_prep_recvmsg(struct ringpool_job *job, int fd, struct msghdr *msg,
 					int flags);
 
-/** Like sendmsg(2). */
+/** Like sendmsg(2). With musl, this and recvmsg zero the padding in `msg` and its control data. */
 RINGPOOL_API void ringpool_prep_sendmsg(struct ringpool_job *job, int fd, const struct msghdr *msg,
 					int flags);
 
@@ -159,7 +159,7 @@ RINGPOOL_API void ringpool_prep_openat2(struct ringpool_job *job, int dirfd, con
  */
 RINGPOOL_API void ringpool_prep_close(struct ringpool_job *job, int fd);
 
-/** Like statx(2). */
+/** Like statx(2). Before musl 1.2.5, the struct is in <linux/stat.h>. */
 RINGPOOL_API void ringpool_prep_statx(struct ringpool_job *job, int dirfd, const char *path,
 				      int flags, unsigned mask, struct statx *buf);
 

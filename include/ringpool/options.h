@@ -98,6 +98,8 @@ enum ringpool_pool_flags {
  * - `on_slow_callback`: once for each callback that holds its home for `slow_callback_ns`, with the
  *   start of its job's label or "". It comes from any of the pool's threads, several at once,
  *   usually while the callback is still running, and must not block. An inbox is not watched.
+ *
+ * `trace_signal` needs glibc's backtrace(). With musl, a report says that the traces are missing.
  */
 struct ringpool_options {
 	const char *name; /* for threads and reports; copied; default "ringpool" */
@@ -112,7 +114,7 @@ struct ringpool_options {
 	void (*on_slow_callback)(uint32_t home, const char *label, uint64_t held_ns, void *arg);
 	void *hook_arg;
 
-	uint64_t stack_size;         /* for tasks and callbacks; from 64 KiB, or 0: the system's */
+	uint64_t stack_size;         /* for tasks and callbacks; from 64 KiB, or 0: ulimit -s */
 	uint64_t report_interval_ns; /* default 10 s */
 	uint64_t slow_callback_ns;   /* at least 1 ms; default 100 ms */
 	uint32_t flags;

@@ -14,8 +14,9 @@ struct ringpool_options;
  * Makes a pool and starts its core workers. With `options` NULL it has the defaults.
  *
  * Returns 0, or one of these, which ringpool_last_error() explains:
- * - -EINVAL: an option breaks a rule.
- * - -EPERM, -ENOSYS: io_uring is forbidden, missing or too old.
+ * - -EINVAL: an option breaks a rule, or RINGPOOL_DRIVER names no driver.
+ * - -EPERM, -ENOSYS: io_uring was asked for, and is forbidden, missing or too old. See
+ *   <ringpool/driver.h>.
  * - -ENOMEM, -EMFILE, -ENFILE, -EAGAIN: out of memory, descriptors or threads.
  */
 RINGPOOL_API int ringpool_create(struct ringpool **pool, const struct ringpool_options *options);

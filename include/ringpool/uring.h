@@ -18,6 +18,9 @@ struct io_uring_sqe;
  * flag other than IOSQE_ASYNC, submit gives -EINVAL. In a sequence, a read, write, send, receive,
  * splice or tee that comes up short cancels the rest.
  *
+ * With the epoll driver, submit gives -EOPNOTSUPP. A program that needs raw requests should ask for
+ * RINGPOOL_DRIVER_URING.
+ *
  * Otherwise it goes to the kernel as it is: RINGPOOL_WAITALL does not repeat it, it may block its
  * home, and at offset -1 it may overlap others.
  */

@@ -32,6 +32,7 @@ enum ringpool_feature {
 
 /**
  * Says which features the pool found, and which of those it uses. Either pointer may be NULL.
+ * The epoll driver has none.
  *
  * Returns 0.
  */

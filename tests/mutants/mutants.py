@@ -42,7 +42,7 @@ RINGS = [
     Mutant(
         "stream-not-rearmed",
         "recv_stream",
-        Edit("src/driver/uring/streams.c", "*result > 0 || *result == -ENOBUFS", "*result == -ENOBUFS"),
+        Edit("src/driver/streams.c", "*result > 0 ? REQUEST_AGAIN : REQUEST_DONE", "REQUEST_DONE"),
     ),
     Mutant(
         "zero-copy-buffer-released-early",
@@ -99,7 +99,7 @@ IO = [
     Mutant(
         "splice-asks-for-more-than-fits",
         "splice",
-        Edit("src/driver/uring/splice.c", "clips ? socket_room(driver, sink.fd) : 0", "clips ? !socket_room(driver, sink.fd) : 0"),
+        Edit("src/driver/splice.c", "clips ? socket_room(driver, sink.fd) : 0", "clips ? !socket_room(driver, sink.fd) : 0"),
     ),
     Mutant(
         "stuck-helpers-still-count",
@@ -110,6 +110,54 @@ IO = [
         "helper-not-interrupted",
         "opens",
         Edit("src/driver/helper_queue.c", "atomic_store(&request->interrupted, true);", ""),
+    ),
+]
+
+EPOLL = [
+    Mutant(
+        "epoll-no-recheck-before-sleep",
+        "queue_windows-epoll",
+        Edit("src/driver/epoll/driver.c", "unless->holds(unless->arg)", "false"),
+    ),
+    Mutant(
+        "epoll-registration-left-armed",
+        "shared_descriptors-epoll",
+        Edit("src/driver/epoll/watches.c", "is_intact = !watch->armed ||", "is_intact = true ||"),
+    ),
+    Mutant(
+        "epoll-second-waiter-forgotten",
+        "shared_descriptors-epoll",
+        Edit("src/driver/epoll/watches.c", "if (unlikely(wanted_events(watch)))", "if (false)"),
+    ),
+    Mutant(
+        "epoll-end-hidden-by-short-receive",
+        "odd_events-epoll",
+        Edit("src/driver/epoll/watches.c", "watch->events != EPOLLIN", "false"),
+    ),
+    Mutant(
+        "epoll-closed-descriptor-unnoticed",
+        "shared_descriptors-epoll",
+        Edit("src/driver/epoll/watches.c", "watch->lost = true;", ""),
+    ),
+    Mutant(
+        "epoll-listener-keeps-the-flag",
+        "shared_descriptors-epoll",
+        Edit("src/driver/epoll/accept.c", "fcntl(op->fd, F_SETFL, flags);", "fcntl(op->fd, F_SETFL, flags | O_NONBLOCK);"),
+    ),
+    Mutant(
+        "epoll-timer-not-set-again",
+        "cancel-epoll",
+        Edit("src/driver/epoll/poller.c", "poller->timer_due = NEVER;", ";"),
+    ),
+    Mutant(
+        "epoll-short-try-stands",
+        "uncached-epoll",
+        Edit("src/driver/epoll/read_write.c", "(result > 0 &&", "(false &&"),
+    ),
+    Mutant(
+        "fallback-for-a-shortage",
+        "drivers",
+        Edit("src/pool/drivers.c", "case EOPNOTSUPP:", "case EOPNOTSUPP:\n\tcase ENOMEM:"),
     ),
 ]
 
@@ -386,4 +434,4 @@ LIFE = [
     ),
 ]
 
-MUTANTS = RINGS + IO + JOBS + RUN_QUEUE + PLACES + OVERLOAD + LIFE
+MUTANTS = RINGS + IO + EPOLL + JOBS + RUN_QUEUE + PLACES + OVERLOAD + LIFE

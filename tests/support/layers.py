@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "src"
-URING = SOURCE / "driver/uring"
+URING, EPOLL = SOURCE / "driver/uring", SOURCE / "driver/epoll"
 TABLE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 LAYERS: list[str] = re.findall(r"(?m)^\| `src/(\w+)` \|", TABLE)
 
@@ -45,6 +45,8 @@ def complaints() -> Iterator[str]:
         for name in includes(path):
             if name.startswith(("liburing", "driver/uring/")) and URING not in path.parents:
                 yield f"{where}: only src/driver/uring may include {name}"
+            if name.startswith("driver/epoll/") and EPOLL not in path.parents:
+                yield f"{where}: only src/driver/epoll may include {name}"
         graph[path] = [found for name in includes(path) if (found := resolve(path, name))]
         allowed = may_include(layer) if internal else []
         for found in graph[path]:
