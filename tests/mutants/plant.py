@@ -54,7 +54,8 @@ def list_tests() -> list[Test]:
 
 def failure_of(test: Test) -> str | None:
     """Builds a test and runs it up to its first failed case, since each hang takes seconds."""
-    programs = [Path(test.command[0]).relative_to(BUILD), test.command[2]]  # with-driver DRIVER TEST
+    with_driver, _, program, *_ = test.command
+    programs = [str(Path(with_driver).relative_to(BUILD)), program]
     subprocess.run(["ninja", "--quiet", "-C", BUILD, *programs], check=True, capture_output=True)
     with subprocess.Popen(
         test.command,

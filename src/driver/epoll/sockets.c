@@ -1,7 +1,13 @@
 /* Sends, receives and connects. MSG_DONTWAIT keeps a call from blocking, whatever the socket's own
- * flags are. A zero-copy send is a plain one. */
+ * flags are. A zero-copy send is a plain one.
+ *
+ * A user's message goes straight to the kernel, as it does in a ring. musl's own calls copy it
+ * first, and so crash on NULL and refuse much control data. */
 #include "driver/epoll/epoll.h"
 #include "driver/transfer.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* A message's address and control data go with its first part only. */
 static ssize_t send_once(const struct request *request, int flags)
@@ -9,7 +15,7 @@ static ssize_t send_once(const struct request *request, int flags)
 	const struct op *const op = &request->op;
 
 	if (op->name == OP_SENDMSG && !request->done)
-		return sendmsg(op->fd, op->message, flags);
+		return syscall(SYS_sendmsg, op->fd, op->message, flags);
 
 	const struct remainder rest = transfer_remainder(request);
 
@@ -26,7 +32,7 @@ static ssize_t receive_once(const struct request *request, int flags)
 	const struct op *const op = &request->op;
 
 	if (op->name == OP_RECVMSG)
-		return recvmsg(op->fd, op->message, flags);
+		return syscall(SYS_recvmsg, op->fd, op->message, flags);
 
 	const struct remainder rest = transfer_remainder(request);
 
