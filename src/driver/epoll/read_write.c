@@ -110,11 +110,21 @@ static int32_t read_from_memory(const struct request *request)
 	return file->facts.size && known_is_resident(file) ? call_make(request) : CALL_WOULD_WAIT;
 }
 
-/* A call at offset -1 waits for any other on its open file, so those take one helper together. */
+/* A call at offset -1 waits for any other on its open file, and a write to the cache for any other
+ * write. More helpers would only spin on the file's lock: see the benchmark's row
+ * `epoll-copy-file`. */
+static bool takes_turns(const struct request *request)
+{
+	struct descriptor *const file = request->descriptor;
+
+	return request->op.offset == OWN_POSITION ||
+	       (op_is(&request->op, OP_OUT) && file->users > 1 && !is_direct(file));
+}
+
 static void start_on_any_file(struct epoll_driver *driver, struct request *request)
 {
 	struct aside *const aside = &driver->base.aside;
-	const bool in_order = request->op.offset == OWN_POSITION;
+	const bool in_order = takes_turns(request);
 	const bool tries =
 		!aside->may_block && !in_order && op_is(&request->op, OP_IN) && is_quick(request);
 	const int32_t result = tries ? read_from_memory(request) : CALL_WOULD_WAIT;
