@@ -15,6 +15,7 @@ struct descriptor {
 	struct descriptor *next;
 	int fd;
 	uint32_t users;
+	uint32_t splices; /* of those, that a helper makes for the epoll driver */
 	struct descriptor_facts facts;
 	bool refuses_tries; /* RWF_NOWAIT */
 	bool is_resident;

@@ -165,7 +165,7 @@ TEST_EACH(a_peer_that_has_stopped_sending_makes_no_job_end_or_spin, polls, 2)
 	if (polls)
 		ringpool_prep_poll(&job, pair.near, POLLOUT);
 	else
-		ringpool_prep_write(&job, pair.near, bytes, 1, -1);
+		ringpool_prep_write(&job, pair.near, "x", 1, -1);
 
 	const uint64_t start = now_ns(), enters = fault_calls(FAULT_ENTER);
 

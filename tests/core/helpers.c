@@ -89,16 +89,27 @@ static void submit_calls(enum set set, int first, int count, bool held)
 	}
 }
 
+static bool is_file(int fd, const struct statx *file)
+{
+	struct statx status;
+
+	return statx(fd, "", AT_EMPTY_PATH, STATX_INO, &status) == 0 &&
+	       status.stx_ino == file->stx_ino && status.stx_dev_major == file->stx_dev_major &&
+	       status.stx_dev_minor == file->stx_dev_minor;
+}
+
+/* Helpers open and close descriptors meanwhile, so it looks twice, and with calls that
+ * ThreadSanitizer does not watch. */
 static int readers_of_held_fifo(void)
 {
-	struct stat fifo, status;
+	struct statx fifo;
 	int count = 0;
 
-	require_eq(fstatat(dir, "held", &fifo, 0), 0);
+	require_eq(statx(dir, "held", 0, STATX_INO, &fifo), 0);
 	for (int fd = 0; fd < 8 * CAP; fd++)
-		count += fstat(fd, &status) == 0 && status.st_dev == fifo.st_dev &&
-			 status.st_ino == fifo.st_ino &&
-			 (fcntl(fd, F_GETFL) & (O_PATH | O_ACCMODE)) == O_RDONLY;
+		count += is_file(fd, &fifo) &&
+			 (fcntl(fd, F_GETFL) & (O_PATH | O_ACCMODE)) == O_RDONLY &&
+			 is_file(fd, &fifo);
 	return count;
 }
 

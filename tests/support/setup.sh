@@ -47,6 +47,7 @@ install_packages() {
 		as_root=(sudo "${as_root[@]}")
 	fi
 	say "Installing ${missing[*]}"
+	as_root=(flock "$root" "${as_root[@]}") # two of these scripts may run at once
 	"${as_root[@]}" apt-get -qq update >&2
 	"${as_root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}" >&2
 }

@@ -288,7 +288,7 @@ static bool reap_ended(struct driver *base, struct completion *completion)
 
 	*completion = (struct completion){.request = request, .connection = -1};
 	if (unlikely(request->op.name == OP_SPLICE) && request->attempts.way == WAY_QUICK_HELPER)
-		epoll_driver_of(base)->splices_on_helpers--;
+		epolled_splice_left_helper(epoll_driver_of(base), request);
 	if (family->deliver && result >= 0)
 		result = family->deliver(base, completion, result);
 	attempt_let_go(base, request);

@@ -59,6 +59,10 @@ epolled_start_fn epolled_splice_start SYMBOL(epolled_splice_start);
 epolled_call_fn epolled_splice SYMBOL(epolled_splice);
 epolled_call_fn epolled_path_call SYMBOL(epolled_path_call);
 
+/* At the end of an attempt that was WAY_QUICK_HELPER. */
+void epolled_splice_left_helper(struct epoll_driver *driver, const struct request *request)
+	SYMBOL(epolled_splice_left_helper);
+
 /* A splice of at most `most` bytes, between descriptors that stand for its own. */
 int32_t epolled_splice_between(const struct request *request, int source, int sink, uint64_t most)
 	SYMBOL(epolled_splice_between);

@@ -28,32 +28,43 @@ int32_t epolled_splice(const struct request *request)
 static void start_on_helper(struct epoll_driver *driver, struct request *request)
 {
 	aside_call_plainly(&driver->base.aside, request, WAY_QUICK_HELPER);
-	driver->splices_on_helpers += request->attempts.way == WAY_QUICK_HELPER;
+	if (request->attempts.way != WAY_QUICK_HELPER)
+		return;
+	driver->splices_on_helpers++;
+	request->descriptor->splices++;
+}
+
+void epolled_splice_left_helper(struct epoll_driver *driver, const struct request *request)
+{
+	driver->splices_on_helpers--;
+	request->descriptor->splices--;
 }
 
 /* Those of one descriptor that blocks take turns, so that none takes what poll announced to
- * another. One that has not been found valid may be about to get its error, whether or not it is
- * ready. */
+ * another. One that is not valid gets its error at once, whether or not it is ready. */
 static void start_ready_splice(struct epoll_driver *driver, struct request *request)
 {
 	const struct op *const op = &request->op;
 	const bool has_piped_source = descriptor_examine(op->other_fd).type == TYPE_PIPE;
-
-	request->descriptor =
+	struct aside *const aside = &driver->base.aside;
+	struct descriptor *const end =
 		known_use(&driver->base.known, has_piped_source ? op->fd : op->other_fd);
-	if (!request->descriptor) {
-		aside_postpone(&driver->base.aside, request);
+
+	request->descriptor = end;
+	if (!end) {
+		aside_postpone(aside, request);
 		return;
 	}
 
-	const enum descriptor_type type = request->descriptor->facts.type;
-	const bool may_wait_for_peer = (type == TYPE_SOCKET || is_device(type)) &&
-				       descriptor_blocks(request->descriptor->fd);
+	const enum descriptor_type type = end->facts.type;
+	const bool blocks = (type == TYPE_SOCKET || is_device(type)) && descriptor_blocks(end->fd);
+	const bool is_quick = type == TYPE_PIPE || (type == TYPE_SOCKET && !blocks);
 
-	if (may_wait_for_peer && splice_is_valid(request))
-		aside_call_cancellably(&driver->base.aside, request, WAY_IN_ORDER);
-	else if ((type == TYPE_PIPE || type == TYPE_SOCKET) && !request->offload &&
-		 !driver->splices_on_helpers)
+	if (blocks && is_device(type) && splice_is_valid(request))
+		aside_call_cancellably(aside, request, WAY_IN_ORDER);
+	else if (blocks && end->splices)
+		aside_postpone(aside, request);
+	else if (is_quick && !request->offload && !driver->splices_on_helpers)
 		epolled_try(driver, request);
 	else
 		start_on_helper(driver, request);
