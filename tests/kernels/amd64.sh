@@ -12,7 +12,8 @@ amd64_fetch() {
 	local package
 
 	install_packages busybox-static cpio e2fsprogs qemu-system-x86 xz-utils
-	package=$(apt-cache pkgnames "linux-image-$1." | grep -- '-cloud-amd64$' | sort -V | tail -1) ||
+	package=$(flock "$root" apt-cache pkgnames "linux-image-$1." |
+		grep -- '-cloud-amd64$' | sort -V | tail -1) ||
 		die "apt knows no Linux $1; this needs Debian 12's sources and, as root: apt-get update"
 	unpack "$package" "$package"
 

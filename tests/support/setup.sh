@@ -88,7 +88,7 @@ unpack() {
 	say "Unpacking $1 in ${build#"$root"/}"
 	rm -rf -- "$download"
 	mkdir -- "$download"
-	(cd -- "$download" && apt-get -qq download "${@:2}" >&2) ||
+	(cd -- "$download" && flock "$root" apt-get -qq download "${@:2}" >&2) ||
 		die "cannot download $1; as root, run: apt-get update"
 	for package in "$download"/*.deb; do
 		dpkg-deb -x "$package" "$download/files"
