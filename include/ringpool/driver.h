@@ -15,8 +15,6 @@
  *   splice on such a socket, if someone else takes the input or the room first.
  * - A FIFO's open may notice the other end 32 ms late, and one for writing counts as a writer only
  *   from then on.
- * - If you take TCP's urgent byte yourself, a receive stream may deliver what follows it only when
- *   more comes.
  */
 #ifndef RINGPOOL_DRIVER_H
 #define RINGPOOL_DRIVER_H

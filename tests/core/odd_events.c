@@ -72,6 +72,23 @@ TEST_EACH(a_short_receive_does_not_hide_what_came_with_it, ends, 2)
 	pool_finish(pool);
 }
 
+static void send_and_take_urgent_byte(struct ringpool *same_pool)
+{
+	send_around_urgent_byte(same_pool);
+	AWAIT(recv(talking.near, &byte, 1, MSG_OOB | MSG_DONTWAIT) == 1);
+}
+
+/* Then nothing says why the receive stopped short, as with an end of file under gVisor. */
+TEST(a_stream_goes_on_past_an_urgent_byte_that_its_user_has_taken)
+{
+	talking = tcp_pair();
+	ringpool_prep_recv_stream(&job, talking.near, count_bytes);
+	submit_and_settle(&job);
+	in_callback(pool, 1, send_and_take_urgent_byte);
+	AWAIT(streamed == 4);
+	cancel_and_finish();
+}
+
 TEST(an_urgent_byte_alone_does_not_keep_a_home_awake)
 {
 	talking = tcp_pair();

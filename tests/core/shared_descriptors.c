@@ -329,6 +329,29 @@ TEST_EACH(a_job_whose_descriptor_was_closed_takes_nothing_from_the_next, is_stre
 	pool_finish(pool);
 }
 
+/* The same mistake, while a copy keeps the socket open, and it has bytes that nobody reads. */
+TEST(a_stream_whose_descriptor_was_closed_does_not_keep_its_home_awake)
+{
+	const struct pair old = tcp_pair(), other = tcp_pair();
+	struct ringpool_job stale = {0}, job = {0};
+
+	require(dup(old.near) >= 0);
+	pool = pool_from(homes_options(1));
+	prep_receive(&job, other.near, false);
+	submit_at_home(&job);
+	prep_receive(&stale, old.near, true);
+	submit_at_home(&stale);
+	require_eq(dup2(other.far, old.near), old.near);
+	write_all(old.far, "x", 1);
+	AWAIT(streamed == 1 || ringpool_wait(&stale, 0) == 0);
+	AWAIT(thread_sleeps("ringpool-io"));
+	home_sleep(pool, RINGPOOL_MS(1));
+	write_all(other.far, "y", 1);
+	require_end(&job, RINGPOOL_RAN, 1);
+	ringpool_cancel(&stale);
+	pool_finish(pool);
+}
+
 /* ---- Several jobs on one socket ---- */
 
 TEST(each_of_many_receives_gets_its_byte)

@@ -120,9 +120,9 @@ EPOLL = [
         Edit("src/driver/epoll/driver.c", "unless->holds(unless->arg)", "false"),
     ),
     Mutant(
-        "epoll-registration-left-armed",
-        "shared_descriptors-epoll",
-        Edit("src/driver/epoll/watches.c", "is_intact = !watch->armed ||", "is_intact = true ||"),
+        "epoll-notice-keeps-waking",
+        "odd_events-epoll",
+        Edit("src/driver/epoll/watches.c", "watch->has_notice = watch == watches->kept;", "watch->has_notice = false;"),
     ),
     Mutant(
         "epoll-second-waiter-forgotten",
@@ -130,9 +130,9 @@ EPOLL = [
         Edit("src/driver/epoll/watches.c", "if (unlikely(wanted_events(watch)))", "if (false)"),
     ),
     Mutant(
-        "epoll-end-hidden-by-short-receive",
-        "odd_events-epoll",
-        Edit("src/driver/epoll/watches.c", "watch->events != EPOLLIN", "false"),
+        "epoll-stale-set-kept",
+        "shared_descriptors-epoll",
+        Edit("src/driver/epoll/watches.c", "unlikely(!is_sound)", "false"),
     ),
     Mutant(
         "epoll-closed-descriptor-unnoticed",

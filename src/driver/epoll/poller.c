@@ -12,24 +12,36 @@ int poller_control(const struct poller *poller, int operation, int fd, uint32_t 
 }
 
 /* Nothing reads the bell or the timer, so they stay readable, and only their edges count. */
+int poller_renew(struct poller *poller)
+{
+	struct poller new = *poller;
+
+	new.fd = epoll_create1(EPOLL_CLOEXEC);
+	if (new.fd < 0)
+		return -errno;
+
+	int err =
+		poller_control(&new, EPOLL_CTL_ADD, new.bell->fd, EPOLLIN | EPOLLET, DATA_OF_BELL);
+
+	if (!err)
+		err = poller_control(&new, EPOLL_CTL_ADD, new.timer, EPOLLIN | EPOLLET,
+				     DATA_OF_TIMER);
+	if (err)
+		close(new.fd);
+	else
+		poller->fd = new.fd;
+	return err;
+}
+
 static int open_descriptors(struct poller *poller)
 {
-	poller->fd = epoll_create1(EPOLL_CLOEXEC);
-	if (poller->fd < 0)
-		return -errno;
 	poller->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (poller->timer < 0)
 		return -errno;
 
-	int err = bell_open(poller->bell);
+	const int err = bell_open(poller->bell);
 
-	if (!err)
-		err = poller_control(poller, EPOLL_CTL_ADD, poller->bell->fd, EPOLLIN | EPOLLET,
-				     DATA_OF_BELL);
-	if (!err)
-		err = poller_control(poller, EPOLL_CTL_ADD, poller->timer, EPOLLIN | EPOLLET,
-				     DATA_OF_TIMER);
-	return err;
+	return err ? err : poller_renew(poller);
 }
 
 int poller_open(struct poller *poller, struct bell *bell)

@@ -23,6 +23,9 @@ struct poller {
 int poller_open(struct poller *poller, struct bell *bell) SYMBOL(poller_open);
 void poller_close(struct poller *poller) SYMBOL(poller_close);
 
+/* Starts a new set, with only the bell and the timer. The caller closes the old one. */
+int poller_renew(struct poller *poller) SYMBOL(poller_renew);
+
 /* epoll_ctl(2). Returns 0 or -errno. */
 int poller_control(const struct poller *poller, int operation, int fd, uint32_t events,
 		   uint64_t data) SYMBOL(poller_control);

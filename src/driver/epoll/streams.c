@@ -1,6 +1,6 @@
 /* Streams. An attempt is one call, but for a receive stream on TCP, which a server has for each of
- * its connections. There a short receive has taken all that had come, so the stream goes on waiting
- * and spares the call that would give -EAGAIN. */
+ * its connections. There a short receive has likely taken all that had come, so the stream goes on
+ * waiting and spares the call that would give -EAGAIN. */
 #include "driver/streams.h"
 #include "driver/epoll/epoll.h"
 
@@ -70,11 +70,13 @@ ALWAYS_INLINE struct item *epolled_recv_stream_go_on(struct epoll_driver *driver
 			return item;
 		}
 	}
-	watches_remove(&driver->watches, request);
+
+	const bool was_its_own = watches_remove(&driver->watches, request);
+
 	request->attempts.waits = READINESS_NONE;
 	request->taken = 0;
 	if (item)
-		settle_item(driver, request, item, result);
+		settle_item(driver, request, item, was_its_own ? result : -EBADF);
 	else
 		aside_postpone(&driver->base.aside, request);
 	return NULL;

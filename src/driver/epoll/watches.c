@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FIRST_TABLE_SIZE 64
 #define EVENTS_AT_ONCE 256
 
-/* A receive stops short at the end of the bytes and at an urgent one, so those must be heard of. */
-#define STAYING (EPOLLIN | EPOLLRDHUP | EPOLLPRI | EPOLLET)
+#define STAYING EPOLLIN /* level-triggered, and not one-shot */
 
 #define POLL_EVENTS UINT16_MAX /* epoll's have the same values, and its flags lie above them */
 #define ALWAYS_REPORTED (EPOLLERR | EPOLLHUP)
@@ -89,7 +89,8 @@ static uint32_t wanted_events(const struct watch *watch)
 	const bool reads = !list_is_empty(&watch->readers),
 		   writes = !list_is_empty(&watch->writers);
 
-	if (reads && watch->requests == 1 && request_stays(first_request(&watch->readers)))
+	if (reads && watch->requests == 1 && !watch->has_notice &&
+	    request_stays(first_request(&watch->readers)))
 		return STAYING;
 	if (!reads && !writes && list_is_empty(&watch->polls))
 		return 0;
@@ -100,7 +101,8 @@ static uint32_t wanted_events(const struct watch *watch)
 /* The kernel looks at the descriptor then, so nothing that came before is missed. */
 static int arm(const struct watches *watches, struct watch *watch, int operation)
 {
-	const uint32_t events = wanted_events(watch);
+	const uint32_t wanted = wanted_events(watch);
+	const uint32_t events = wanted ? wanted : EPOLLONESHOT;
 	const uint64_t data = (uint64_t)watch->fd << 32 | watch->generation;
 	const int err = poller_control(&watches->poller, operation, watch->fd, events, data);
 
@@ -111,15 +113,19 @@ static int arm(const struct watches *watches, struct watch *watch, int operation
 
 /* A registration is gone only if its descriptor was closed. Its requests must not touch whatever
  * has that number now. */
-static void arm_again(struct watches *watches, struct watch *watch)
+static void lose_watch(struct watches *watches, struct watch *watch)
 {
-	if (likely(arm(watches, watch, EPOLL_CTL_MOD) == 0))
-		return;
 	list_splice(&watches->woken, &watch->readers);
 	list_splice(&watches->woken, &watch->writers);
 	list_splice(&watches->woken, &watch->polls);
 	watches->by_fd[watch->fd] = NULL;
 	watch->lost = true;
+}
+
+static void arm_again(struct watches *watches, struct watch *watch)
+{
+	if (unlikely(arm(watches, watch, EPOLL_CTL_MOD)))
+		lose_watch(watches, watch);
 }
 
 static void join_watch(struct watches *watches, struct watch *watch, struct request *request)
@@ -215,14 +221,14 @@ bool watch_is_intact(const struct request *request)
 	return !request->watch->lost;
 }
 
-/* A short receive proves nothing if more than bytes was reported. */
 ALWAYS_INLINE void watches_stay(struct watches *watches, struct request *request)
 {
 	struct watch *const watch = request->watch;
 
 	list_remove(&request->link);
 	list_append(&watch->readers, &request->link);
-	if (unlikely(watch->armed != STAYING || watch->requests > 1 || watch->events != EPOLLIN))
+	watch->has_notice = false;
+	if (unlikely(watch->armed != STAYING || watch->requests > 1))
 		arm_again(watches, watch);
 }
 
@@ -251,19 +257,16 @@ static void wake_polls(struct watches *watches, struct watch *watch, uint32_t ev
 	}
 }
 
-static ALWAYS_INLINE void wake_for_event(struct watches *watches, uint32_t events, uint64_t data)
+/* False if it comes from a registration that has outlived its descriptor. */
+static ALWAYS_INLINE bool wake_for_event(struct watches *watches, uint32_t events, uint64_t data)
 {
 	struct watch *const watch = find_watch(watches, (int)(data >> 32));
 
 	if (unlikely(!watch || watch->generation != (uint32_t)data))
-		return;
+		return false;
 	watch->events = events;
 	if (watch->armed & EPOLLONESHOT)
 		watch->armed = 0;
-	/* An urgent byte is reported at each arming, until the stream has passed it. */
-	if (unlikely(events & EPOLLPRI) && watch->armed == STAYING &&
-	    !list_is_empty(&watch->readers))
-		request_learn(first_request(&watch->readers), LEARNED_ONE_AT_A_TIME);
 	if (events & (EPOLLIN | ALWAYS_REPORTED))
 		wake_first(watches, &watch->readers);
 	if (events & (EPOLLOUT | ALWAYS_REPORTED))
@@ -271,6 +274,25 @@ static ALWAYS_INLINE void wake_for_event(struct watches *watches, uint32_t event
 	wake_polls(watches, watch, events);
 	if (unlikely(wanted_events(watch)))
 		arm_again(watches, watch);
+	return true;
+}
+
+/* Such a registration could be reported for ever, and nothing can name it to remove it. So the
+ * others move to a new set. If there is none to be had, the next report tries again. */
+NOINLINE static void leave_stale_set(struct watches *watches)
+{
+	const struct poller old = watches->poller;
+
+	if (poller_renew(&watches->poller))
+		return;
+	for (uint32_t fd = 0; fd < watches->size; fd++) {
+		struct watch *const watch = watches->by_fd[fd];
+
+		if (watch && (poller_control(&old, EPOLL_CTL_DEL, watch->fd, 0, 0) ||
+			      arm(watches, watch, EPOLL_CTL_ADD)))
+			lose_watch(watches, watch);
+	}
+	close(old.fd);
 }
 
 /* The woken make their calls before the next collection, and the kernel looks at a descriptor again
@@ -279,8 +301,11 @@ ALWAYS_INLINE void watches_collect(struct watches *watches, uint64_t deadline)
 {
 	struct epoll_event events[EVENTS_AT_ONCE];
 	const unsigned count = poller_wait(&watches->poller, deadline, events, EVENTS_AT_ONCE);
+	bool is_sound = true;
 
 	check(list_is_empty(&watches->woken));
 	for (unsigned i = 0; i < count; i++)
-		wake_for_event(watches, events[i].events, events[i].data.u64);
+		is_sound &= wake_for_event(watches, events[i].events, events[i].data.u64);
+	if (unlikely(!is_sound))
+		leave_stale_set(watches);
 }

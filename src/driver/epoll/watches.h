@@ -10,11 +10,13 @@
  * rest. So a thousand receives on one socket cost no more each than one does.
  *
  * Arming is a system call, which a server would make for each request. So a request that `stays`,
- * and has its descriptor to itself, is registered edge-triggered and is not armed again.
+ * and has its descriptor to itself, keeps a level-triggered registration. Edges would be cheaper,
+ * but a short receive does not prove that nothing is left: the end may have come too, which gVisor
+ * does not report.
  *
  * A notice in a socket's error queue, such as a time stamp, is reported at each arming until its
  * user reads it. A request that is woken by nothing else keeps its registration while it makes its
- * call, and if it must wait again, that is edge-triggered too. */
+ * call, and if it must wait again, that is edge-triggered. */
 #pragma once
 
 #include "driver/epoll/poller.h"
@@ -40,7 +42,7 @@ int watches_add(struct watches *watches, struct request *request) SYMBOL(watches
 /* Takes a request out, woken or not. False if its descriptor was closed meanwhile. */
 bool watches_remove(struct watches *watches, struct request *request) SYMBOL(watches_remove);
 
-/* Whether a request can go on waiting after a call that took all that was there. */
+/* Whether a request can go on waiting after a call. */
 static inline bool request_stays(const struct request *request)
 {
 	return request->op.name == OP_RECV_STREAM && !request_knows(request, LEARNED_ONE_AT_A_TIME);
