@@ -146,7 +146,7 @@ EPOLL = [
     ),
     Mutant(
         "epoll-timer-not-set-again",
-        "cancel-epoll",
+        "scheduled-epoll",
         Edit("src/driver/epoll/poller.c", "poller->timer_due = NEVER;", ";"),
     ),
     Mutant(
