@@ -103,7 +103,7 @@ TEST_EACH(sockets_and_pipes_take_no_helper, kind, SOCKETS_AND_PIPES)
 /* As the standard streams are for a process that has changed its user. */
 TEST_EACH(a_pipe_or_terminal_that_cannot_be_opened_again_still_works, is_terminal, 2)
 {
-	static char bytes[1 << 18], received[sizeof(bytes)];
+	static char bytes[2 << 20], received[sizeof(bytes)]; /* more than 16 of any pages */
 	const struct pair ends = is_terminal ? terminal_pair() : fifo_pair();
 	const int sink = is_terminal ? ends.near : ends.far, source = ends.near + ends.far - sink;
 	struct ringpool_job job = {.flags = RINGPOOL_WAITALL};
