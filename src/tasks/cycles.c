@@ -25,10 +25,16 @@ void cycles_unregister(struct task_waits *waits, struct task_wait *wait)
 	lock_release(&waits->lock);
 }
 
-/* Otherwise it is about to wake, or has given up. */
+/* Otherwise it is about to wake, or has given up. A cancel changes a running task's word, and wakes
+ * nobody. One that waits behind a key looks again soon, and registers the new word. */
 static bool sleeps_on(const struct task_wait *wait)
 {
-	return wait->waiter && atomic_load(wait->waiter->event) == wait->seen;
+	if (!wait->waiter)
+		return false;
+
+	const uint32_t word = atomic_load(wait->waiter->event);
+
+	return wait->job && !wait->key ? word & JOB_FUTURE : word == wait->seen;
 }
 
 /* A key counts only if `other` had it already when `wait` was seen to be behind it. */

@@ -1,6 +1,9 @@
 /* Promise 6 for keys: a waiter runs what stands in its way, and a wait without end is refused. */
 #include "marks.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+
 #define KEY UINT64_C(7)
 
 static struct ringpool *pool;
@@ -512,4 +515,61 @@ TEST(a_cycle_is_broken_though_one_wait_began_before_the_first_key)
 	gate_open(&gate);
 	require_end(&last, RINGPOOL_RAN, -EDEADLK);
 	pool_finish(pool);
+}
+
+/* ---- A cycle through a task that was asked to stop ---- */
+
+static struct {
+	struct ringpool *pool;
+	struct ringpool_job child;
+	struct gate gate;
+	_Atomic pid_t parent_thread;
+} stopped;
+
+static int64_t wait_for_parents_key(void *arg UNUSED)
+{
+	struct ringpool_job keyed = {.key = 1};
+
+	gate_pass(&stopped.gate);
+	ringpool_prep_task(&keyed, empty_task, NULL);
+	return ringpool_run(stopped.pool, &keyed);
+}
+
+static int64_t wait_for_running_child(void *arg UNUSED)
+{
+	ringpool_prep_task(&stopped.child, wait_for_parents_key, NULL);
+	require_eq(ringpool_submit(stopped.pool, &stopped.child, NULL), 0);
+	AWAIT(stopped.gate.arrived);
+	stopped.parent_thread = gettid();
+	require_eq(ringpool_wait(&stopped.child, RINGPOOL_FOREVER), 0);
+	return stopped.child.result;
+}
+
+static bool is_asleep(pid_t thread)
+{
+	char path[64];
+
+	(void)snprintf(path, sizeof(path), "/proc/self/task/%d/stat", (int)thread);
+
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const bool sleeps = strstr(file_text(fd), ") S ");
+
+	close(fd);
+	return sleeps;
+}
+
+/* The cancel changes the word that the parent sleeps on, and does not wake it. */
+TEST(a_cycle_is_found_after_a_running_task_in_it_was_cancelled)
+{
+	struct ringpool_job parent = {.key = 1};
+
+	stopped.pool = pool_from(sized_options(RINGPOOL_TASK_CREW, 2, 8));
+	gate_init(&stopped.gate);
+	ringpool_prep_task(&parent, wait_for_running_child, NULL);
+	require_eq(ringpool_submit(stopped.pool, &parent, NULL), 0);
+	AWAIT(stopped.parent_thread && is_asleep(stopped.parent_thread));
+	ringpool_cancel(&stopped.child);
+	gate_open(&stopped.gate);
+	require_end(&parent, RINGPOOL_RAN, -EDEADLK);
+	pool_finish(stopped.pool);
 }
