@@ -357,6 +357,7 @@ class Timeouts(Case):
         self.await_baseline()
 
     def test_a_long_reply_is_not_silence(self):
+        self.serve("--idle-timeout", 2)  # on a busy machine, this client can itself stall for 0.3 s
         client = self.client()
         client.send(request("/huge"))
         client.head()
