@@ -7,7 +7,9 @@ spill_header = files('ringpool/spill.h')
 # Each is a family of calls, and has a page in the manual.
 family_headers = {}
 foreach name : [
+  'calls',
   'driver',
+  'fiber',
   'group',
   'inbox',
   'job',
@@ -16,6 +18,7 @@ foreach name : [
   'options',
   'overload',
   'pool',
+  'semaphore',
   'stats',
   'stream',
   'time',

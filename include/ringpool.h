@@ -16,7 +16,9 @@
 #ifndef RINGPOOL_H
 #define RINGPOOL_H
 
+#include <ringpool/calls.h>
 #include <ringpool/driver.h>
+#include <ringpool/fiber.h>
 #include <ringpool/group.h>
 #include <ringpool/inbox.h>
 #include <ringpool/job.h>
@@ -25,6 +27,7 @@
 #include <ringpool/options.h>
 #include <ringpool/overload.h>
 #include <ringpool/pool.h>
+#include <ringpool/semaphore.h>
 #include <ringpool/stats.h>
 #include <ringpool/stream.h>
 #include <ringpool/time.h>

@@ -22,10 +22,19 @@ RINGPOOL_API int ringpool_group_release(struct ringpool_group *group);
  * Waits until the group has no jobs and no holds. A task that waits without a time limit runs the
  * group's queued tasks itself.
  *
- * Returns 0, -ETIMEDOUT, or -EDEADLK if the call would wait in a callback, for the calling task, or
- * too deeply nested.
+ * Returns 0, -ETIMEDOUT, or -EDEADLK if the call would wait in a plain callback, for the calling
+ * task or fiber, or too deeply nested.
  */
 RINGPOOL_API int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns);
+
+/**
+ * Prepares a job that completes with result 0 once the group is empty, or has been since the
+ * submit: a group wait for callbacks. It needs no place. Unlike ringpool_group_wait(), it runs no
+ * tasks, so a task that waits for it needs other workers for those.
+ *
+ * Its submit gives -EDEADLK if the job is itself in that group.
+ */
+RINGPOOL_API void ringpool_prep_group_wait(struct ringpool_job *job, struct ringpool_group *group);
 
 /** Cancels the group's jobs, for good: later submits but a close get -ECANCELED. Holds stay. */
 RINGPOOL_API void ringpool_group_cancel(struct ringpool_group *group);

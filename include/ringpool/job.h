@@ -145,8 +145,8 @@ RINGPOOL_API int ringpool_submit_many(struct ringpool *pool, struct ringpool_job
  * for its turn also cancels those before it. A close among them always runs. The first job says
  * whether the sequence is urgent.
  *
- * Returns as ringpool_submit(), and -EINVAL if `count` is 0, a job is a task or a stream, or their
- * keys differ.
+ * Returns as ringpool_submit(), and -EINVAL if `count` is 0, a job is a task, a fiber or a stream,
+ * or their keys differ.
  */
 RINGPOOL_API int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *jobs,
 					  unsigned count, ringpool_done_fn *done);
@@ -165,8 +165,8 @@ RINGPOOL_API int ringpool_execute(struct ringpool *pool, void (*fn)(void *), voi
  *
  * Returns 0 once the job has completed, whatever its outcome, or:
  * - -ETIMEDOUT: it is still live.
- * - -EDEADLK: the call would wait in a callback, for the calling task, for a key that cannot become
- *   free meanwhile, or too deeply nested.
+ * - -EDEADLK: the call would wait in a plain callback, for the calling task or fiber, for a key
+ *   that cannot become free meanwhile, or too deeply nested.
  * - -EINVAL: the job has a callback, or was never accepted.
  *
  * After the first two the job is still live. Before a task lets go of the job's memory, it calls
@@ -175,11 +175,25 @@ RINGPOOL_API int ringpool_execute(struct ringpool *pool, void (*fn)(void *), voi
 RINGPOOL_API int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns);
 
 /**
- * Submits a job and waits for it. In a task, IO runs on that worker and needs no place.
+ * Waits for the first of several futures, of any pools. The others stay live. Entries that are NULL
+ * are passed over, so a loop can clear each one that it has dealt with.
+ *
+ * A task that waits without a time limit runs one of them itself, but only if that is a task which
+ * is still queued after 100 ms.
+ *
+ * Returns the lowest index of a job that has completed. Or it fails as ringpool_wait(), with
+ * -EINVAL if there is no job, or with -ENOMEM, which takes more than 8 entries.
+ */
+RINGPOOL_API int ringpool_wait_any(struct ringpool_job *const *jobs, unsigned count,
+				   uint64_t timeout_ns);
+
+/**
+ * Submits a job and waits for it. In a task or a fiber, IO runs on that worker and needs no place.
  *
  * Returns the job's result. If the job was refused its outcome is 0, and the call returns as
- * ringpool_submit(); or -EDEADLK in a callback, or in a task that has the job's key; or -ECANCELED
- * in an interruptible task that should stop. The job is never live afterwards.
+ * ringpool_submit(); or -EDEADLK in a plain callback, or in a task that has the job's key; or
+ * -ECANCELED in a fiber or an interruptible task that should stop. The job is never live
+ * afterwards.
  */
 RINGPOOL_API int64_t ringpool_run(struct ringpool *pool, struct ringpool_job *job);
 
@@ -193,16 +207,16 @@ RINGPOOL_API int64_t ringpool_run(struct ringpool *pool, struct ringpool_job *jo
  */
 RINGPOOL_API int ringpool_cancel(struct ringpool_job *job);
 
-/** Returns, in a callback, its home. Elsewhere, and in an inbox's drain, returns 0. */
+/** Returns, in a callback or a fiber, its home. Elsewhere, and in an inbox's drain, returns 0. */
 RINGPOOL_API uint32_t ringpool_home(void);
 
 /** Returns how many homes there are: the highest `max_workers` that the IO crew has had. */
 RINGPOOL_API uint32_t ringpool_home_count(const struct ringpool *pool);
 
-/** Returns whether the caller must not wait: in any callback, or a hook on a pool's own thread. */
+/** Returns whether the caller must not block: a callback, a fiber, or a hook on a pool's thread. */
 RINGPOOL_API bool ringpool_in_callback(void);
 
-/** Returns, in a task, whether it is cancelled, past its timeout, or ended by a shutdown. */
+/** Returns whether the calling task or fiber is cancelled, timed out, or ended by a shutdown. */
 RINGPOOL_API bool ringpool_stop_requested(void);
 
 #endif

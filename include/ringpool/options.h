@@ -95,9 +95,10 @@ enum ringpool_pool_flags {
  * - `on_abandon`: a callback for each ringpool_execute() task that was accepted and will never run.
  * - `on_saturation`: on the submitter's thread, before the policy. If it returns true, a report
  *   goes to `report_fd` from another thread, at most once in `report_interval_ns`.
- * - `on_slow_callback`: once for each callback that holds its home for `slow_callback_ns`, with the
- *   start of its job's label or "". It comes from any of the pool's threads, several at once,
- *   usually while the callback is still running, and must not block. An inbox is not watched.
+ * - `on_slow_callback`: once for each callback, or turn of a fiber, that holds its home for
+ *   `slow_callback_ns`, with the start of its job's label or "". It comes from any of the pool's
+ *   threads, several at once, usually while the callback is still running, and must not block. An
+ *   inbox is not watched.
  *
  * `trace_signal` needs glibc's backtrace(). With musl, a report says that the traces are missing.
  */
@@ -121,7 +122,8 @@ struct ringpool_options {
 	uint32_t driver;      /* <ringpool/driver.h>; default: auto */
 	int32_t report_fd;    /* default: standard error */
 	int32_t trace_signal; /* if not 0, reports use this signal to get task workers' stacks */
-	uint64_t reserved[16];
+	uint64_t fiber_stack_size; /* from 16 KiB, or 0: 256 KiB */
+	uint64_t reserved[15];
 };
 
 /** Fills in the defaults. */

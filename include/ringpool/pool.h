@@ -21,7 +21,10 @@ struct ringpool_options;
  */
 RINGPOOL_API int ringpool_create(struct ringpool **pool, const struct ringpool_options *options);
 
-/** Returns, in words, why this thread's last create or reconfigure failed; "" if it did not. */
+/**
+ * Returns, in words, why this thread's last create or reconfigure failed, or why a fiber that it
+ * submitted since then got no stack; "" if neither has happened.
+ */
 RINGPOOL_API const char *ringpool_last_error(void);
 
 /**

@@ -40,7 +40,9 @@ struct ringpool_crew_stats {
 	uint64_t scheduled;          /* waiting for their time, and neither queued nor running */
 	uint32_t running_background; /* on workers that count against `background_workers` */
 	uint32_t overloaded;         /* 1 while it sheds, else 0 */
-	uint64_t reserved[8];
+
+	uint64_t fibers; /* the IO crew: of the running, those that are fibers */
+	uint64_t reserved[7];
 };
 
 /** A pool's figures. */

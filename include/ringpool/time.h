@@ -10,8 +10,8 @@
  * A job with RINGPOOL_SHIELDED is exempt, for clean-up, and so is a close. Its own timeout, cancel
  * and group still apply, as does ringpool_shutdown_now().
  *
- * ringpool_wait() and ringpool_group_wait() are never interrupted, since their jobs may be on the
- * task's stack. Give them ringpool_time_left(), cancel, and wait again.
+ * Waits for futures and groups are never interrupted, since their jobs may be on the caller's
+ * stack. Give them ringpool_time_left(), cancel, and wait again.
  */
 #ifndef RINGPOOL_TIME_H
 #define RINGPOOL_TIME_H
@@ -22,10 +22,11 @@
 RINGPOOL_API uint64_t ringpool_now(void);
 
 /**
- * Returns, in a task, the time to its job's timeout, or to that of an interruptible task which has
- * it in ringpool_run(), if that is sooner. It is at least 1, since a job's 0 means no limit.
+ * Returns, in a task or a fiber, the time to its job's timeout, or to that of a fiber or an
+ * interruptible task which has it in ringpool_run(), if that is sooner. It is at least 1, since a
+ * job's 0 means no limit.
  *
- * Without a timeout, and outside a task, returns RINGPOOL_FOREVER.
+ * Without a timeout, and elsewhere, returns RINGPOOL_FOREVER.
  */
 RINGPOOL_API uint64_t ringpool_time_left(void);
 
