@@ -1,5 +1,6 @@
 core_sources = files(
   'os/bell.c',
+  'os/context.c',
   'os/cpus.c',
   'os/file.c',
   'os/identity.c',
@@ -148,9 +149,18 @@ old_versions = static_library(
   pic: true,
 )
 
+# Listed among the sources of a unity build, assembly would be missing from the static archive.
+context_objects = static_library(
+  'context',
+  context_sources,
+  override_options: ['unity=off'],
+  pic: true,
+).extract_all_objects(recursive: false)
+
 libringpool = library(
   'ringpool',
   core_sources,
+  objects: context_objects,
   c_args: core_args,
   include_directories: core_include,
   dependencies: [liburing, threads],

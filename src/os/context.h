@@ -9,6 +9,8 @@
 
 struct context {
 	void *sp; /* of whichever side is not running */
+	void (*fn)(void *); /* NULL once it has returned */
+	void *arg;
 };
 
 /* Once for each stack: before its first context, and before it is unmapped. Any thread. The first

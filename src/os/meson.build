@@ -16,3 +16,6 @@ foreach name, header : {
   libc_has += {name: found}
   add_project_arguments('-DHAVE_@0@=@1@'.format(name.to_upper(), found.to_int()), language: 'c')
 endforeach
+
+# The stack switch. Each file is empty on other machines.
+context_sources = files('context_arm64.S', 'context_x86_64.S')

@@ -25,6 +25,7 @@ stress = executable('stress', stress_sources, dependencies: [harness_dep, faults
 perturbed_core = static_library(
   'perturbed',
   core_sources,
+  objects: context_objects,
   c_args: core_args + ['-DRINGPOOL_PERTURB', '-DRINGPOOL_CHECKED'],
   include_directories: core_include,
   dependencies: [liburing, threads],
