@@ -25,6 +25,21 @@ struct job_summary {
 	struct label label;
 };
 
+/* What a fiber waits for. */
+struct fiber_wait {
+	const char *what; /* static */
+	int fd;           /* or -1 */
+};
+
+struct fiber_listing {
+	uint32_t count, others;
+	struct fiber_summary {
+		struct job_summary job;
+		void *function;
+		struct fiber_wait waits;
+	} fibers[];
+};
+
 struct activity {
 	_Atomic uint32_t doing;
 	_Atomic uint64_t since;       /* by the coarse clock */
@@ -34,6 +49,7 @@ struct activity {
 
 	SNAPSHOT_OF(struct label) label;
 	SNAPSHOT_OF(struct job_summary) oldest; /* in flight, when it was last asked for */
+	_Atomic(struct fiber_listing *) fibers; /* likewise; whoever takes it out frees it */
 	_Atomic uint32_t asked;                 /* set by a report, cleared with the answer */
 
 	_Atomic(void *) trace[TRACE_DEPTH];

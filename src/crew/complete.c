@@ -2,6 +2,7 @@
 
 #include "crew/callback.h"
 #include "crew/post.h"
+#include "job/future.h"
 #include "job/inbox.h"
 #include "os/stack.h"
 
@@ -69,22 +70,45 @@ static void send_home(struct job *job)
 	pool_leave(pool, HOLD_MEMORY);
 }
 
+static ALWAYS_INLINE void let_go_of_future(struct job *job)
+{
+	if (job->pub.group)
+		group_count_out(job->pub.group, job);
+	else
+		job_let_go(job);
+}
+
+NOINLINE static void let_go_and_wake_watchers(struct job *job)
+{
+	struct list chosen;
+
+	future_choose_watchers(job, &chosen);
+	let_go_of_future(job);
+	race_point();
+	watchers_wake(&chosen);
+}
+
+static ALWAYS_INLINE bool calls_back_at_home(const struct job *job)
+{
+	return job_has_callback(job) && !job->pub.inbox;
+}
+
 static ALWAYS_INLINE void hand_over(struct job *job, struct counters *counters)
 {
 	struct crew *const crew = job_crew(job);
 
-	if (job->done && !job->pub.inbox) {
+	if (calls_back_at_home(job)) {
 		send_home(job);
 		return;
 	}
 	give_back(job);
 	begin_publishing(crew, counters);
-	if (job->done)
+	if (unlikely(future_is_watched(job)))
+		let_go_and_wake_watchers(job);
+	else if (job->done)
 		inbox_post(job->pub.inbox, job);
-	else if (job->pub.group)
-		group_count_out(job->pub.group, job);
 	else
-		job_let_go(job);
+		let_go_of_future(job);
 	end_publishing(crew, counters);
 }
 
@@ -189,7 +213,7 @@ ALWAYS_INLINE void job_complete_at_home(struct job *job, enum ringpool_outcome o
 	record_outcome(job, counters, outcome, result);
 	if (unlikely(job->on_end))
 		latch_raise(job->on_end, LATCH_OPEN);
-	if (likely(job->done && !job->pub.inbox))
+	if (likely(calls_back_at_home(job)))
 		call_back(job, counters, true);
 	else
 		hand_over_io(job, counters);
@@ -199,6 +223,8 @@ ALWAYS_INLINE void job_complete_at_home(struct job *job, enum ringpool_outcome o
 void job_drop(struct job *job, enum ringpool_outcome outcome)
 {
 	if (!job->next && !kind_of(job)->must_run) {
+		if (kind_of(job)->release)
+			kind_of(job)->release(job);
 		/* The homes need the lock of a group's IO, so the host's threads keep away from it.
 		 */
 		if (job->pub.group && job_is_io(job) && thread_is_hosts())

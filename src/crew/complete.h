@@ -30,7 +30,8 @@ static ALWAYS_INLINE void job_start(struct job *job)
 }
 
 /* The first step of a job's end, after which nobody else can reach it. False while another thread
- * has it pinned, or one of the host's has its group's lock. It can be repeated until it is true. */
+ * has it pinned or is listing a watcher, or one of the host's has its group's lock. It can be
+ * repeated until it is true. */
 static inline bool job_detach(struct job *job)
 {
 	return job_mark_ended(job) && (!job->pub.group || group_unlink(job->pub.group, job));

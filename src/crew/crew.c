@@ -47,6 +47,7 @@ static void destroy_seats(const struct seat_table *table, uint32_t from)
 {
 	for (uint32_t i = from; i < table->size; i++) {
 		bell_close(&table->seats[i]->mailbox.bell);
+		free(load_relaxed(&table->seats[i]->activity.fibers));
 		free(table->seats[i]);
 	}
 }

@@ -4,8 +4,8 @@
 
 static struct job *own_task(void)
 {
-	assert(self.task && self.task->job);
-	return self.task->job;
+	assert(self_job());
+	return self_job();
 }
 
 /* Publish, then look for a cancel. Pairs with mark-then-look in interrupt_pass_on(). The addition
@@ -41,7 +41,10 @@ int interrupt_tie(struct job *job)
 		job->deadline = task->deadline;
 		job->timer.due = NEVER;
 	}
-	atomic_store(&task->task.awaited, job);
+	if (self.fiber)
+		store_relaxed(&task->task.awaited, job);
+	else
+		atomic_store(&task->task.awaited, job);
 	return 0;
 }
 

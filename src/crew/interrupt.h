@@ -4,6 +4,8 @@
  * shutdown if the task does. For a cancel the task shows what it waits for, and its canceller goes
  * on to that. The canceller has the task's pin meanwhile, so the task keeps what it has shown until
  * that is free.
+ *
+ * A fiber ties its job in the same way, but its own home passes a cancel on: see io/fiber.c.
  */
 #pragma once
 

@@ -17,6 +17,7 @@ struct self {
 	struct seat *seat;     /* if it is a worker, and at work */
 	struct flight *flight; /* likewise */
 	const struct frame *task;
+	struct job *fiber;     /* that is running */
 	uint64_t counted_by;   /* the identity of a pool that knows its stripe */
 	uint8_t stripe;        /* its number and 1, or 0 until it needs one */
 	bool must_not_wait;    /* in a callback, or a hook on a pool's thread */
@@ -72,6 +73,12 @@ static ALWAYS_INLINE struct counters *self_counters(const struct crew *crew)
 static inline void self_count(const struct crew *crew, enum count count)
 {
 	counters_add(self_counters(crew), count, 1);
+}
+
+/* The job of the calling fiber or task, if it has one. */
+static inline struct job *self_job(void)
+{
+	return self.fiber ? self.fiber : self.task ? self.task->job : NULL;
 }
 
 /* Whether the caller is running one of the crew's tasks, however deep down. */

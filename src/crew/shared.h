@@ -37,6 +37,7 @@ struct ringpool {
 	struct crew *tasks, *io;
 	struct reporting *reporting;
 	struct helpers *helpers;
+	struct stacks *stacks;
 	pid_t process;
 	uint64_t identity;               /* unlike its address, no later pool has the same */
 	struct ringpool_options options; /* but for the crews' */

@@ -11,6 +11,7 @@
 
 struct io_uring_sqe;
 struct open_how;
+struct ringpool_semaphore;
 struct statx;
 
 enum op_trait {
@@ -27,11 +28,14 @@ enum op_trait {
 #define OP_INPUT (OP_ON_FD | OP_IN | OP_MOVES)
 #define OP_OUTPUT (OP_ON_FD | OP_OUT | OP_MOVES)
 
-/* name, in reports, traits. The first three never reach a driver. */
+/* name, in reports, traits. The first six never reach a driver. */
 #define OP_TABLE(ROW)                                                  \
 	ROW(TASK, "task", 0)                                           \
 	ROW(SLEEP, "sleep", 0)                                         \
 	ROW(ROOM, "room", 0)                                           \
+	ROW(FIBER, "fiber", 0)                                         \
+	ROW(ACQUIRE, "acquire", 0)                                     \
+	ROW(GROUP_WAIT, "group_wait", 0)                               \
 	ROW(NOP, "nop", 0)                                             \
 	ROW(READ, "read", OP_INPUT | OP_SEEKS)                         \
 	ROW(WRITE, "write", OP_OUTPUT | OP_SEEKS)                      \
@@ -121,6 +125,11 @@ struct op {
 		struct {
 			int domain, type, protocol;
 		} socket;
+		struct {
+			struct ringpool_semaphore *semaphore;
+			unsigned permits;
+		} acquire;
+		struct ringpool_group *group;
 		uint64_t sleep_ns;
 		ringpool_accept_fn *on_accept;
 		ringpool_recv_fn *on_recv;

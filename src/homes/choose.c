@@ -78,7 +78,8 @@ void home_deal_callbacks(struct seat *own, struct list *mail)
 static bool may_move(const struct job *job)
 {
 	return job->is.roams || pool_phase(job_crew(job)->pool) == PHASE_STOPPING ||
-	       (!job->done && (job_is_cancelled(job) || deadline_passed(job->deadline)));
+	       (!job_has_callback(job) &&
+		(job_is_cancelled(job) || deadline_passed(job->deadline)));
 }
 
 /* Those that named the home all go to the first, so that they still run one at a time. A job that

@@ -4,7 +4,9 @@
 #include "io/flight.h"
 
 #include "crew/post.h"
+#include "io/fiber.h"
 #include "io/progress.h"
+#include "io/wake.h"
 
 #include <stdlib.h>
 
@@ -23,6 +25,7 @@ int flight_open(struct flight *flight, struct seat *seat)
 				  .now = clock_coarse(),
 				  .valgrind = RUNNING_ON_VALGRIND};
 	list_init(&flight->ready);
+	list_init(&flight->woken);
 	list_init(&flight->jobs);
 	fd_index_init(&flight->by_fd);
 	fd_index_init(&flight->closes);
@@ -53,19 +56,19 @@ void flight_close(struct flight *flight)
 }
 
 /* Puts jobs back in front of those that have become ready since. */
-NOINLINE static void put_back(struct flight *flight, struct list *batch)
+NOINLINE static void put_back(struct list *jobs, struct list *batch)
 {
-	list_splice(batch, &flight->ready);
-	list_splice(&flight->ready, batch);
+	list_splice(batch, jobs);
+	list_splice(jobs, batch);
 }
 
-void flight_advance(struct flight *flight)
+static void advance_each(struct flight *flight, struct list *jobs)
 {
 	struct list batch; /* those that callbacks add wait for the next call */
 	struct job *job;
 
 	list_init(&batch);
-	list_splice(&batch, &flight->ready);
+	list_splice(&batch, jobs);
 	for (unsigned n = 0; n < TURN && (job = job_pop(&batch)); n++) {
 		job->io.ready = false;
 		if (unlikely(!io_advance(flight, job))) {
@@ -76,7 +79,15 @@ void flight_advance(struct flight *flight)
 		}
 	}
 	if (unlikely(!list_is_empty(&batch)))
-		put_back(flight, &batch);
+		put_back(jobs, &batch);
+}
+
+ALWAYS_INLINE void flight_advance(struct flight *flight)
+{
+	if (!list_is_empty(&flight->woken))
+		advance_each(flight, &flight->woken);
+	if (!list_is_empty(&flight->ready))
+		advance_each(flight, &flight->ready);
 }
 
 static inline void begin_turn(struct flight *flight)
@@ -90,7 +101,8 @@ static inline void begin_turn(struct flight *flight)
 /* Inline, as is driver_submit(): after a system call the processor mispredicts every return. */
 ALWAYS_INLINE bool flight_submit(struct flight *flight)
 {
-	if (!driver_backlog(flight->driver) && list_is_empty(&flight->ready))
+	if (!driver_backlog(flight->driver) && list_is_empty(&flight->ready) &&
+	    list_is_empty(&flight->woken))
 		return false;
 	begin_turn(flight);
 	flight->waited = driver_submit(flight->driver);
@@ -157,20 +169,18 @@ ALWAYS_INLINE void flight_reap(struct flight *flight)
 		flight_advance(flight);
 }
 
-static void show_oldest(const struct flight *flight)
+static void answer_report(const struct flight *flight)
 {
 	struct activity *const activity = &flight->seat->activity;
-	struct job_summary oldest = {0};
+	const struct job_summary oldest =
+		list_is_empty(&flight->jobs)
+			? (struct job_summary){0}
+			: io_summarize(container_of(flight->jobs.next, struct job, in_flight));
+	struct fiber_listing *const fibers = fibers_list(flight);
 
-	if (!list_is_empty(&flight->jobs)) {
-		const struct job *const job =
-			container_of(flight->jobs.next, struct job, in_flight);
-
-		oldest = (struct job_summary){job->op.name,
-					      (uint64_t)job->io.enrolled << ENROLLED_SHIFT,
-					      label_of(job->pub.label)};
-	}
 	snapshot_write(&activity->oldest, &oldest);
+	happens_before(&activity->fibers);
+	free(atomic_exchange(&activity->fibers, fibers));
 	atomic_store(&activity->asked, false);
 	futex_wake(&activity->asked);
 }
@@ -203,6 +213,7 @@ void flight_attend(struct flight *flight)
 	intake_drain(&flight->seat->mailbox.nudges, &nudges);
 	for (struct job *job; (job = nudge_pop(&nudges));)
 		read_nudge(flight, job);
+	wake_from_mail(flight);
 	if (phase != flight->phase) {
 		flight->phase = phase;
 		list_for_each (node, &flight->jobs) {
@@ -213,7 +224,7 @@ void flight_attend(struct flight *flight)
 		}
 	}
 	if (atomic_load(&flight->seat->activity.asked))
-		show_oldest(flight);
+		answer_report(flight);
 }
 
 void flight_run(struct flight *flight, struct job *job)

@@ -18,6 +18,7 @@ struct flight {
 	struct seat *seat;
 	struct driver *driver;
 	struct list ready; /* jobs that have a next step, in order */
+	struct list woken; /* likewise, but they make no request, and go first */
 	struct list jobs;  /* all that are enrolled, oldest first */
 
 	struct fd_index by_fd;
@@ -51,6 +52,16 @@ static inline void flight_make_ready(struct flight *flight, struct job *job)
 	}
 }
 
+/* The same for a job whose wait has ended. What a fiber then submits starts in the same turn, as
+ * early as if a callback had submitted it. */
+static inline void flight_wake(struct flight *flight, struct job *job)
+{
+	if (!job->io.ready) {
+		job->io.ready = true;
+		list_append(&flight->woken, &job->link);
+	}
+}
+
 static inline void flight_make_unready(struct job *job)
 {
 	if (unlikely(job->io.ready)) {
@@ -74,7 +85,7 @@ void flight_pause(struct flight *flight, uint64_t deadline) SYMBOL(flight_pause)
 /* Handles the completions and the timers that are due. */
 void flight_reap(struct flight *flight) SYMBOL(flight_reap);
 
-/* After the bell: acts on cancels, a shutdown and a report's question. */
+/* After the bell: acts on cancels, watchers, a shutdown and a report's question. */
 void flight_attend(struct flight *flight) SYMBOL(flight_attend);
 
 /* Takes a job from start to end, on a task worker's own driver. */

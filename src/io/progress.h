@@ -14,6 +14,13 @@ void io_timer_fired(struct flight *flight, struct job *job, uint64_t now) SYMBOL
 /* Has an enrolled job end early, unless its operation wins the race. It runs no callback itself. */
 void io_stop(struct flight *flight, struct job *job, enum ringpool_outcome outcome) SYMBOL(io_stop);
 
+/* For an enrolled job. */
+static inline struct job_summary io_summarize(const struct job *job)
+{
+	return (struct job_summary){job->op.name, (uint64_t)job->io.enrolled << ENROLLED_SHIFT,
+				    label_of(job->pub.label)};
+}
+
 /* The rest is for the steps. */
 
 /* Ends the job, and runs its callback. */

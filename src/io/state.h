@@ -26,7 +26,7 @@ enum io_state {
 	IO_IN_DRIVER,  /* its request has an attempt under way */
 	IO_LINGERING,  /* it has its result, but the kernel still has its buffer */
 	IO_RESTING,    /* it lacks something that cannot be waited for, and has a timer */
-	IO_WAITING,    /* for its time, for room, or as a close for its descriptor's jobs */
+	IO_WAITING,    /* for its time, room, a watcher, or as a close for its descriptor's jobs */
 	IO_DRAINING,   /* a stream that has ended, with items held back by a pause */
 	IO_BEHIND_KEY, /* it waits for its key. In this state and the next, it takes no step. */
 	IO_ENDING,     /* its outcome is known, and job_detach() has failed so far */

@@ -12,6 +12,25 @@
 
 #define EMPTIED_MASK (COUNTED - EMPTIED)
 
+uint32_t group_times_emptied(const struct ringpool_group *group)
+{
+	return (uint32_t)((atomic_load(&group->word) & EMPTIED_MASK) / EMPTIED);
+}
+
+static bool is_or_was_empty(const struct ringpool_group *group, uint32_t times)
+{
+	const uint64_t word = atomic_load(&group->word);
+
+	return word < COUNTED || (word & EMPTIED_MASK) / EMPTIED != times;
+}
+
+static bool choose_if_emptied(struct wait_list *list, struct watcher *watcher)
+{
+	return is_or_was_empty(container_of(list, struct ringpool_group, watchers),
+			       watcher->wants) &&
+	       watcher_move(watcher, WATCHER_CHOSEN);
+}
+
 int ringpool_group_create(struct ringpool_group **group)
 {
 	if (!group)
@@ -20,6 +39,7 @@ int ringpool_group_create(struct ringpool_group **group)
 	if (!*group)
 		return -ENOMEM;
 	atomic_init(&(*group)->word, REF);
+	wait_list_init(&(*group)->watchers, choose_if_emptied);
 	for (size_t crew = 0; crew < ARRAY_SIZE((*group)->members); crew++) {
 		struct members *const members = &(*group)->members[crew];
 
@@ -50,9 +70,14 @@ void group_unref(struct ringpool_group *group)
 }
 
 /* A future that is counted out is the library's for a few more steps. */
+static bool is_letting_go(const struct ringpool_group *group)
+{
+	return atomic_load(&group->word) % EMPTIED >= LETTING_GO;
+}
+
 static void wait_for_letting_go(struct ringpool_group *group)
 {
-	for (unsigned round = 0; atomic_load(&group->word) % EMPTIED >= LETTING_GO;)
+	for (unsigned round = 0; is_letting_go(group);)
 		back_off(&round);
 	happens_after(group);
 }
@@ -68,19 +93,50 @@ int ringpool_group_destroy(struct ringpool_group *group)
 	return 0;
 }
 
-uint64_t group_times_emptied(const struct ringpool_group *group)
+bool group_has_emptied(struct ringpool_group *group, uint32_t times)
 {
-	return atomic_load(&group->word) & EMPTIED_MASK;
-}
-
-bool group_has_emptied(struct ringpool_group *group, uint64_t times)
-{
-	const uint64_t word = atomic_load(&group->word);
-
-	if (word >= COUNTED && (word & EMPTIED_MASK) == times)
+	if (!is_or_was_empty(group, times))
 		return false;
 	wait_for_letting_go(group);
 	return true;
+}
+
+/* There may be more watches than REF can count. */
+uint32_t group_begin_watch(struct ringpool_group *group)
+{
+	if (!atomic_fetch_add(&group->watches, 1))
+		group_ref(group);
+	return group_times_emptied(group);
+}
+
+void group_end_watch(struct ringpool_group *group)
+{
+	happens_before(group);
+	if (atomic_fetch_sub(&group->watches, 1) == 1)
+		group_unref(group);
+}
+
+/* It looks for itself after joining: the list is served from its head, where there may be a watcher
+ * that began later. The count of times wraps, so it remembers what it has seen. */
+enum watch_result group_watch(struct ringpool_group *group, struct watcher *watcher, bool give_up)
+{
+	bool has_emptied = watcher->has_seen || is_or_was_empty(group, watcher->wants);
+
+	if (!has_emptied && !give_up && watcher_is(watcher, WATCHER_UNLISTED)) {
+		wait_list_join(&group->watchers, watcher);
+		has_emptied = is_or_was_empty(group, watcher->wants);
+	}
+	watcher->has_seen = has_emptied;
+	if (has_emptied || give_up)
+		wait_list_withdraw(&group->watchers, watcher);
+	if (watcher_is_out(watcher))
+		return WATCH_GOES_ON;
+	if (!has_emptied && !watcher_is(watcher, WATCHER_CHOSEN))
+		return WATCH_GIVEN_UP;
+	if (is_letting_go(group))
+		return WATCH_LOOK_AGAIN;
+	happens_after(group);
+	return WATCH_OVER;
 }
 
 void group_count_in(struct ringpool_group *group)
@@ -107,8 +163,15 @@ void group_count_out(struct ringpool_group *group, struct job *job)
 	const bool wakes_job = job && job_let_go_quietly(job);
 	_Atomic uint32_t *const wakes_group =
 		last && event_advance(&group->event) ? &group->event : NULL;
+	const bool is_watched = last && unlikely(!wait_list_is_empty(&group->watchers));
 
+	if (is_watched)
+		group_ref(group);
 	subtract(group, meanwhile);
+	if (is_watched) {
+		wait_list_serve(&group->watchers);
+		group_unref(group);
+	}
 	if (wakes_job)
 		futex_wake(&job->state);
 	if (wakes_group)

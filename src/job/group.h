@@ -11,6 +11,7 @@
 #include <ringpool/group.h>
 
 #include "job/job.h"
+#include "job/wait_list.h"
 #include "os/intake.h"
 #include "os/lock.h"
 
@@ -39,6 +40,9 @@ struct ringpool_group {
 	_Atomic bool cancelled;
 	struct members members[2]; /* by crew */
 
+	_Atomic uint32_t watches; /* under way; they share one reference */
+	struct wait_list watchers;
+
 	_Atomic bool cancel_deferred; /* whoever sets it owns `deferred` */
 	struct list deferred;         /* with a supervisor, which finishes the cancel */
 };
@@ -47,10 +51,17 @@ struct ringpool_group {
 void group_ref(struct ringpool_group *group) SYMBOL(group_ref);
 void group_unref(struct ringpool_group *group) SYMBOL(group_unref);
 
-uint64_t group_times_emptied(const struct ringpool_group *group) SYMBOL(group_times_emptied);
+uint32_t group_times_emptied(const struct ringpool_group *group) SYMBOL(group_times_emptied);
 
 /* Whether it is empty, or has been since `times` was read. Its futures have then completed. */
-bool group_has_emptied(struct ringpool_group *group, uint64_t times) SYMBOL(group_has_emptied);
+bool group_has_emptied(struct ringpool_group *group, uint32_t times) SYMBOL(group_has_emptied);
+
+/* The same for a home, which must not wait. The first keeps the group's memory until the last, and
+ * returns what the watcher `wants`. */
+uint32_t group_begin_watch(struct ringpool_group *group) SYMBOL(group_begin_watch);
+enum watch_result group_watch(struct ringpool_group *group, struct watcher *watcher, bool give_up)
+	SYMBOL(group_watch);
+void group_end_watch(struct ringpool_group *group) SYMBOL(group_end_watch);
 
 static inline bool group_cancels(const struct job *job)
 {

@@ -17,10 +17,13 @@
 #include "driver/request.h"
 #include "job/kind.h"
 #include "job/waiter.h"
+#include "job/watcher.h"
+#include "os/identity.h"
 #include "os/list.h"
 #include "os/wheel.h"
 
 struct crew;
+struct fiber;
 struct job_queue;
 struct seat;
 
@@ -35,7 +38,9 @@ enum job_state {
 	JOB_PINNED = 1 << 6,
 	JOB_HOLDS_WORKER = 1 << 7, /* a room job that a task of that very crew may be waiting for */
 	JOB_SCHEDULED = 1 << 8,    /* a task that may be queued again after it has run */
-	JOB_STATES = (1 << 9) - 1,
+	JOB_WATCHED = 1 << 9,      /* a future that has watchers: see job/future.h */
+	JOB_LISTING = 1 << 10,     /* a thread is adding or removing one */
+	JOB_STATES = (1 << 11) - 1,
 };
 
 #define JOB_PREPARED 0x72706aU
@@ -105,9 +110,9 @@ union key_link {
 };
 
 /* What a task has in place of an operation. From `queued_at` on, each field is valid only with its
- * feature. */
+ * feature. A fiber has `name`, `fn` and `arg`, and `awaited` once it has begun. */
 struct task {
-	uint8_t name;  /* op.name, which is OP_TASK */
+	uint8_t name;  /* op.name, which is OP_TASK or OP_FIBER */
 	bool in_table; /* of keys; only while it is `keyed`, under its shard's lock */
 	ringpool_task_fn *fn;
 	void *arg;
@@ -159,7 +164,10 @@ struct job {
 			struct progress is;
 			_Atomic pid_t process; /* tells a waiter that it is in a forked child */
 			struct list link;      /* in a queue, a mailbox, an inbox or a ready list */
-			ringpool_done_fn *done;
+			union {
+				ringpool_done_fn *done;
+				struct watcher *watchers; /* of a live future; NULL without any */
+			};
 			_Atomic(struct crew *) crew;
 			_Atomic(struct seat *) home;
 			_Atomic(struct job_queue *) queue; /* that it is in, or on its way into */
@@ -170,6 +178,10 @@ struct job {
 				struct op op;
 				struct request request; /* which begins with the operation */
 				struct task task;
+				struct {
+					struct op op;
+					struct watcher watcher; /* from its first step on */
+				} waiting;                      /* an acquire or a group wait */
 			};
 
 			/* A task without a timeout or a group stays out of the cache lines below.
@@ -185,7 +197,9 @@ struct job {
 			struct fd_link by_fd;
 			union {
 				struct fd_link by_source; /* a splice */
-				struct item *held; /* a stream: the newest of a ring of them */
+				struct fiber *fiber;
+				uint32_t times_emptied; /* a group wait: as of its submit */
+				struct item *held;      /* a stream: the newest of a ring of them */
 				struct {
 					struct list link; /* to itself once it is woken */
 					bool holds_cap, deadlocked;
@@ -202,6 +216,12 @@ static_assert(sizeof(struct job) == sizeof(struct ringpool_job), "the private ar
 static inline struct job *job_of(struct ringpool_job *pub)
 {
 	return (struct job *)pub;
+}
+
+/* For a job of the library's own: as good as zeroing it, since prep and submit write the rest. */
+static inline void job_clear(struct job *job)
+{
+	memset(job, 0, offsetof(struct job, link));
 }
 
 static inline struct job *job_of_request(struct request *request)
@@ -276,6 +296,19 @@ static inline bool job_is_cancelled(const struct job *job)
 	return unlikely(atomic_load(&job->state) & JOB_CANCEL) && !kind_of(job)->must_run;
 }
 
+/* From its claim until its completion. Meanwhile `done` may be another thread's, as `watchers`. */
+static inline bool job_has_callback(const struct job *job)
+{
+	return !(load_relaxed(&job->state) & JOB_FUTURE);
+}
+
+/* Whether it was live at a fork, of which this is the child. No thread will ever complete it. */
+static inline bool job_is_parents(const struct job *job)
+{
+	return (load_acquire(&job->state) & JOB_LIVE) &&
+	       load_relaxed(&job->process) != process_id();
+}
+
 /* For its owner. */
 static inline bool job_has_ended(const struct job *job)
 {
@@ -325,12 +358,12 @@ static inline void job_unpin(struct job *job)
 	atomic_fetch_and(&job->state, ~(uint32_t)JOB_PINNED);
 }
 
-/* LIVE to ENDED, unless it is there already. False while it is pinned. */
+/* LIVE to ENDED, unless it is there already. False while it is pinned, or JOB_LISTING. */
 static inline bool job_mark_ended(struct job *job)
 {
 	uint32_t state = load_acquire(&job->state);
 
-	while (!(state & JOB_PINNED)) {
+	while (!(state & (JOB_PINNED | JOB_LISTING))) {
 		if (atomic_compare_exchange_weak(&job->state, &state, state | JOB_ENDED)) {
 			happens_after(job);
 			return true;

@@ -19,6 +19,10 @@ enum job_kind {
 	KIND_STREAM,
 	KIND_CLOSE,
 	KIND_SCHEDULED, /* from here on, a submit takes the long way: see job_claim() */
+	KIND_FIBER,
+	KIND_SPAWNED, /* a fiber whose job is the library's */
+	KIND_ACQUIRE,
+	KIND_GROUP_WAIT,
 	KINDS
 };
 
@@ -31,11 +35,20 @@ enum place_need {
 struct kind {
 	enum ringpool_crew crew;
 	enum place_need place;
-	bool must_run;  /* nothing cancels, expires or discards it */
-	bool has_items; /* it calls back at its home before it completes */
+	bool must_run;   /* nothing cancels, expires or discards it */
+	bool must_start; /* it can be stopped, but its function runs all the same */
+	bool has_items;  /* it calls back at its home before it completes */
+	bool runs_code; /* of the user's, at its home: so never in a sequence, or on a task's driver
+			 */
 
-	/* The rest is for IO: see io/flight.h. Each may be NULL but `step`.
-	 */
+	/* The rest is for IO: see io/flight.h. Each may be NULL but `step`. */
+
+	/* At its submit: takes what it needs. Returns 0, or why it is refused. Only for the kinds
+	 * that take the long way. */
+	int (*equip)(struct job *job);
+
+	/* Gives that back: when the job is refused or dropped, or else from its last step. */
+	void (*release)(struct job *job);
 
 	/* Starts the job, stops it, or takes its next step. False if the driver takes no request
 	 * now, and it must be asked again. */

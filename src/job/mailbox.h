@@ -14,6 +14,7 @@
 struct mailbox {
 	struct intake jobs; /* marked while it is attended */
 	struct intake nudges;
+	struct intake watchers; /* of its own jobs: see io/wake.h */
 	struct bell bell;
 };
 

@@ -1,5 +1,8 @@
 /* The prep calls: each notes an operation's name and arguments. */
+#include <ringpool/fiber.h>
+#include <ringpool/group.h>
 #include <ringpool/ops.h>
+#include <ringpool/semaphore.h>
 #include <ringpool/stream.h>
 #include <ringpool/time.h>
 #include <ringpool/uring.h>
@@ -36,7 +39,7 @@ static inline struct job *prepare_task(struct ringpool_job *pub, enum job_kind k
 	struct job *const job = prepare(pub, kind, fn != NULL);
 
 	if (job) {
-		job->task.name = OP_TASK;
+		job->task.name = kind == KIND_FIBER ? OP_FIBER : OP_TASK;
 		job->task.fn = fn;
 		job->task.arg = arg;
 	}
@@ -54,6 +57,11 @@ void ringpool_prep_scheduled(struct ringpool_job *job, ringpool_task_fn *fn, voi
 	if (prepare_task(job, KIND_SCHEDULED, fn, arg))
 		job_of(job)->task.schedule =
 			(struct schedule){.delay_ns = delay_ns, .period_ns = period_ns};
+}
+
+void ringpool_prep_fiber(struct ringpool_job *job, ringpool_task_fn *fn, void *arg)
+{
+	prepare_task(job, KIND_FIBER, fn, arg);
 }
 
 int ringpool_get_task(const struct ringpool_job *job, ringpool_task_fn **fn, void **arg)
@@ -88,6 +96,17 @@ void ringpool_prep_room(struct ringpool_job *job, enum ringpool_crew crew)
 {
 	PREP_AS(job, KIND_ROOM, crew == RINGPOOL_TASK_CREW || crew == RINGPOOL_IO_CREW, OP_ROOM,
 		.flags = crew);
+}
+
+void ringpool_prep_acquire(struct ringpool_job *job, struct ringpool_semaphore *semaphore,
+			   unsigned permits)
+{
+	PREP_AS(job, KIND_ACQUIRE, semaphore != NULL, OP_ACQUIRE, .acquire = {semaphore, permits});
+}
+
+void ringpool_prep_group_wait(struct ringpool_job *job, struct ringpool_group *group)
+{
+	PREP_AS(job, KIND_GROUP_WAIT, group != NULL, OP_GROUP_WAIT, .group = group);
 }
 
 void ringpool_prep_read(struct ringpool_job *job, int fd, void *buf, size_t len, int64_t offset)

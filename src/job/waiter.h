@@ -1,8 +1,9 @@
-/* The one way to wait: for a job, a group, a place or an idle pool.
+/* How a thread waits: for a job, a group, a place or an idle pool.
  *
  * What is waited for has an event word, which changes whenever the wait may be over. Its lowest bit
  * says that someone sleeps on it, so a change that nobody waits for makes no system call. Waiters
- * do not register, and so whoever ends a wait never has to wait for one of them. */
+ * do not register, and so whoever ends a wait never has to wait for one of them. Those that
+ * cannot sleep on one word have job/watcher.h. */
 #pragma once
 
 #include "os/futex.h"

@@ -53,6 +53,7 @@ static const struct metric metrics[] = {
 	LIMIT(queue_limit, "Jobs that may wait."),
 	GAUGE(queued, "Jobs that have not started."),
 	GAUGE(running, "Jobs that have started and not ended."),
+	GAUGE(fibers, "Fibers that have started and not ended."),
 	GAUGE(queued_urgent, "Urgent tasks that wait for a worker."),
 	GAUGE(queued_background, "Background tasks that wait for a worker."),
 	GAUGE(running_background, "Workers that run a background task."),

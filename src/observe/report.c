@@ -123,6 +123,40 @@ static void put_oldest(FILE *out, struct activity *activity, uint64_t deadline)
 	}
 }
 
+static void put_fiber(FILE *out, const struct fiber_summary *fiber)
+{
+	char **const symbol = trace_symbols(&fiber->function, 1);
+
+	fputs("      fiber", out);
+	put_quoted(out, fiber->job.label.text);
+	if (symbol) {
+		fputs(" in", out);
+		put_quoted(out, *symbol);
+	}
+	free(symbol);
+	put_age(out, fiber->job.since, true);
+	fprintf(out, ": waits for %s", fiber->waits.what);
+	if (fiber->waits.fd >= 0)
+		fprintf(out, " on descriptor %d", fiber->waits.fd);
+	fputc('\n', out);
+}
+
+/* A home that has not answered may have left a late answer to an earlier report. */
+static void put_fibers(FILE *out, struct activity *activity)
+{
+	struct fiber_listing *const listing =
+		atomic_load(&activity->asked) ? NULL : atomic_exchange(&activity->fibers, NULL);
+
+	if (!listing)
+		return;
+	happens_after(&activity->fibers);
+	for (uint32_t i = 0; i < listing->count; i++)
+		put_fiber(out, &listing->fibers[i]);
+	if (listing->others)
+		fprintf(out, "      and %u more fibers\n", listing->others);
+	free(listing);
+}
+
 static void put_worker(FILE *out, struct seat *seat, uint64_t deadline)
 {
 	struct activity *const activity = &seat->activity;
@@ -151,7 +185,9 @@ static void put_worker(FILE *out, struct seat *seat, uint64_t deadline)
 	if (io)
 		put_oldest(out, activity, deadline);
 	fputc('\n', out);
-	if (!io && doing != DOING_NOTHING && seat->crew->pool->options.trace_signal)
+	if (io)
+		put_fibers(out, activity);
+	else if (doing != DOING_NOTHING && seat->crew->pool->options.trace_signal)
 		put_trace(out, activity, deadline);
 }
 

@@ -36,6 +36,7 @@ static void read_workers(const struct crew *crew, struct ringpool_crew_stats *st
 	stats->start_failures = atomic_load(&roster->start_failures);
 	crew_for_each_seat (seat, crew) {
 		stats->busy_workers += is_busy(seat);
+		stats->fibers += load_relaxed(&seat->activity.in_flight[OP_FIBER]);
 		stats->wait_ns += load_relaxed(&seat->activity.wait_ns);
 		stats->compute_ns += load_relaxed(&seat->activity.compute_ns);
 	}

@@ -62,6 +62,19 @@ static inline void reset_for_io(const struct ringpool *pool, struct job *job)
 	}
 }
 
+/* Returns 0, or why IO that is valid is refused. */
+NOINLINE static int equip_io(const struct ringpool *pool, struct job *job)
+{
+	if (job->op.name == OP_SQE && pool->driver.kind != RINGPOOL_DRIVER_URING)
+		return -EOPNOTSUPP;
+
+	const int err = kind_of(job)->equip ? kind_of(job)->equip(job) : 0;
+
+	if (err == -ENOMEM)
+		self_count(pool->io, COUNT_REFUSED);
+	return err;
+}
+
 ALWAYS_INLINE int job_claim(struct ringpool *pool, struct job *job, ringpool_done_fn *done)
 {
 	uint32_t state = 0;
@@ -93,12 +106,12 @@ ALWAYS_INLINE int job_claim(struct ringpool *pool, struct job *job, ringpool_don
 	job->next = NULL;
 	job->since = stopwatch_start(pool);
 	if (job_is_io(job)) {
-		if (unlikely(job->op.name == OP_SQE) &&
-		    pool->driver.kind != RINGPOOL_DRIVER_URING) {
-			job_let_go(job);
-			return -EOPNOTSUPP;
-		}
 		reset_for_io(pool, job);
+		if (unlikely(job->is.special || job->op.name == OP_SQE) &&
+		    (err = equip_io(pool, job))) {
+			job_let_go(job);
+			return err;
+		}
 	}
 	if (done && job->pub.inbox)
 		atomic_fetch_add(&job->pub.inbox->named, 1);
@@ -115,6 +128,8 @@ int job_refuse(struct job *job, int err)
 {
 	for (struct job *next; job; job = next) {
 		next = job->next;
+		if (kind_of(job)->release)
+			kind_of(job)->release(job);
 		if (job_is_owed(job) && atomic_fetch_sub(&job_home(job)->owed, 1) == 1)
 			bell_ring(&job_home(job)->mailbox.bell); /* it may retire now */
 		if (job->done && job->pub.inbox)

@@ -39,6 +39,7 @@ static const char *changed_field(const struct ringpool *pool, const struct ringp
 	COMPARE(slow_callback_ns)
 	COMPARE(flags)
 	COMPARE(stack_size)
+	COMPARE(fiber_stack_size)
 	COMPARE(report_interval_ns)
 	COMPARE(report_fd)
 	COMPARE(trace_signal)

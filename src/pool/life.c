@@ -1,6 +1,7 @@
 /* A pool's life: create, shut down, destroy. */
 #include "crew/self.h"
 #include "homes/loop.h"
+#include "io/fiber.h"
 #include "observe/trace.h"
 #include "os/cpus.h"
 #include "os/thread.h"
@@ -51,6 +52,7 @@ static void pool_free(struct pool *pool)
 	run_queue_wait_for_writers(&pool->tasks);
 	wait_for_calls(&pool->shared);
 	run_queue_destroy(&pool->tasks);
+	stacks_destroy(&pool->stacks);
 	pthread_mutex_destroy(&pool->reporting.lock);
 	pthread_mutex_destroy(&pool->reconfigure_lock);
 	crew_destroy(&pool->io.crew);
@@ -76,6 +78,7 @@ static struct ringpool *pool_allocate(const struct ringpool_options *options)
 	pool->io = &whole->io.crew;
 	pool->reporting = &whole->reporting;
 	pool->helpers = &whole->helpers;
+	pool->stacks = &whole->stacks;
 	pool->process = process_id();
 	pool->identity = atomic_fetch_add(&pools_made, 1) + 1;
 	atomic_init(&pool->cpus, usable_cpus());
@@ -84,6 +87,7 @@ static struct ringpool *pool_allocate(const struct ringpool_options *options)
 	snprintf(pool->name, sizeof(pool->name), "%s", options->name ? options->name : "ringpool");
 	mailbox_init(&pool->supervisor);
 	helpers_init(pool->helpers, pool->name, &pool->supervisor.bell);
+	stacks_init(pool->stacks, fiber_stack_size(options));
 	crew_init(pool->tasks, pool, &task_crew_type);
 	crew_init(pool->io, pool, &io_crew_type);
 	job_queue_init(&whole->io.queue, &whole->io.deadlines);

@@ -14,6 +14,7 @@
 
 #define POOL_FLAGS ((uint32_t)(RINGPOOL_HISTOGRAMS | RINGPOOL_PROFILING))
 #define MIN_STACK (UINT64_C(64) << 10)
+#define MIN_FIBER_STACK (UINT64_C(16) << 10)
 
 void ringpool_options_init(struct ringpool_options *options)
 {
@@ -188,7 +189,10 @@ int options_check(const struct ringpool_options *options)
 {
 	if (check_crew(&options->tasks, false) || check_crew(&options->io, true) ||
 	    (options->stack_size &&
-	     check_range("", "stack_size", options->stack_size, MIN_STACK, RINGPOOL_MAX_STACK)))
+	     check_range("", "stack_size", options->stack_size, MIN_STACK, RINGPOOL_MAX_STACK)) ||
+	    (options->fiber_stack_size &&
+	     check_range("", "fiber_stack_size", options->fiber_stack_size, MIN_FIBER_STACK,
+			 RINGPOOL_MAX_STACK)))
 		return -EINVAL;
 	if (options->name && strnlen(options->name, RINGPOOL_MAX_NAME + 1) > RINGPOOL_MAX_NAME)
 		return error_say(-EINVAL, "name must have at most %d bytes", RINGPOOL_MAX_NAME);

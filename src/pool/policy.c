@@ -209,6 +209,8 @@ static void decide(void *arg)
 static int accept_anyway(struct crew *crew, const struct arrival *arrival, uint32_t kind,
 			 struct sequel *sequel)
 {
+	if (arrival->work.job && kind_of(arrival->work.job)->must_start)
+		return admit(crew, arrival);
 	pool_enter(crew->pool, HOLD_TERMINATION);
 
 	const int err = kind == RINGPOOL_CALLER_RUNS
@@ -243,7 +245,13 @@ int policy_apply(struct crew *crew, const struct arrival *arrival, struct sequel
 	CREW_PROBE(saturated, crew, arrival->work.job);
 	self_count(crew, COUNT_SATURATED);
 	snapshot_read(&crew->pool->crews_options, &options);
+
+	/* A hook is a plain callback, and must not suspend a fiber in the middle of its submit. */
+	struct job *const fiber = self.fiber;
+
+	self.fiber = NULL;
 	call_without_exceptions(decide, &decision);
+	self.fiber = fiber;
 
 	switch (decision.kind) {
 	case RINGPOOL_REJECT:

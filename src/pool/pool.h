@@ -5,6 +5,7 @@
 
 #include "driver/helpers.h"
 #include "homes/queue.h"
+#include "io/stacks.h"
 #include "observe/reporter.h"
 #include "tasks/run_queue.h"
 
@@ -23,6 +24,7 @@ struct pool {
 	pthread_mutex_t reconfigure_lock;
 	struct reporting reporting;
 	struct helpers helpers;
+	struct stacks stacks;
 };
 
 static inline struct pool *pool_of(const struct ringpool *pool)

@@ -2,12 +2,14 @@
  * to a home if it is work in progress. */
 #include "pool/submit.h"
 
+#include <ringpool/fiber.h>
+
 #include "crew/admission.h"
 #include "crew/complete.h"
 #include "crew/interrupt.h"
 #include "crew/post.h"
 #include "homes/choose.h"
-#include "io/flight.h"
+#include "io/fiber.h"
 #include "pool/claim.h"
 #include "pool/policy.h"
 #include "pool/pool.h"
@@ -194,6 +196,31 @@ int ringpool_submit_to(struct ringpool *pool, uint32_t home, struct ringpool_job
 	return submit_claimed(pool, job_of(job), home);
 }
 
+static void spawned_has_ended(struct ringpool_job *job, int64_t result)
+{
+	(void)result;
+	fiber_end_spawned(self.pool, job_of(job));
+}
+
+/* It has a home or roams, so it is never queued, where it could be dropped. */
+int ringpool_spawn(struct ringpool *pool, uint32_t home, void (*fn)(void *), void *arg)
+{
+	int err = fn ? pool_check(pool) : -EINVAL;
+
+	if (unlikely(err))
+		return err;
+	pool_enter(pool, HOLD_MEMORY);
+
+	struct job *const job = fiber_prepare_spawned(pool, (struct cell){fn, arg});
+
+	err = job ? ringpool_submit_to(pool, home, &job->pub, spawned_has_ended)
+		  : refuse(pool->io, NULL, -ENOMEM);
+	if (unlikely(err) && job)
+		fiber_end_spawned(pool, job);
+	pool_leave(pool, HOLD_MEMORY);
+	return err;
+}
+
 /* The cell has no credit, or something else stands in its way. */
 NOINLINE static int execute_slowly(struct ringpool *pool, struct work work, bool has_place)
 {
@@ -256,7 +283,7 @@ int ringpool_submit_sequence(struct ringpool *pool, struct ringpool_job *const *
 		job->prev = last;
 		*(last ? &last->next : &first) = job;
 		last = job;
-		if (!job_is_io(job) || kind_of(job)->has_items || job->pub.key != first->pub.key)
+		if (!job_is_io(job) || kind_of(job)->runs_code || job->pub.key != first->pub.key)
 			return job_refuse(first, -EINVAL);
 	}
 	return submit_claimed(pool, first, NO_HOME);
@@ -293,14 +320,23 @@ int ringpool_submit_many(struct ringpool *pool, struct ringpool_job *const *jobs
 	return result;
 }
 
-static int run_on_own_driver(const struct ringpool *pool, struct job *job)
+/* For IO that a task or a fiber waits for, whose own place covers it. Returns 0 or -ESHUTDOWN. */
+static ALWAYS_INLINE int accept_on_own_driver(const struct ringpool *pool, struct job *job)
 {
-	const bool is_stuck = load_relaxed(&job->state) & JOB_HOLDS_WORKER;
-
 	if (phase_refuses(pool_phase(pool), job, true))
 		return refuse(pool->io, job, -ESHUTDOWN);
 	job_set_home(job, self.seat);
 	crew_accept(pool->io, job);
+	return 0;
+}
+
+static int run_on_own_driver(const struct ringpool *pool, struct job *job)
+{
+	const bool is_stuck = load_relaxed(&job->state) & JOB_HOLDS_WORKER;
+	const int err = accept_on_own_driver(pool, job);
+
+	if (err)
+		return err;
 	interrupt_catch_up();
 	if (is_stuck)
 		rooms_count_stuck(1);
@@ -323,8 +359,25 @@ int submit_to_run(struct ringpool *pool, struct ringpool_job *pub, bool may_nest
 		return job_refuse(job, -EDEADLK);
 	if (unlikely(self_is_interruptible()) && interrupt_tie(job))
 		return refuse(job_crew(job), job, -ECANCELED);
-	if (self_seat_in(pool->tasks) && job_is_io(job) && !kind_of(job)->has_items &&
+	if (self_seat_in(pool->tasks) && job_is_io(job) && !kind_of(job)->runs_code &&
 	    !job->pub.key)
 		return run_on_own_driver(pool, job);
 	return submit_claimed(pool, job, NO_HOME);
+}
+
+ALWAYS_INLINE int submit_for_fiber(struct ringpool *pool, struct job *job)
+{
+	int err = job_claim(pool, job, NULL);
+
+	if (unlikely(err))
+		return err;
+	if (unlikely(interrupt_tie(job)))
+		return refuse(job_crew(job), job, -ECANCELED);
+	fiber_waits_for(op_table[job->op.name].text, descriptors_of(&job->op).fd);
+	if (unlikely(!job_is_io(job) || job->kind == KIND_FIBER || self.pool != pool))
+		return submit_claimed(pool, job, NO_HOME);
+	err = accept_on_own_driver(pool, job);
+	if (likely(!err))
+		flight_make_ready(self.flight, job);
+	return err;
 }

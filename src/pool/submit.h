@@ -6,3 +6,6 @@
  * `may_nest` is as help_may_nest() has said. */
 int submit_to_run(struct ringpool *pool, struct ringpool_job *pub, bool may_nest)
 	SYMBOL(submit_to_run);
+
+/* The same in a fiber, to which it ties the job. */
+int submit_for_fiber(struct ringpool *pool, struct job *job) SYMBOL(submit_for_fiber);

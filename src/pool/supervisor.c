@@ -139,6 +139,7 @@ static void supervise(struct supervisor *supervisor)
 		next = min_u64(next, keys_supervise(&pool_of(pool)->tasks));
 		next = min_u64(next, shed_supervise(&pool_of(pool)->tasks));
 		next = min_u64(next, helpers_supervise(pool->helpers));
+		next = min_u64(next, stacks_supervise(pool->stacks));
 		next = min_u64(next, patrol(supervisor));
 		reporter_run(&supervisor->reporter, pool);
 

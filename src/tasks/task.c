@@ -269,17 +269,14 @@ void task_cut_short(void)
 
 bool ringpool_stop_requested(void)
 {
-	const struct frame *const task = self.task;
-
-	if (!task)
-		return false;
-	return task->job ? job_stop_reason(task->job) != 0
-			 : phase_dooms(pool_phase(task->crew->pool), NULL);
+	if (self_job())
+		return job_stop_reason(self_job()) != 0;
+	return self.task && phase_dooms(pool_phase(self.task->crew->pool), NULL);
 }
 
 uint64_t ringpool_time_left(void)
 {
-	const struct job *const job = self.task && !self.draining ? self.task->job : NULL;
+	const struct job *const job = self.draining ? NULL : self_job();
 
 	if (!job || job->deadline == NEVER)
 		return RINGPOOL_FOREVER;
