@@ -85,7 +85,7 @@ static void fiber_main(void *arg)
 	job->pub.result = job->task.fn(job->task.arg);
 }
 
-static void fiber_begin(struct job *job)
+NOINLINE static void fiber_begin(struct job *job)
 {
 	struct fiber *const fiber = job->fiber;
 	const uintptr_t low = fiber->stack->bounds.low;
@@ -100,7 +100,8 @@ static void fiber_begin(struct job *job)
 	io_move(job, IO_WAITING);
 }
 
-static void fiber_land(struct flight *flight, struct job *job, enum ringpool_outcome outcome)
+NOINLINE static void fiber_land(struct flight *flight, struct job *job,
+				enum ringpool_outcome outcome)
 {
 	if (kind_of(job)->release)
 		kind_of(job)->release(job);
@@ -116,7 +117,7 @@ NOINLINE static void pass_stop_on(struct job *job)
 		ringpool_cancel(&awaited->pub);
 }
 
-bool fiber_step(struct flight *flight, struct job *job)
+ALWAYS_INLINE bool fiber_step(struct flight *flight, struct job *job)
 {
 	if (io_is(job, IO_IDLE)) {
 		if (unlikely(job->is.outcome) && !kind_of(job)->must_start) {
@@ -149,9 +150,9 @@ ALWAYS_INLINE void fiber_suspend(uint64_t until)
 	context_suspend(&job->fiber->context);
 }
 
-void fiber_yield(void)
+ALWAYS_INLINE void fiber_yield(void)
 {
-	flight_wake(self.flight, self.fiber);
+	make_ready_in(&self.flight->yielded, self.fiber);
 	fiber_suspend(NEVER);
 }
 

@@ -6,6 +6,7 @@
 #include "crew/post.h"
 #include "io/fiber.h"
 #include "io/progress.h"
+#include "io/steps.h"
 #include "io/wake.h"
 
 #include <stdlib.h>
@@ -26,6 +27,7 @@ int flight_open(struct flight *flight, struct seat *seat)
 				  .valgrind = RUNNING_ON_VALGRIND};
 	list_init(&flight->ready);
 	list_init(&flight->woken);
+	list_init(&flight->yielded);
 	list_init(&flight->jobs);
 	fd_index_init(&flight->by_fd);
 	fd_index_init(&flight->closes);
@@ -56,19 +58,19 @@ void flight_close(struct flight *flight)
 }
 
 /* Puts jobs back in front of those that have become ready since. */
-NOINLINE static void put_back(struct list *jobs, struct list *batch)
+NOINLINE static void put_back(struct flight *flight, struct list *batch)
 {
-	list_splice(batch, jobs);
-	list_splice(jobs, batch);
+	list_splice(batch, &flight->ready);
+	list_splice(&flight->ready, batch);
 }
 
-static void advance_each(struct flight *flight, struct list *jobs)
+static void advance_ready(struct flight *flight)
 {
 	struct list batch; /* those that callbacks add wait for the next call */
 	struct job *job;
 
 	list_init(&batch);
-	list_splice(&batch, jobs);
+	list_splice(&batch, &flight->ready);
 	for (unsigned n = 0; n < TURN && (job = job_pop(&batch)); n++) {
 		job->io.ready = false;
 		if (unlikely(!io_advance(flight, job))) {
@@ -79,15 +81,38 @@ static void advance_each(struct flight *flight, struct list *jobs)
 		}
 	}
 	if (unlikely(!list_is_empty(&batch)))
-		put_back(jobs, &batch);
+		put_back(flight, &batch);
+}
+
+static inline bool has_woken_jobs(const struct flight *flight)
+{
+	return !list_is_empty(&flight->woken) || !list_is_empty(&flight->yielded);
+}
+
+/* Those that they wake run too. Fibers are resumed inline: the processor's record of where returns
+ * go is then the last fiber's, which mostly fits the next. */
+static ALWAYS_INLINE void advance_woken(struct flight *flight)
+{
+	struct list *link;
+
+	list_splice(&flight->woken, &flight->yielded);
+	for (unsigned n = 0; n < TURN && (link = list_pop(&flight->woken)); n++) {
+		struct job *const job = container_of(link, struct job, link);
+
+		job->io.ready = false;
+		if (job->op.name == OP_FIBER)
+			fiber_step(flight, job);
+		else
+			kind_of(job)->step(flight, job);
+	}
 }
 
 ALWAYS_INLINE void flight_advance(struct flight *flight)
 {
-	if (!list_is_empty(&flight->woken))
-		advance_each(flight, &flight->woken);
+	if (has_woken_jobs(flight))
+		advance_woken(flight);
 	if (!list_is_empty(&flight->ready))
-		advance_each(flight, &flight->ready);
+		advance_ready(flight);
 }
 
 static inline void begin_turn(struct flight *flight)
@@ -102,7 +127,7 @@ static inline void begin_turn(struct flight *flight)
 ALWAYS_INLINE bool flight_submit(struct flight *flight)
 {
 	if (!driver_backlog(flight->driver) && list_is_empty(&flight->ready) &&
-	    list_is_empty(&flight->woken))
+	    !has_woken_jobs(flight))
 		return false;
 	begin_turn(flight);
 	flight->waited = driver_submit(flight->driver);

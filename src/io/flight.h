@@ -17,9 +17,10 @@
 struct flight {
 	struct seat *seat;
 	struct driver *driver;
-	struct list ready; /* jobs that have a next step, in order */
-	struct list woken; /* likewise, but they make no request, and go first */
-	struct list jobs;  /* all that are enrolled, oldest first */
+	struct list ready;   /* jobs that have a next step, in order */
+	struct list woken;   /* likewise, but they make no request, and go first */
+	struct list yielded; /* fibers that are woken for the next turn */
+	struct list jobs;    /* all that are enrolled, oldest first */
 
 	struct fd_index by_fd;
 	struct fd_index closes; /* that wait for other jobs */
@@ -43,23 +44,26 @@ static inline bool flight_is_empty(const struct flight *flight)
 	return list_is_empty(&flight->jobs) && list_is_empty(&flight->ready);
 }
 
-/* Has the loop look at a job: a new one, or one that something happened to. */
-static inline void flight_make_ready(struct flight *flight, struct job *job)
+/* A job is in at most one of the three lists. */
+static inline void make_ready_in(struct list *jobs, struct job *job)
 {
 	if (!job->io.ready) {
 		job->io.ready = true;
-		list_append(&flight->ready, &job->link);
+		list_append(jobs, &job->link);
 	}
+}
+
+/* Has the loop look at a job: a new one, or one that something happened to. */
+static inline void flight_make_ready(struct flight *flight, struct job *job)
+{
+	make_ready_in(&flight->ready, job);
 }
 
 /* The same for a job whose wait has ended. What a fiber then submits starts in the same turn, as
  * early as if a callback had submitted it. */
 static inline void flight_wake(struct flight *flight, struct job *job)
 {
-	if (!job->io.ready) {
-		job->io.ready = true;
-		list_append(&flight->woken, &job->link);
-	}
+	make_ready_in(&flight->woken, job);
 }
 
 static inline void flight_make_unready(struct job *job)
