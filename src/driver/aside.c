@@ -97,7 +97,7 @@ static struct helper_queue *queue_of(struct aside *aside, const struct request *
 	}
 }
 
-static void leave_to_helper(struct aside *aside, struct request *request, enum way way)
+void aside_call_cancellably(struct aside *aside, struct request *request, enum way way)
 {
 	struct descriptor *const descriptor = request->descriptor;
 	struct list one;
@@ -125,12 +125,7 @@ void aside_call_plainly(struct aside *aside, struct request *request, enum way w
 	if (aside->may_block)
 		aside_settle(aside, request, aside->calls->plain(request));
 	else
-		leave_to_helper(aside, request, way);
-}
-
-void aside_call_cancellably(struct aside *aside, struct request *request, enum way way)
-{
-	leave_to_helper(aside, request, way);
+		aside_call_cancellably(aside, request, way);
 }
 
 uint64_t aside_submit(struct aside *aside)
