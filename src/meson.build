@@ -123,6 +123,7 @@ core_sources = files(
   'pool/sweep.c',
   'pool/version.c',
   'pool/wait.c',
+  'pool/wait_any.c',
   'pool/watching.c',
   'pool/worker.c',
 )

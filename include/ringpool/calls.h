@@ -49,7 +49,7 @@ RINGPOOL_API int ringpool_connect(int fd, const struct sockaddr *addr, socklen_t
  */
 RINGPOOL_API int ringpool_close(int fd);
 
-/** Returns 0 after `ns`. With 0, a fiber lets the home's other work have a turn. */
+/** Returns 0 after `ns`. With 0, a fiber lets its home's other work have a turn, stop or not. */
 RINGPOOL_API int ringpool_sleep(uint64_t ns);
 
 /**

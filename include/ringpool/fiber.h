@@ -13,6 +13,9 @@
  * ones get -ECANCELED. The call still returns only when that job has completed, so a buffer on the
  * stack is safe. A future on the stack is safe once it has been waited for.
  *
+ * A task that waits for a fiber does not run the tasks that the fiber waits for. If all of a pool's
+ * task workers may do that at once, give such fibers a timeout.
+ *
  * Each fiber has its own `errno` and C++ exceptions. All other state of the thread is shared with
  * the home: its locks, locale, floating-point mode and OpenSSL's error queue. So hold no mutex
  * across a call that suspends. A fiber must not call pthread_exit(), and a C++ exception that

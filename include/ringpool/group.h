@@ -3,6 +3,8 @@
  *
  * A job joins the group in its `group` field when it is submitted, and leaves when its callback has
  * returned. A group can be used again, and can span pools. With holds it is a countdown latch.
+ *
+ * A wait can miss that a group was empty, if it is filled again at once and many times over.
  */
 #ifndef RINGPOOL_GROUP_H
 #define RINGPOOL_GROUP_H
@@ -28,9 +30,9 @@ RINGPOOL_API int ringpool_group_release(struct ringpool_group *group);
 RINGPOOL_API int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns);
 
 /**
- * Prepares a job that completes with result 0 once the group is empty, or has been since the
- * submit: a group wait for callbacks. It needs no place. Unlike ringpool_group_wait(), it runs no
- * tasks, so a task that waits for it needs other workers for those.
+ * Prepares a job that completes with result 0 when the group is empty: a group wait for callbacks.
+ * It needs no place. Unlike ringpool_group_wait(), it runs no tasks, so a task that waits for it
+ * needs other workers for those.
  *
  * Its submit gives -EDEADLK if the job is itself in that group.
  */

@@ -178,8 +178,9 @@ RINGPOOL_API int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns);
  * Waits for the first of several futures, of any pools. The others stay live. Entries that are NULL
  * are passed over, so a loop can clear each one that it has dealt with.
  *
- * A task that waits without a time limit runs one of them itself, but only if that is a task which
- * is still queued after 100 ms.
+ * A task that waits without a time limit runs one that is a queued task itself: after 100 ms, or at
+ * once if all are tasks and no worker is to be had. With two or more jobs, the wait is not looked
+ * at for a cycle of keys, or for a crew that waits for its own room.
  *
  * Returns the lowest index of a job that has completed. Or it fails as ringpool_wait(), with
  * -EINVAL if there is no job, or with -ENOMEM, which takes more than 8 entries.

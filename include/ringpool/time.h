@@ -5,7 +5,8 @@
  * cancel or timeout also cancels the job that it is waiting for in ringpool_run(), and later ones
  * are refused with -ECANCELED, as is one that a policy is holding up. If that job is an
  * interruptible task, it passes this on. So does a shutdown that ends the task, though a job in
- * another pool is then left to finish. As ever, a task that has started is waited for.
+ * another pool is then left to finish, where a fiber would cancel it. As ever, a task that has
+ * started is waited for.
  *
  * A job with RINGPOOL_SHIELDED is exempt, for clean-up, and so is a close. Its own timeout, cancel
  * and group still apply, as does ringpool_shutdown_now().

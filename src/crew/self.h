@@ -90,6 +90,21 @@ static inline bool self_runs_task_of(const struct crew *crew)
 	return false;
 }
 
+static inline bool job_is_or_is_in(const struct job *own, const struct job *job,
+				   const struct ringpool_group *group)
+{
+	return own && (own == job || (group && own->pub.group == group));
+}
+
+/* Whether the caller runs inside this job, or inside a job of this group. */
+static inline bool self_runs_in(const struct job *job, const struct ringpool_group *group)
+{
+	for (const struct frame *frame = self.task; frame; frame = frame->outer)
+		if (job_is_or_is_in(frame->job, job, group))
+			return true;
+	return job_is_or_is_in(self.fiber, job, group);
+}
+
 /* Whether the caller is a worker that counts against `background_workers`. */
 static inline bool self_is_capped(void)
 {

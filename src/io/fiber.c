@@ -67,6 +67,7 @@ struct job *fiber_prepare_spawned(struct ringpool *pool, struct cell cell)
 	return &fiber->job;
 }
 
+/* It has its stack already, but a submit clears the pointer to that. */
 int spawned_equip(struct job *job)
 {
 	job->fiber = container_of(job, struct fiber, job);
@@ -85,7 +86,7 @@ static void fiber_main(void *arg)
 	job->pub.result = job->task.fn(job->task.arg);
 }
 
-NOINLINE static void fiber_begin(struct job *job)
+static void fiber_begin(struct job *job)
 {
 	struct fiber *const fiber = job->fiber;
 	const uintptr_t low = fiber->stack->bounds.low;
@@ -117,17 +118,11 @@ NOINLINE static void pass_stop_on(struct job *job)
 		ringpool_cancel(&awaited->pub);
 }
 
-ALWAYS_INLINE bool fiber_step(struct flight *flight, struct job *job)
+ALWAYS_INLINE void fiber_resume(struct flight *flight, struct job *job)
 {
-	if (io_is(job, IO_IDLE)) {
-		if (unlikely(job->is.outcome) && !kind_of(job)->must_start) {
-			fiber_land(flight, job, job->is.outcome);
-			return true;
-		}
-		fiber_begin(job);
-	} else if (unlikely(job->is.outcome)) {
+	check(io_is(job, IO_WAITING));
+	if (unlikely(job->is.outcome))
 		pass_stop_on(job);
-	}
 	callback_begin(flight->seat, job->pub.label);
 	self.fiber = job;
 
@@ -137,6 +132,18 @@ ALWAYS_INLINE bool fiber_step(struct flight *flight, struct job *job)
 	callback_end(flight->seat);
 	if (has_returned)
 		fiber_land(flight, job, RINGPOOL_RAN);
+}
+
+bool fiber_step(struct flight *flight, struct job *job)
+{
+	if (io_is(job, IO_IDLE)) {
+		if (unlikely(job->is.outcome) && !kind_of(job)->must_start) {
+			fiber_land(flight, job, job->is.outcome);
+			return true;
+		}
+		fiber_begin(job);
+	}
+	fiber_resume(flight, job);
 	return true;
 }
 
@@ -175,7 +182,7 @@ static struct fiber_summary summarize_fiber(const struct job *job)
 
 struct fiber_listing *fibers_list(const struct flight *flight)
 {
-	const uint32_t total = load_relaxed(&flight->seat->activity.in_flight[OP_FIBER]);
+	const uint32_t total = flight_fibers(flight);
 	const uint32_t count = (uint32_t)min_u64(total, MAX_LISTED_FIBERS);
 	struct fiber_listing *const listing =
 		count ? malloc(sizeof(*listing) + count * sizeof(struct fiber_summary)) : NULL;
@@ -187,7 +194,7 @@ struct fiber_listing *fibers_list(const struct flight *flight)
 	     link = link->next) {
 		const struct job *const job = container_of(link, struct job, in_flight);
 
-		if (job->op.name == OP_FIBER)
+		if (job_is_fiber(job))
 			listing->fibers[listing->count++] = summarize_fiber(job);
 	}
 	return listing;

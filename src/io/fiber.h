@@ -28,6 +28,9 @@ struct job *fiber_prepare_spawned(struct ringpool *pool, struct cell cell)
 	SYMBOL(fiber_prepare_spawned);
 void fiber_end_spawned(struct ringpool *pool, struct job *job) SYMBOL(fiber_end_spawned);
 
+/* Its step, once it has begun. */
+void fiber_resume(struct flight *flight, struct job *job) SYMBOL(fiber_resume);
+
 /* The rest is for the fiber itself. None keeps errno. */
 
 static inline void fiber_waits_for(const char *what, int fd)

@@ -6,7 +6,6 @@
 #include "crew/post.h"
 #include "io/fiber.h"
 #include "io/progress.h"
-#include "io/steps.h"
 #include "io/wake.h"
 
 #include <stdlib.h>
@@ -100,10 +99,10 @@ static ALWAYS_INLINE void advance_woken(struct flight *flight)
 		struct job *const job = container_of(link, struct job, link);
 
 		job->io.ready = false;
-		if (job->op.name == OP_FIBER)
-			fiber_step(flight, job);
+		if (job_is_fiber(job))
+			fiber_resume(flight, job);
 		else
-			kind_of(job)->step(flight, job);
+			flight_make_ready(flight, job);
 	}
 }
 

@@ -18,7 +18,7 @@ struct flight {
 	struct seat *seat;
 	struct driver *driver;
 	struct list ready;   /* jobs that have a next step, in order */
-	struct list woken;   /* likewise, but they make no request, and go first */
+	struct list woken;   /* fibers to resume before those, and jobs that queue up behind them */
 	struct list yielded; /* fibers that are woken for the next turn */
 	struct list jobs;    /* all that are enrolled, oldest first */
 
@@ -44,6 +44,11 @@ static inline bool flight_is_empty(const struct flight *flight)
 	return list_is_empty(&flight->jobs) && list_is_empty(&flight->ready);
 }
 
+static inline uint32_t flight_fibers(const struct flight *flight)
+{
+	return load_relaxed(&flight->seat->activity.in_flight[OP_FIBER]);
+}
+
 /* A job is in at most one of the three lists. */
 static inline void make_ready_in(struct list *jobs, struct job *job)
 {
@@ -59,8 +64,8 @@ static inline void flight_make_ready(struct flight *flight, struct job *job)
 	make_ready_in(&flight->ready, job);
 }
 
-/* The same for a job whose wait has ended. What a fiber then submits starts in the same turn, as
- * early as if a callback had submitted it. */
+/* For a job whose wait has ended. A fiber is resumed ahead of the ready jobs, so what it submits
+ * starts in the same turn, as if from a callback. Any other job becomes ready behind that. */
 static inline void flight_wake(struct flight *flight, struct job *job)
 {
 	make_ready_in(&flight->woken, job);

@@ -4,6 +4,9 @@
 #include "io/steps.h"
 #include "os/message.h"
 
+/* Even on loopback, a connect takes a second attempt. */
+#define CONNECT_TRY MILLISECOND
+
 /* A call that is interrupted after it has moved some bytes gives their number. */
 NOINLINE static void stop_operation(struct flight *flight, struct job *job)
 {
@@ -30,6 +33,19 @@ bool operation_step(struct flight *flight, struct job *job)
 	if (MESSAGES_HAVE_PADDING && op_is(&job->op, OP_MESSAGE))
 		message_clear_padding(job->op.message, job->op.name == OP_SENDMSG);
 	return io_request(flight, job);
+}
+
+/* Its time counts from its first attempt, however long it took to get there. */
+bool try_step(struct flight *flight, struct job *job)
+{
+	const uint64_t deadline = deadline_after(job->op.name == OP_CONNECT ? CONNECT_TRY : 0);
+
+	if (deadline < job->deadline) {
+		job->deadline = deadline;
+		job->is.borrows_deadline = false;
+		wheel_set(flight->timers, &job->timer, deadline);
+	}
+	return operation_step(flight, job);
 }
 
 NOINLINE static void go_on(struct flight *flight, struct job *job,

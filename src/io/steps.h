@@ -6,6 +6,7 @@
 bool operation_step(struct flight *flight, struct job *job) SYMBOL(operation_step);
 void operation_completed(struct flight *flight, struct job *job,
 			 const struct completion *completion) SYMBOL(operation_completed);
+bool try_step(struct flight *flight, struct job *job) SYMBOL(try_step);
 
 bool stream_step(struct flight *flight, struct job *job) SYMBOL(stream_step);
 void stream_completed(struct flight *flight, struct job *job, const struct completion *completion)

@@ -5,13 +5,14 @@
 #include "job/group.h"
 #include "job/semaphore.h"
 
-static struct watcher *own_watcher(struct job *job, uint32_t wants)
+/* False if the job was stopped before it began to wait. */
+static bool begin_watch(struct job *job, uint32_t wants)
 {
-	if (io_is(job, IO_IDLE)) {
+	if (io_is(job, IO_IDLE) && !job->is.outcome) {
 		watcher_init(&job->waiting.watcher, wake_job, job, wants);
 		io_move(job, IO_WAITING);
 	}
-	return &job->waiting.watcher;
+	return io_is(job, IO_WAITING);
 }
 
 /* A wait that is over counts as ran, even if a stop has come meanwhile. */
@@ -39,10 +40,11 @@ void acquire_release(struct job *job)
 
 bool acquire_step(struct flight *flight, struct job *job)
 {
-	struct watcher *const watcher = own_watcher(job, job->op.acquire.permits);
-
-	return follow_watch(flight, job,
-			    semaphore_watch(job->op.acquire.semaphore, watcher, job->is.outcome));
+	if (!begin_watch(job, job->op.acquire.permits))
+		return follow_watch(flight, job, WATCH_GIVEN_UP);
+	return follow_watch(
+		flight, job,
+		semaphore_watch(job->op.acquire.semaphore, &job->waiting.watcher, job->is.outcome));
 }
 
 int group_wait_equip(struct job *job)
@@ -60,7 +62,8 @@ void group_wait_release(struct job *job)
 
 bool group_wait_step(struct flight *flight, struct job *job)
 {
-	struct watcher *const watcher = own_watcher(job, job->times_emptied);
-
-	return follow_watch(flight, job, group_watch(job->op.group, watcher, job->is.outcome));
+	if (!begin_watch(job, job->times_emptied))
+		return follow_watch(flight, job, WATCH_GIVEN_UP);
+	return follow_watch(flight, job,
+			    group_watch(job->op.group, &job->waiting.watcher, job->is.outcome));
 }

@@ -28,7 +28,6 @@ ALWAYS_INLINE enum watch_result future_watch(struct job *job, struct watcher *wa
 
 	if (unlikely(!(state & JOB_LISTING)))
 		return state & JOB_FUTURE ? WATCH_LOOK_AGAIN : WATCH_OVER;
-	store_relaxed(&watcher->woken, false);
 	store_relaxed(&watcher->state, WATCHER_LISTED);
 	if (job->watchers) {
 		list_append(&job->watchers->link, &watcher->link);

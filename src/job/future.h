@@ -6,7 +6,24 @@
 
 #include "job/job.h"
 
-/* Lists a watcher that is not out. Returns WATCH_GOES_ON, WATCH_LOOK_AGAIN, or WATCH_OVER if the
+/* For a job that is not live: 0 if it has completed as a future, or else -EINVAL. */
+static inline int future_verdict(struct job *job)
+{
+	happens_after(job);
+	return job->pub.outcome && !job->done ? 0 : -EINVAL;
+}
+
+/* As ringpool_wait() with a timeout of 0. */
+static ALWAYS_INLINE int future_poll(struct job *job)
+{
+	const uint32_t state = load_acquire(&job->state);
+
+	if (state)
+		return (state & ~JOB_STATES) || !(state & JOB_FUTURE) ? -EINVAL : -ETIMEDOUT;
+	return future_verdict(job);
+}
+
+/* Lists a watcher that is UNLISTED. Returns WATCH_GOES_ON, WATCH_LOOK_AGAIN, or WATCH_OVER if the
  * job is not a live future. */
 enum watch_result future_watch(struct job *job, struct watcher *watcher) SYMBOL(future_watch);
 

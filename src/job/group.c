@@ -5,10 +5,8 @@
 /* A group's word holds four counts. Whoever brings all but EMPTIED to 0 frees the group. */
 #define REF UINT64_C(1) /* its creator's, and one for each call that may outlast it */
 #define LETTING_GO (UINT64_C(1) << 16) /* threads that have counted a job out, and are not done */
-#define EMPTIED                                                                                  \
-	(UINT64_C(1) << 29)         /* how often; it wraps, and a waiter then sees the next time \
-				     */
-#define COUNTED (UINT64_C(1) << 34) /* jobs, and one for all holds together */
+#define EMPTIED (UINT64_C(1) << 29)    /* how often. If it wraps, a waiter sees the next time. */
+#define COUNTED (UINT64_C(1) << 34)    /* jobs, and one for all holds together */
 
 #define EMPTIED_MASK (COUNTED - EMPTIED)
 

@@ -260,6 +260,11 @@ static inline bool job_is_io(const struct job *job)
 	return kind_of(job)->step;
 }
 
+static inline bool job_is_fiber(const struct job *job)
+{
+	return job->op.name == OP_FIBER;
+}
+
 /* NULL is a task from ringpool_execute(). */
 static inline enum job_class job_class(const struct job *job)
 {

@@ -13,6 +13,7 @@ struct job;
 enum job_kind {
 	KIND_TASK,
 	KIND_OPERATION, /* a system call */
+	KIND_TRY,       /* one that does not wait, though it has no flag to say so */
 	KIND_MESSAGE,   /* a nop */
 	KIND_SLEEP,
 	KIND_ROOM,

@@ -10,6 +10,7 @@
 struct ringpool_semaphore {
 	_Atomic uint64_t users;
 	_Atomic unsigned permits;
+	_Atomic unsigned wanted; /* by the oldest waiter, when the list was last served */
 	struct wait_list waiting;
 };
 
@@ -18,6 +19,9 @@ static bool grant_permits(struct wait_list *list, struct watcher *watcher)
 	struct ringpool_semaphore *const semaphore =
 		container_of(list, struct ringpool_semaphore, waiting);
 
+	/* Say, then look. Pairs with add-then-look in ringpool_semaphore_release(). */
+	if (load_relaxed(&semaphore->wanted) != watcher->wants)
+		atomic_store(&semaphore->wanted, watcher->wants);
 	if (atomic_load(&semaphore->permits) < watcher->wants ||
 	    !watcher_move(watcher, WATCHER_CHOSEN))
 		return false;
@@ -34,6 +38,7 @@ int ringpool_semaphore_create(struct ringpool_semaphore **semaphore, unsigned pe
 		return -ENOMEM;
 	atomic_init(&(*semaphore)->users, USED_BY_CALL);
 	atomic_init(&(*semaphore)->permits, permits);
+	atomic_init(&(*semaphore)->wanted, 0);
 	wait_list_init(&(*semaphore)->waiting, grant_permits);
 	return 0;
 }
@@ -70,7 +75,8 @@ static bool add_permits(struct ringpool_semaphore *semaphore, unsigned more)
 	return true;
 }
 
-/* Whoever gets the permits may destroy the semaphore while this is still in it. */
+/* Whoever gets the permits may destroy the semaphore while this is still in it. A release that can
+ * serve nobody does not ask, or a stream of them could keep a home serving. */
 int ringpool_semaphore_release(struct ringpool_semaphore *semaphore, unsigned permits)
 {
 	if (!semaphore)
@@ -79,7 +85,8 @@ int ringpool_semaphore_release(struct ringpool_semaphore *semaphore, unsigned pe
 
 	const bool fits = add_permits(semaphore, permits);
 
-	if (fits && !wait_list_is_empty(&semaphore->waiting))
+	if (fits && !wait_list_is_empty(&semaphore->waiting) &&
+	    atomic_load(&semaphore->permits) >= atomic_load(&semaphore->wanted))
 		wait_list_serve(&semaphore->waiting);
 	stop_using(semaphore, USED_BY_CALL);
 	return fits ? 0 : -EOVERFLOW;

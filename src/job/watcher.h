@@ -5,11 +5,12 @@
  * with each thing that they wait for: a future (job/future.h), or a semaphore or a group
  * (job/wait_list.h).
  *
- *     UNLISTED ──its owner──▶ LISTED ──whoever ends the wait──▶ CHOSEN ────┐
- *                               └──────its owner gives up─────▶ WITHDRAWN ─┴─▶ woken
+ *     UNLISTED ──its owner──▶ LISTED ──whoever ends the wait───────▶ CHOSEN ─────┐
+ *        ▲                     │  └──its owner leaves a wait list──▶ WITHDRAWN ──┴─▶ woken
+ *        └──or leaves a future─┘
  *
- * From LISTED until it is woken the watcher is out: other threads may touch it, so its owner must
- * stay. It is woken exactly once, and that is their last touch. */
+ * From LISTED until it is woken or unlisted the watcher is out: other threads may touch it, so its
+ * owner must stay. The wake-up is their last touch. */
 #pragma once
 
 #include "os/clock.h"

@@ -5,11 +5,6 @@
 #include "crew/complete.h"
 #include "io/fiber.h"
 
-#include <poll.h>
-
-/* An accept or a connect has no flag for "do not wait". A timeout of 0 gives it this long. */
-#define ONE_TRY MILLISECOND
-
 struct ringpool *ringpool_current(void)
 {
 	if (self.draining)
@@ -91,46 +86,29 @@ int64_t ringpool_write(int fd, const void *buf, size_t len, int64_t offset)
 	return run_here(&job);
 }
 
-static int accept_within(int fd, uint64_t timeout_ns)
+/* An accept or a connect has no MSG_DONTWAIT. */
+static int run_or_try(struct job *job, uint64_t timeout_ns)
+{
+	if (!timeout_ns)
+		job->kind = KIND_TRY;
+	return (int)run_here(job);
+}
+
+int ringpool_accept(int fd, uint64_t timeout_ns)
 {
 	struct job job;
 
 	ringpool_prep_accept(blank_job(&job, RINGPOOL_CANCEL_ON_SHUTDOWN, timeout_ns), fd, NULL,
 			     NULL, 0);
-	return (int)run_here(&job);
-}
-
-/* Whether an accept would return at once, with a connection or an error. */
-static bool listener_is_ready(int fd)
-{
-	const int saved = errno;
-	const bool is_ready = fd < 0 || poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
-
-	errno = saved;
-	return is_ready;
-}
-
-/* A try can run out of time before it has begun, or lose its connection to another thread. One that
- * has nothing to take still runs, so that it meets a stop or a shutdown like any other. */
-int ringpool_accept(int fd, uint64_t timeout_ns)
-{
-	if (timeout_ns)
-		return accept_within(fd, timeout_ns);
-	while (listener_is_ready(fd)) {
-		const int result = accept_within(fd, ONE_TRY);
-
-		if (result != -ETIMEDOUT)
-			return result;
-	}
-	return accept_within(fd, 1);
+	return run_or_try(&job, timeout_ns);
 }
 
 int ringpool_connect(int fd, const struct sockaddr *addr, socklen_t len, uint64_t timeout_ns)
 {
 	struct job job;
 
-	ringpool_prep_connect(blank_job(&job, 0, timeout_ns ? timeout_ns : ONE_TRY), fd, addr, len);
-	return (int)run_here(&job);
+	ringpool_prep_connect(blank_job(&job, 0, timeout_ns), fd, addr, len);
+	return run_or_try(&job, timeout_ns);
 }
 
 int ringpool_close(int fd)
@@ -141,25 +119,29 @@ int ringpool_close(int fd)
 	return (int)run_here(&job);
 }
 
-static int yield_unless_stopped(void)
+/* Even a fiber that should stop lets the others run, since it may be waiting for them. */
+static inline int yield_turn(void)
 {
 	const int saved = errno;
 
-	if (unlikely(job_stop_reason(self.fiber)))
-		return -ECANCELED;
+	if (unlikely(pool_check(self.pool)))
+		return -ECHILD;
 	fiber_yield();
 	errno = saved;
-	return 0;
+	return unlikely(job_stop_reason(self.fiber)) ? -ECANCELED : 0;
+}
+
+NOINLINE static int sleep_for(uint64_t ns)
+{
+	struct job job;
+
+	ringpool_prep_sleep(blank_job(&job, 0, 0), ns);
+	return (int)run_here(&job);
 }
 
 int ringpool_sleep(uint64_t ns)
 {
-	struct job job;
-
-	if (!ns && self.fiber)
-		return yield_unless_stopped();
-	ringpool_prep_sleep(blank_job(&job, 0, 0), ns);
-	return (int)run_here(&job);
+	return !ns && self.fiber ? yield_turn() : sleep_for(ns);
 }
 
 int64_t ringpool_call(ringpool_task_fn *fn, void *arg)

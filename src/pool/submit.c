@@ -374,7 +374,7 @@ ALWAYS_INLINE int submit_for_fiber(struct ringpool *pool, struct job *job)
 	if (unlikely(interrupt_tie(job)))
 		return refuse(job_crew(job), job, -ECANCELED);
 	fiber_waits_for(op_table[job->op.name].text, descriptors_of(&job->op).fd);
-	if (unlikely(!job_is_io(job) || job->kind == KIND_FIBER || self.pool != pool))
+	if (unlikely(!job_is_io(job) || job_is_fiber(job) || self.pool != pool))
 		return submit_claimed(pool, job, NO_HOME);
 	err = accept_on_own_driver(pool, job);
 	if (likely(!err))

@@ -3,6 +3,7 @@
 #include <ringpool/time.h>
 
 #include "crew/interrupt.h"
+#include "job/future.h"
 #include "pool/submit.h"
 #include "pool/watching.h"
 #include "tasks/help.h"
@@ -11,10 +12,6 @@
 
 /* A future that is still being submitted, perhaps by a thread that is blocked, wakes nobody. */
 #define LOOK_AGAIN MILLISECOND
-
-/* A task that runs one of several jobs itself is deaf to the others meanwhile. So it first leaves
- * time for a worker to come, or to be started. */
-#define HELP_WITH_ANY_AFTER (100 * MILLISECOND)
 
 struct job_waiter {
 	struct waiter waiter;
@@ -28,21 +25,6 @@ struct group_waiter {
 	uint32_t emptied;
 	struct helping helping;
 };
-
-static bool is_or_is_in(const struct job *own, const struct job *job,
-			const struct ringpool_group *group)
-{
-	return own && (own == job || (group && own->pub.group == group));
-}
-
-/* Whether the caller runs inside this job, or inside a job of this group. */
-static bool is_own(const struct job *job, const struct ringpool_group *group)
-{
-	for (const struct frame *frame = self.task; frame; frame = frame->outer)
-		if (is_or_is_in(frame->job, job, group))
-			return true;
-	return is_or_is_in(self.fiber, job, group);
-}
 
 /* A worker is stuck if only its own crew's workers can end its wait: see crew/rooms.h. */
 static int sleep_maybe_stuck(struct helping *helping, struct waiter *waiter, uint32_t seen,
@@ -93,7 +75,7 @@ static int help_or_sleep_on_job(struct waiter *waiter, uint32_t seen)
 
 	if (likely(result != HELP_NOTHING))
 		return result;
-	return is_own(own->job, NULL) ? -EDEADLK : sleep_on_job(waiter, seen);
+	return self_runs_in(own->job, NULL) ? -EDEADLK : sleep_on_job(waiter, seen);
 }
 
 NOINLINE static int wait_for_job_and_help(struct job *job, bool may_nest)
@@ -125,109 +107,19 @@ NOINLINE static int wait_at_home(struct job *job, uint64_t timeout_ns)
 
 static ALWAYS_INLINE int wait_for_job(struct job *job, uint64_t timeout_ns, bool may_nest)
 {
-	const uint32_t state = load_acquire(&job->state);
+	int err = future_poll(job);
 
-	if (state) {
-		if ((state & ~JOB_STATES) || !(state & JOB_FUTURE))
-			return -EINVAL;
-		if (!timeout_ns)
-			return -ETIMEDOUT;
-
-		const int err = self.must_not_wait ? wait_at_home(job, timeout_ns)
-						   : wait_for_future(job, timeout_ns, may_nest);
-
-		if (err)
-			return err;
-	}
-	happens_after(job);
-	return job->pub.outcome && !job->done ? 0 : -EINVAL;
+	if (err != -ETIMEDOUT || !timeout_ns)
+		return err;
+	if (self.must_not_wait)
+		return wait_at_home(job, timeout_ns);
+	err = wait_for_future(job, timeout_ns, may_nest);
+	return err ? err : future_verdict(job);
 }
 
 int ringpool_wait(struct ringpool_job *job, uint64_t timeout_ns)
 {
 	return job ? wait_for_job(job_of(job), timeout_ns, help_may_nest()) : -EINVAL;
-}
-
-/* Returns an index, -ETIMEDOUT if all are live, or -EINVAL. */
-static int find_completed(struct ringpool_job *const *jobs, unsigned count)
-{
-	int result = -EINVAL;
-
-	for (unsigned i = 0; i < count; i++) {
-		if (!jobs[i])
-			continue;
-		result = wait_for_job(job_of(jobs[i]), 0, false);
-		if (result != -ETIMEDOUT)
-			return result ? result : (int)i;
-	}
-	return result;
-}
-
-/* Runs a task, if it is queued in the caller's own crew. Returns as help_with_job(). */
-static int help_until_completed(struct job *job)
-{
-	struct helping helping = {.may_nest = help_may_nest(), .wait.job = job};
-	int result = 0;
-
-	for (uint32_t state; !result && ((state = atomic_load(&job->state)) & JOB_FUTURE);)
-		result = help_with_job(&helping, job, state);
-	return result;
-}
-
-/* Returns -EDEADLK if none of the jobs could ever complete, or else 0. */
-static int help_with_any(struct ringpool_job *const *jobs, unsigned count)
-{
-	bool has_hope = false;
-
-	for (unsigned i = 0; i < count; i++) {
-		if (!jobs[i] || is_own(job_of(jobs[i]), NULL))
-			continue;
-
-		const int result = help_until_completed(job_of(jobs[i]));
-
-		if (!result)
-			return 0;
-		has_hope |= result == HELP_NOTHING;
-	}
-	return has_hope ? 0 : -EDEADLK;
-}
-
-/* For a wait without a time limit. Returns how long to wait before help_with_any(). */
-static uint64_t patience_with(struct ringpool_job *const *jobs, unsigned count)
-{
-	uint64_t patience = 0;
-
-	for (unsigned i = 0; i < count; i++) {
-		if (!jobs[i] || is_own(job_of(jobs[i]), NULL))
-			continue;
-		if (self_runs_task_of(job_crew(job_of(jobs[i]))))
-			return HELP_WITH_ANY_AFTER;
-		patience = RINGPOOL_FOREVER;
-	}
-	return patience;
-}
-
-int ringpool_wait_any(struct ringpool_job *const *jobs, unsigned count, uint64_t timeout_ns)
-{
-	const uint64_t deadline = deadline_after(timeout_ns);
-	const bool helps = timeout_ns == RINGPOOL_FOREVER;
-
-	if (!jobs || count > INT_MAX)
-		return -EINVAL;
-	for (;;) {
-		int result = find_completed(jobs, count);
-
-		if (result != -ETIMEDOUT || !timeout_ns)
-			return result;
-		if (self.must_not_wait && !self.fiber)
-			return -EDEADLK;
-		result = watch_futures(
-			jobs, count, helps ? deadline_after(patience_with(jobs, count)) : deadline);
-		if (result == -ETIMEDOUT && helps)
-			result = help_with_any(jobs, count);
-		if (result)
-			return result;
-	}
 }
 
 /* After a wait that would never end. A job that ran all the same keeps its result. */
@@ -339,8 +231,8 @@ int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns)
 {
 	if (!group)
 		return -EINVAL;
-	if (self.fiber && timeout_ns)
-		return timeout_ns == RINGPOOL_FOREVER && is_own(NULL, group)
+	if (self.fiber)
+		return timeout_ns == RINGPOOL_FOREVER && self_runs_in(NULL, group)
 			       ? -EDEADLK
 			       : watch_group(group, deadline_after(timeout_ns));
 
@@ -353,7 +245,7 @@ int ringpool_group_wait(struct ringpool_group *group, uint64_t timeout_ns)
 
 	if (group_has_emptied(group, own.emptied))
 		return 0;
-	if (timeout_ns && (self.must_not_wait || (helps && is_own(NULL, group))))
+	if (timeout_ns && (self.must_not_wait || (helps && self_runs_in(NULL, group))))
 		return -EDEADLK;
 	if (helps)
 		return wait_and_help(&own);

@@ -24,7 +24,7 @@ static void wake_thread(struct watcher *watcher)
 	event_notify(event);
 }
 
-struct future_watch {
+struct futures {
 	struct ringpool_job *const *jobs;
 	unsigned count;
 	struct watcher *watchers;
@@ -36,67 +36,70 @@ static uint64_t when_to_look(enum watch_result watch)
 	return watch == WATCH_LOOK_AGAIN ? deadline_after(WATCH_AGAIN_IN) : NEVER;
 }
 
-static void pass_time(const struct future_watch *watch, uint32_t seen, uint64_t until)
+static void pass_time(const struct futures *futures, uint32_t seen, uint64_t until)
 {
 	if (self.fiber)
 		fiber_suspend(until);
 	else
-		event_sleep(watch->event, seen, until);
+		event_sleep(futures->event, seen, until);
 }
 
-/* In a forked child no thread will ever complete a job of the parent's. */
-static bool has_job_of_parent(const struct future_watch *watch)
+/* In a forked child no thread will ever complete a job of the parent's, or resume its fiber. */
+static bool is_forked(const struct futures *futures)
 {
-	for (unsigned i = 0; i < watch->count; i++)
-		if (watch->jobs[i] && job_is_parents(job_of(watch->jobs[i])))
+	for (unsigned i = 0; i < futures->count; i++)
+		if (futures->jobs[i] && job_is_parents(job_of(futures->jobs[i])))
 			return true;
-	return false;
+	return self.fiber && pool_check(self.pool);
 }
 
-/* Lists those that are not out. Returns when to look again, or 0 if a job has completed. */
-static uint64_t list_watchers(const struct future_watch *watch)
+/* Lists the watchers that are not listed yet. Returns as watch_futures(), but a job whose watcher
+ * is chosen counts as completed: it may be a step short of that, or live again already. */
+static int list_watchers(const struct futures *futures, uint64_t *look_at)
 {
-	uint64_t look_at = NEVER;
+	for (unsigned i = 0; i < futures->count; i++) {
+		struct job *const job = job_of(futures->jobs[i]);
+		struct watcher *const watcher = &futures->watchers[i];
+		const enum watcher_state state = load_acquire(&watcher->state);
 
-	for (unsigned i = 0; i < watch->count; i++) {
-		if (!watch->jobs[i] || watcher_is_out(&watch->watchers[i]))
+		if (state == WATCHER_CHOSEN)
+			return (int)i;
+		if (!job || state == WATCHER_LISTED || future_watch(job, watcher) == WATCH_GOES_ON)
 			continue;
 
-		const enum watch_result found =
-			future_watch(job_of(watch->jobs[i]), &watch->watchers[i]);
+		const int err = future_poll(job);
 
-		if (found == WATCH_OVER)
-			return 0;
-		look_at = min_u64(look_at, when_to_look(found));
+		if (err != -ETIMEDOUT)
+			return err ? err : (int)i;
+		*look_at = when_to_look(WATCH_LOOK_AGAIN);
 	}
-	return look_at;
+	return -ETIMEDOUT;
 }
 
-static void take_watchers_back(const struct future_watch *watch)
+static void take_watchers_back(const struct futures *futures)
 {
-	for (unsigned i = 0; i < watch->count;) {
-		const uint32_t seen = atomic_load(watch->event);
+	for (unsigned i = 0; i < futures->count;) {
+		const uint32_t seen = atomic_load(futures->event);
 		const enum watch_result found =
-			future_unwatch(job_of(watch->jobs[i]), &watch->watchers[i]);
+			future_unwatch(job_of(futures->jobs[i]), &futures->watchers[i]);
 
 		if (found == WATCH_GIVEN_UP)
-			happens_after(&watch->watchers[i++]);
+			happens_after(&futures->watchers[i++]);
 		else
-			pass_time(watch, seen, when_to_look(found));
+			pass_time(futures, seen, when_to_look(found));
 	}
 }
 
-static int watch_until(const struct future_watch *watch, uint64_t deadline)
+static int watch_until(const struct futures *futures, uint64_t deadline)
 {
 	for (;;) {
-		const uint32_t seen = atomic_load(watch->event);
-		const uint64_t look_at = list_watchers(watch);
+		const uint32_t seen = atomic_load(futures->event);
+		uint64_t look_at = NEVER;
+		const int found = list_watchers(futures, &look_at);
 
-		if (!look_at)
-			return 0;
-		if (deadline_passed(deadline))
-			return -ETIMEDOUT;
-		pass_time(watch, seen, min_u64(look_at, deadline));
+		if (found != -ETIMEDOUT || deadline_passed(deadline))
+			return found;
+		pass_time(futures, seen, min_u64(look_at, deadline));
 	}
 }
 
@@ -104,30 +107,32 @@ int watch_futures(struct ringpool_job *const *jobs, unsigned count, uint64_t dea
 {
 	const int saved = errno;
 	struct watcher few[WATCHERS_ON_STACK];
-	struct future_watch watch = {
+	struct futures futures = {
 		jobs, count, few,
 		&thread_events[(thread_tag() >> TAG_SHIFT) % ARRAY_SIZE(thread_events)]};
 
-	if (has_job_of_parent(&watch))
+	if (is_forked(&futures))
 		return -ECHILD;
 	if (count > ARRAY_SIZE(few))
-		watch.watchers = calloc(count, sizeof(*few));
+		futures.watchers = calloc(count, sizeof(*few));
 	errno = saved;
-	if (!watch.watchers)
+	if (!futures.watchers)
 		return -ENOMEM;
 	for (unsigned i = 0; i < count; i++)
-		watcher_init(&watch.watchers[i], self.fiber ? wake_job : wake_thread,
-			     self.fiber ? (void *)self.fiber : (void *)watch.event, 0);
+		watcher_init(&futures.watchers[i], self.fiber ? wake_job : wake_thread,
+			     self.fiber ? (void *)self.fiber : (void *)futures.event, 0);
 	if (self.fiber)
 		fiber_waits_for("futures", -1);
 
-	const int err = watch_until(&watch, deadline);
+	const int found = watch_until(&futures, deadline);
 
-	take_watchers_back(&watch);
-	if (watch.watchers != few)
-		free(watch.watchers);
+	take_watchers_back(&futures);
+	if (found >= 0)
+		happens_after(jobs[found]);
+	if (futures.watchers != few)
+		free(futures.watchers);
 	errno = saved;
-	return err;
+	return found;
 }
 
 int watch_group(struct ringpool_group *group, uint64_t deadline)
@@ -136,6 +141,8 @@ int watch_group(struct ringpool_group *group, uint64_t deadline)
 	struct watcher watcher;
 	enum watch_result found;
 
+	if (pool_check(self.pool))
+		return -ECHILD;
 	watcher_init(&watcher, wake_job, self.fiber, group_begin_watch(group));
 	fiber_waits_for("a group", -1);
 	for (;;) {

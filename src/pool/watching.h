@@ -4,7 +4,7 @@
 
 #include "job/job.h"
 
-/* Until one of the jobs that are not NULL is anything but a live future. */
+/* As ringpool_wait_any(), but it runs no task. */
 int watch_futures(struct ringpool_job *const *jobs, unsigned count, uint64_t deadline)
 	SYMBOL(watch_futures);
 
