@@ -23,10 +23,20 @@ struct connection {
 	double linger_until;
 };
 
+/* An option that only one server has. It takes a value, which is left alone if it is not given. */
+struct own_option {
+	const char *name;
+	const char **value;
+};
+
+#define MAX_OWN_OPTIONS 4
+
 struct service {
 	const char *name;
 	const char *summary; /* for --help */
 	const char *operand; /* the name of its one operand, if it takes one */
+	struct own_option own_options[MAX_OWN_OPTIONS];
+	const char *own_help; /* their lines in --help */
 	uint16_t default_port;
 	unsigned files;         /* that a connection may hold open, beside its socket */
 	size_t connection_size; /* of the struct that starts with a `struct connection` */
@@ -49,6 +59,14 @@ extern struct server server;
 
 /* Fills in `server` from the command line. Exits after --help or a mistake. */
 void server_parse(const struct service *service, int argc, char **argv);
+
+/* Prints the complaint and then the text, in quotes, and exits as for any mistake in the usage. */
+_Noreturn void server_refuse(const char *complaint, const char *text);
+
+/* These read an option's value, or refuse it. The seconds, up to a day, come back in nanoseconds.
+ */
+uint32_t server_number(const char *text, uint32_t min, uint32_t max, const char *complaint);
+uint64_t server_seconds(const char *text, const char *complaint);
 
 /* Serves until it is told to stop. Returns the exit status. */
 int server_run(void);
