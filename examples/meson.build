@@ -64,6 +64,16 @@ ringpool_kv = executable(
   dependencies: server_dep,
 )
 
+openssl = dependency('openssl', version: '>= 3.0', required: false)
+ringpool_proxy = executable(
+  'ringpool-proxy',
+  'proxy/main.c',
+  'proxy/relay.c',
+  'proxy/upstream.c',
+  openssl.found() ? 'proxy/tls.c' : 'proxy/no_tls.c',
+  dependencies: [server_dep, openssl],
+)
+
 hosts = {'epoll': declare_dependency(), 'libuv': dependency('libuv', required: false)}
 embedders = {}
 foreach name, host : hosts

@@ -9,14 +9,14 @@ root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 export MESON_TESTTHREADS=${MESON_TESTTHREADS:-$(($(nproc) + 2))}
 
 library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
-example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev)
-test_packages=("${example_packages[@]}" g++ check socat valgrind scdoc systemtap-sdt-dev)
+example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev libssl-dev)
+test_packages=("${example_packages[@]}" g++ check socat openssl valgrind scdoc systemtap-sdt-dev)
 bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
 # The benchmark's peers in Rust and Go, which CI leaves out.
 bench_language_packages=(cargo rustc librust-tokio-dev librust-rayon-dev golang-go)
 # What nginx and Redis link with. They are themselves only unpacked.
-test_packages+=(libatomic1 libjemalloc2 liblzf1 libssl-dev libsystemd0)
-bench_packages+=(libcrypt1 libpcre2-8-0 libssl-dev zlib1g)
+test_packages+=(libatomic1 libjemalloc2 liblzf1 libsystemd0)
+bench_packages+=(libcrypt1 libpcre2-8-0 zlib1g)
 
 say() {
 	printf '\n== %s\n' "$*" >&2
