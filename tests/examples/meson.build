@@ -1,5 +1,8 @@
 python = find_program('python3').full_path()
-examples_env = {'RINGPOOL_EXAMPLES': meson.project_build_root() / 'examples'}
+examples_env = {
+  'RINGPOOL_EXAMPLES': meson.project_build_root() / 'examples',
+  'RINGPOOL_PROXY_TLS': openssl.found().to_string(),
+}
 
 # Each is test_NAME.py, and needs these programs.
 example_suites = {
@@ -8,6 +11,7 @@ example_suites = {
   'echo': ringpool_echo,
   'udp_echo': udp_echo,
   'kv': ringpool_kv,
+  'proxy': [ringpool_proxy, get_variable('ringpool_httpd', [])],
 }
 if is_variable('ringpool_httpd')
   foreach name : ['httpd', 'httpd_conditions', 'httpd_overload']
