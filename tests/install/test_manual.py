@@ -1,8 +1,12 @@
 """The man pages, the README and the guides, against the installed library."""
 
 import re
+import signal
+import socket
+import subprocess
 
-from installed import HEADERS, HELLO, PREFIX, SOURCE, STRICT, Case, declared_calls, pkg_config, run
+from installed import ENV, HANG, HEADERS, HELLO, PREFIX, SOURCE, STRICT
+from installed import Case, declared_calls, pkg_config, run
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
 
@@ -36,19 +40,46 @@ class ManPages(Case):
 
 
 class Guides(Case):
-    def output_of(self, program):
+    def build(self, program):
         flags = pkg_config("--cflags", "--libs", "ringpool-spill")
         self.here("cc", *STRICT, self.write("program.c", program), *flags)
+
+    def output_of(self, program):
+        self.build(program)
         return self.here("./a.out")
 
+    def answer_of(self, server, request):
+        """Asks while another client is silent. Returns the answer, and the status after SIGTERM."""
+        self.build(server)
+        with subprocess.Popen(self.folder / "a.out", env=ENV, stderr=subprocess.PIPE) as process:
+            try:
+                address = "127.0.0.1", int(process.stderr.readline().split(b":")[-1])
+                self.enterContext(socket.create_connection(address, HANG))
+                with socket.create_connection(address, HANG) as client:
+                    client.sendall(request)
+                    client.shutdown(socket.SHUT_WR)
+                    answer = b"".join(iter(lambda: client.recv(4096), b""))
+                process.terminate()
+                return answer, process.wait(HANG)
+            finally:
+                process.kill()
+
     def test_every_program_compiles_and_runs(self):
+        servers = {  # what each does with the request "0"
+            "README.md": (b"0\n", -signal.SIGTERM),
+            "servers.md": (b"root\n", 0),
+        }
         for page in PAGES:
             for program in programs(page):
                 with self.subTest(page.name):
-                    self.assertTrue(self.output_of(program))
+                    if "listening on" in program:
+                        self.assertEqual(self.answer_of(program, b"0\n"), servers.pop(page.name))
+                    else:
+                        self.assertTrue(self.output_of(program))
+        self.assertEqual(servers, {})
 
     def test_the_readme_shows_hello(self):
-        self.assertEqual(programs(PAGES[0]), [HELLO.read_text()])
+        self.assertEqual(programs(PAGES[0])[0], HELLO.read_text())
 
     def test_every_name_exists(self):
         known = set(re.findall(r"\w+", "".join(header.read_text() for header in HEADERS)))
