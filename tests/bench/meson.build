@@ -63,6 +63,7 @@ contestants = {
       'contestants/http/ring.c',
       'contestants/http/ringpool.c',
       'contestants/http/threads.c',
+      'contestants/http/workloads.c',
     ],
     declare_dependency(
       dependencies: [shared_ringpool, liburing],

@@ -70,8 +70,3 @@ bool send_replies(int fd, int count)
 	}
 	return true;
 }
-
-const struct workload workloads[] = {
-	{"ringpool", serve_ringpool},     {"ring", serve_ring},       {"epoll", serve_epoll},
-	{"epoll-pool", serve_epoll_pool}, {"threads", serve_threads}, {0},
-};
