@@ -14,7 +14,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from model import Sample
-from servers import CLIENT_CPU, HOST, Server, child, next_line, read_if_there, status_field
+from servers import (
+    CLIENT_CPU,
+    HOST,
+    Server,
+    child,
+    neighbours,
+    next_line,
+    read_if_there,
+    status_field,
+)
 from stage import HANG_SECONDS, Failure, Stage
 
 ECHOES_AT_ONCE = 50
@@ -69,8 +78,9 @@ def load(stage: Stage, server: Server, path: str, body: bytes, connections: int,
     reply_size = check_replies(server, path, body, connections)
     script = Path(__file__).with_name("summary.lua")
     options = ["-t1", f"-c{connections}", f"-d{HANG_SECONDS}", "-s", str(script)]
+    command = ["wrk", *options, f"http://{HOST}:{server.port}{path}"]
     started_cpu_ns = server.cpu_ns()
-    with child(stage, ["wrk", *options, f"http://{HOST}:{server.port}{path}"], CLIENT_CPU) as wrk:
+    with neighbours(stage), child(stage, command, CLIENT_CPU) as wrk:
         # Its own limit is in whole seconds. It stops early for SIGINT, once it has a handler.
         next_line(wrk)
         await_wrk(wrk, lambda: is_wrk(wrk.pid) and catches(wrk.pid, signal.SIGINT))

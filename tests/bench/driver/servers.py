@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from stage import HANG_SECONDS, Command, Failure, Stage
 HOST = "127.0.0.1"
 SERVER_CPU, CLIENT_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 STOP_SECONDS = 10
+COMPUTE_FOR_EVER = ("sh", "-c", "echo && while :; do :; done")
 
 NGINX_CONFIGURATION = """
 daemon off;
@@ -116,6 +117,18 @@ def next_line(process: subprocess.Popen[bytes]) -> str:
     if not select.select([process.stdout], [], [], HANG_SECONDS)[0]:
         raise Failure(f"no output after {HANG_SECONDS} s")
     return process.stdout.readline().decode(errors="replace")
+
+
+@contextmanager
+def neighbours(stage: Stage) -> Iterator[None]:
+    """On a busy host, the server and its client each share their CPU with a busy process."""
+    with ExitStack() as running:
+        for cpu in (SERVER_CPU, CLIENT_CPU) if stage.host.busy else ():
+            process = running.enter_context(child(stage, COMPUTE_FOR_EVER, cpu))
+            next_line(process)  # its process ID
+            if not next_line(process):
+                raise Failure("a busy process did not start")
+        yield
 
 
 def announced_port(process: subprocess.Popen[bytes]) -> int | None:
