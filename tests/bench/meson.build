@@ -54,6 +54,17 @@ contestants = {
     ['contestants/ringpool/overload.c', 'contestants/ringpool/pool.c'],
     shared_ringpool,
   ],
+  'fibers': [
+    [
+      'contestants/fibers/server.c',
+      'contestants/fibers/spawn.c',
+      'contestants/fibers/switches.c',
+      'contestants/fibers/waiting.c',
+      'contestants/fibers/workloads.c',
+      'contestants/http/http.c',
+    ],
+    declare_dependency(dependencies: shared_ringpool, include_directories: 'contestants'),
+  ],
   'pthread': ['contestants/pthread.c', threads],
   'bare': ['contestants/bare.c', liburing],
   'http': [

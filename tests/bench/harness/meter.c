@@ -49,20 +49,25 @@ static uint64_t process_cpu_ns(void)
 	return used.tv_sec * UINT64_C(1000000000) + used.tv_nsec;
 }
 
-/* Not getrusage(), whose peak includes that of the program that started this one. */
-static uint64_t peak_bytes(void)
+uint64_t status_bytes(const char *field)
 {
-	static const char key[] = "VmHWM:";
+	const size_t len = strlen(field);
 	FILE *status = fopen("/proc/self/status", "re");
 	char line[256];
 
 	while (status && fgets(line, sizeof(line), status)) {
-		if (strncmp(line, key, strlen(key)) == 0) {
+		if (strncmp(line, field, len) == 0 && line[len] == ':') {
 			fclose(status);
-			return strtoull(line + strlen(key), NULL, 10) * 1024;
+			return strtoull(line + len + 1, NULL, 10) * 1024;
 		}
 	}
-	fail("cannot read the peak memory from /proc/self/status");
+	fail("cannot read %s from /proc/self/status", field);
+}
+
+/* Not getrusage(), whose peak includes that of the program that started this one. */
+static uint64_t peak_bytes(void)
+{
+	return status_bytes("VmHWM");
 }
 
 void meter_init(uint64_t count)

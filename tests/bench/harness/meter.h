@@ -35,6 +35,9 @@ void meter_replace_latencies(uint64_t *values, size_t count);
 /* Adds a workload's own figure to the report. `name` is not copied. Main thread only. */
 void meter_add_figure(const char *name, uint64_t value);
 
+/* Returns a size from /proc/self/status, such as "VmRSS". */
+uint64_t status_bytes(const char *field);
+
 /* Prints the figures; fails if a job was lost or repeated. */
 void meter_report(void);
 

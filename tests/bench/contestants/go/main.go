@@ -1,4 +1,4 @@
-// The task workloads in Go, with a contestant's command line.
+// The workloads in Go, with a contestant's command line.
 package main
 
 import (
@@ -122,10 +122,18 @@ func runForkJoin() {
 }
 
 func main() {
-	workloads := map[string]func(){"execute": runExecute, "fork-join": runForkJoin}
+	workloads := map[string]func(){
+		"execute":   runExecute,
+		"fork-join": runForkJoin,
+		"http":      runHTTP,
+		"spawn":     runSpawn,
+		"yield":     runYield,
+		"hand-over": runHandOver,
+		"waiting":   runWaiting,
+	}
 	if len(os.Args) < 2 || workloads[os.Args[1]] == nil {
 		fmt.Fprintf(os.Stderr, "Usage: %s WORKLOAD [NAME=VALUE...]\n", os.Args[0])
-		fmt.Fprintln(os.Stderr, "Workloads: execute fork-join")
+		fmt.Fprintln(os.Stderr, "Workloads: execute fork-join http spawn yield hand-over waiting")
 		os.Exit(2)
 	}
 	for _, argument := range os.Args[2:] {

@@ -36,6 +36,8 @@ var (
 	started      time.Time
 	elapsed, cpu time.Duration
 	idleBytes    uint64
+
+	figures = map[string]uint64{} // the workload's own
 )
 
 // procPin returns the caller's processor, and keeps it there until procUnpin, as sync.Pool does.
@@ -54,15 +56,19 @@ func processCPU() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-func peakBytes() uint64 {
+func statusBytes(field string) uint64 {
 	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), field+":")
 	text, _, _ := strings.Cut(rest, "kB")
 	kib, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
 	if err != nil {
-		fail("cannot read the peak memory from /proc/self/status")
+		fail("cannot read %s from /proc/self/status", field)
 	}
 	return kib * 1024
+}
+
+func peakBytes() uint64 {
+	return statusBytes("VmHWM")
 }
 
 func meterInit(count uint64) {
@@ -139,6 +145,7 @@ func meterReport() {
 		"max_ns":     samples[len(samples)-1],
 		"peak_bytes": peakBytes(),
 		"idle_bytes": idleBytes,
+		"more":       figures,
 	})
 	if err != nil {
 		fail("cannot print the figures: %v", err)

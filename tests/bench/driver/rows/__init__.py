@@ -6,6 +6,7 @@ from stage import Stage
 from . import (
     contention,
     epoll,
+    fibers,
     files,
     keys,
     network,
@@ -30,6 +31,7 @@ SUBJECTS = (
     keys,
     spill,
     network,
+    fibers,
     epoll,
 )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from model import CPU, P50, THROUGHPUT, Contestant, Row, Sample, Settings, Target
 from stage import Stage
 
-from . import contention, files, network, tasks
+from . import contention, fibers, files, network, tasks
 
 AS_FAST = 0.95
 TASK_ROWS = (
@@ -65,6 +65,9 @@ def rows(stage: Stage) -> Iterator[Row]:
 
     row = plain["http-fixed"]
     yield with_epoll(row, [contestant_of(row, "epoll")], Target(CPU, ["epoll"], 1.1))
+    row = fibers.http_row(stage)
+    callbacks = on_driver("epoll", contestant_of(row, "callbacks"), "callbacks")
+    yield with_epoll(row, [callbacks], Target(CPU, ["callbacks"]))
     for row in plain["cached-reads"], plain["direct-reads"], plain["overlay-reads"]:
         yield with_epoll(row, [libuv_reads(row)], Target(THROUGHPUT, ["libuv"], 1))
     for row in plain["copy-file"], plain["copy-tree"]:

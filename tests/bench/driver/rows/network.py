@@ -31,12 +31,15 @@ def wrk_settings(stage: Stage, connections: int) -> Settings:
     return {"connections": connections, "ms": stage.size.scale(560)}
 
 
-def fixed_reply(name: str, settings: Settings, **choices: Sequence[int]) -> Contestant:
-    """A server in contestants/http/."""
+def fixed_reply(
+    name: str, settings: Settings, command: str = "", **choices: Sequence[int]
+) -> Contestant:
+    """The server of this name in contestants/http/, or `command`: a program and its workload."""
+    executable, workload = (command or f"http {name}").split()
 
     def run(stage: Stage, chosen: Settings) -> Sample:
         arguments = [f"{key}={chosen[key]}" for key in choices]
-        with serve(stage, [stage.program("http"), name, *arguments]) as server:
+        with serve(stage, [stage.program(executable), workload, *arguments]) as server:
             return load(stage, server, "/_ping", PONG, chosen["connections"], chosen["ms"])
 
     return Contestant(name, run, settings, choices)

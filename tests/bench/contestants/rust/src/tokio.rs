@@ -3,6 +3,7 @@
 #![no_main]
 
 mod harness;
+mod http;
 
 use harness::{Span, Workload};
 use tokio::runtime::{Builder, Runtime};
@@ -46,8 +47,9 @@ extern "C" fn run_fork_join() {
 }
 
 #[export_name = "workloads"]
-pub static WORKLOADS: [Workload; 3] = [
+pub static WORKLOADS: [Workload; 4] = [
     Workload::new(b"execute\0", run_execute),
     Workload::new(b"fork-join\0", run_fork_join),
+    Workload::new(b"http\0", http::run),
     Workload::END,
 ];
