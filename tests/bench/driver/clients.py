@@ -59,11 +59,11 @@ def read_reply(client: socket.socket, status: int) -> tuple[bytes, bytes]:
         return head, stream.read(int(length[1]))
 
 
-def check_replies(server: Server, path: str, body: bytes, connections: int) -> int:
-    """Compares two replies on each connection with `body`. Returns their size, with the head."""
+def check_replies(server: Server, path: str, body: bytes, connections: int, each: int) -> int:
+    """Compares `each` replies on every connection with `body`. Returns their size with the head."""
     with clients() as opened:
         opened.extend(server.connect() for _ in range(connections))
-        for _ in range(2):
+        for _ in range(each):
             for client in opened:
                 send_request(client, path)
             for client in opened:
@@ -73,9 +73,20 @@ def check_replies(server: Server, path: str, body: bytes, connections: int) -> i
     return len(head) + len(body)
 
 
-def load(stage: Stage, server: Server, path: str, body: bytes, connections: int, ms: int) -> Sample:
-    """Runs wrk. It reads no bodies, so they are compared first, and then its bytes must add up."""
-    reply_size = check_replies(server, path, body, connections)
+def load(
+    stage: Stage,
+    server: Server,
+    path: str,
+    body: bytes,
+    connections: int,
+    ms: int,
+    keep_alive: bool = True,
+) -> Sample:
+    """Runs wrk. It reads no bodies, so they are compared first, and then its bytes must add up.
+
+    Without `keep_alive` the server is one whose replies end the connection. wrk then opens another.
+    """
+    reply_size = check_replies(server, path, body, connections, 2 if keep_alive else 1)
     script = Path(__file__).with_name("summary.lua")
     options = ["-t1", f"-c{connections}", f"-d{HANG_SECONDS}", "-s", str(script)]
     command = ["wrk", *options, f"http://{HOST}:{server.port}{path}"]

@@ -13,7 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stage import HANG_SECONDS, Command, Failure, Stage
@@ -45,6 +45,23 @@ http {{
     uwsgi_temp_path .;
     server {{ listen {host}:{port} backlog=4096; root site; }}
 }}
+"""
+
+HAPROXY_CONFIGURATION = """
+global
+    nbthread 1
+    maxconn 1000
+defaults
+    mode tcp
+    no log
+    timeout connect 60s
+    timeout client 60s
+    timeout server 60s
+    {smart}option tcp-smart-accept
+    {smart}option tcp-smart-connect
+listen proxy
+    bind {host}:{port} backlog 4096
+    server backend {host}:{backend_port}
 """
 
 
@@ -146,11 +163,13 @@ def await_port(process: subprocess.Popen[bytes], port: int) -> int | None:
 
 
 @contextmanager
-def serve(stage: Stage, command: Command, port: int | None = None) -> Iterator[Server]:
+def serve(
+    stage: Stage, command: Command, port: int | None = None, cpu: int = SERVER_CPU
+) -> Iterator[Server]:
     """Runs a server that has been given a `port`, or picks one and says which."""
     most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
-    with child(stage, [*stage.environment, *command], SERVER_CPU, stage.wrapper) as process:
+    with child(stage, [*stage.environment, *command], cpu, stage.wrapper) as process:
         pid = next_line(process).strip()
         port = await_port(process, port) if port else announced_port(process)
         if not (pid.isdigit() and port):
@@ -167,18 +186,24 @@ def serve(stage: Stage, command: Command, port: int | None = None) -> Iterator[S
                 process.wait(STOP_SECONDS)
 
 
-def example(stage: Stage, name: str, workers: int, *operands: Path) -> Command:
+def example(stage: Stage, name: str, workers: int, *operands: str | Path) -> Command:
     options = ["--bind", HOST, "--port", "0", "--workers", str(workers)]
     return [stage.build / "examples" / name, *options, *operands]
 
 
 @contextmanager
-def serve_nginx(stage: Stage, sendfile: bool) -> Iterator[Server]:
-    """Serves the stage's directory `site`, and writes nothing outside the stage."""
-    with socket.socket() as reservation:  # nginx may bind its port; nobody else is given it
+def reserved_port() -> Iterator[int]:
+    """A server may bind this port, and nobody else is given it."""
+    with socket.socket() as reservation:
         reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reservation.bind((HOST, 0))
-        port = reservation.getsockname()[1]
+        yield reservation.getsockname()[1]
+
+
+@contextmanager
+def serve_nginx(stage: Stage, sendfile: bool) -> Iterator[Server]:
+    """Serves the stage's directory `site`, and writes nothing outside the stage."""
+    with reserved_port() as port:
         configuration = stage.directory / "nginx.conf"
         configuration.write_text(
             NGINX_CONFIGURATION.format(host=HOST, port=port, sendfile="on" if sendfile else "off")
@@ -186,4 +211,27 @@ def serve_nginx(stage: Stage, sendfile: bool) -> Iterator[Server]:
         nginx = stage.build / "nginx" / "usr" / "sbin" / "nginx"
         command: Command = [nginx, "-e", "stderr", "-p", stage.directory, "-c", configuration]
         with serve(stage, command, port) as server:
+            yield server
+
+
+@contextmanager
+def serve_backend(stage: Stage, keep_alive: bool) -> Iterator[Server]:
+    """A fixed reply for a proxy to relay. It is no contestant, so it shares the client's CPU."""
+    command: Command = [stage.program("http"), "epoll" if keep_alive else "epoll-once"]
+    with serve(replace(stage, wrapper=()), command, cpu=CLIENT_CPU) as server:
+        yield server
+
+
+@contextmanager
+def serve_haproxy(stage: Stage, backend: Server, smart: bool) -> Iterator[Server]:
+    """With `smart` it saves an ACK on each side of a new connection, whose client speaks first."""
+    with reserved_port() as port:
+        configuration = stage.directory / "haproxy.cfg"
+        configuration.write_text(
+            HAPROXY_CONFIGURATION.format(
+                host=HOST, port=port, backend_port=backend.port, smart="" if smart else "no "
+            )
+        )
+        haproxy = stage.build / "haproxy" / "usr" / "sbin" / "haproxy"
+        with serve(stage, [haproxy, "-db", "-f", configuration], port) as server:
             yield server

@@ -87,6 +87,21 @@ void serve_epoll(void)
 	run_loop(read_and_reply);
 }
 
+static void reply_and_close(struct connection *connection)
+{
+	const int requests = receive_requests(connection->fd, &connection->parser);
+
+	if (requests > 0) /* if this fails, the client misses its reply and says so */
+		send(connection->fd, LAST_REPLY, sizeof(LAST_REPLY) - 1, MSG_NOSIGNAL);
+	if (requests != 0)
+		release(connection);
+}
+
+void serve_epoll_once(void)
+{
+	run_loop(reply_and_close);
+}
+
 static void read_and_reply_task(void *connection)
 {
 	read_and_reply(connection);

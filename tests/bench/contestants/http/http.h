@@ -12,6 +12,7 @@
 
 #define REPLY "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 5\r\n\r\npong\n"
 #define REPLY_SIZE (sizeof(REPLY) - 1)
+#define LAST_REPLY "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\npong\n"
 #define RECEIVE_SIZE 4096
 
 /* How much of the blank line that ends a request has arrived. Starts as zero. */
@@ -39,5 +40,8 @@ void serve_ring(void);
 void serve_epoll(void);
 void serve_epoll_pool(void);
 void serve_threads(void);
+
+/* Not a contestant, but a backend for proxies: it gives LAST_REPLY, and closes the connection. */
+void serve_epoll_once(void);
 
 #endif

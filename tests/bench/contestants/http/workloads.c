@@ -4,6 +4,11 @@
 #include "harness.h"
 
 const struct workload workloads[] = {
-	{"ringpool", serve_ringpool},     {"ring", serve_ring},       {"epoll", serve_epoll},
-	{"epoll-pool", serve_epoll_pool}, {"threads", serve_threads}, {0},
+	{"ringpool", serve_ringpool},
+	{"ring", serve_ring},
+	{"epoll", serve_epoll},
+	{"epoll-pool", serve_epoll_pool},
+	{"threads", serve_threads},
+	{"epoll-once", serve_epoll_once},
+	{0},
 };

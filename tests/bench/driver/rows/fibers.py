@@ -1,14 +1,15 @@
-"""Fibers, on one core: against ringpool's own callbacks, goroutines and Tokio's tasks."""
+"""Fibers, on one core: against ringpool's own callbacks, goroutines, Tokio's tasks and HAProxy."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
+from clients import load
 from contestants import program
 from model import CPU, THROUGHPUT, Contestant, Metric, Row, Sample, Settings, Target
-from servers import CLIENT_CPU, SERVER_CPU
+from servers import CLIENT_CPU, HOST, SERVER_CPU, example, serve, serve_backend, serve_haproxy
 from stage import MIB, Host, LeftOut, Stage
 
-from .network import PER_CPU, fixed_reply, wrk_settings
+from .network import PER_CPU, PONG, fixed_reply, wrk_settings
 
 ONE_CORE = Host([SERVER_CPU])
 BUSY = Host([SERVER_CPU, CLIENT_CPU], busy=True)
@@ -121,6 +122,32 @@ def waiting_row(stage: Stage) -> Row:
     )
 
 
+def proxy_row(stage: Stage, keep_alive: bool) -> Row:
+    def run(stage: Stage, chosen: Settings) -> Sample:
+        connections, ms = chosen["connections"], chosen["ms"]
+        with serve_backend(stage, keep_alive) as backend:
+            with (
+                serve_haproxy(stage, backend, bool(chosen["smart"]))
+                if "smart" in chosen
+                else serve(stage, example(stage, "ringpool-proxy", 1, f"{HOST}:{backend.port}"))
+            ) as proxy:
+                return load(stage, proxy, "/_ping", PONG, connections, ms, keep_alive)
+
+    settings = wrk_settings(stage, 256)
+    use = "kept alive" if keep_alive else "each for one request"
+    return Row(
+        "proxy-keep-alive" if keep_alive else "proxy-reconnect",
+        f"ringpool-proxy on one thread, 256 connections, {use}",
+        [
+            Contestant("ringpool", run, settings),
+            Contestant("haproxy", run, settings, {"smart": (0,) if keep_alive else (0, 1)}),
+        ],
+        [Target(PER_CPU, ["haproxy"], 1 if keep_alive else None), Target(THROUGHPUT, ["haproxy"])],
+        unit="requests",
+        tuned_for=CPU,
+    )
+
+
 def rows(stage: Stage) -> Iterator[Row]:
     yield http_row(stage)
     yield on_busy_host(http_row(stage))
@@ -129,3 +156,6 @@ def rows(stage: Stage) -> Iterator[Row]:
     yield switch_row(stage, "yield", "Two fibers that yield to each other")
     yield switch_row(stage, "hand-over", "Two fibers that hand over through semaphores")
     yield waiting_row(stage)
+    yield proxy_row(stage, keep_alive=True)
+    yield on_busy_host(proxy_row(stage, keep_alive=True))
+    yield proxy_row(stage, keep_alive=False)
