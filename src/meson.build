@@ -164,6 +164,9 @@ old_versions = static_library(
 context_objects = static_library(
   'context',
   context_sources,
+  c_args: core_args + context_args,
+  include_directories: core_include,
+  gnu_symbol_visibility: 'hidden',
   override_options: ['unity=off'],
   pic: true,
 ).extract_all_objects(recursive: false)

@@ -96,8 +96,8 @@ static void fiber_begin(struct job *job)
 	if (unlikely(!job->is.started))
 		job_start(job);
 	store_relaxed(&job->task.awaited, NULL);
-	context_init(&fiber->context, (struct stack_bounds){low, (uintptr_t)fiber - low}, cell.fn,
-		     cell.arg);
+	context_init(&fiber->context, &fiber->stack->registration,
+		     (struct stack_bounds){low, (uintptr_t)fiber - low}, cell.fn, cell.arg);
 	io_move(job, IO_WAITING);
 }
 

@@ -1,6 +1,5 @@
 #include "io/stacks.h"
 
-#include "os/context.h"
 #include "os/last_error.h"
 
 #include <stdlib.h>
@@ -90,9 +89,9 @@ NOINLINE static struct stack *map_stacks(struct ringpool *pool, struct shelf *sh
 
 static void unmap_stacks(struct stack_slab *slab)
 {
-	for (const struct stack *stack = slab->stacks; stack < slab->stacks + slab->count; stack++)
+	for (struct stack *stack = slab->stacks; stack < slab->stacks + slab->count; stack++)
 		if (stack->guarded)
-			context_unregister_stack(stack->bounds, stack->token);
+			context_unregister_stack(&stack->registration, stack->bounds);
 	munmap(slab->base, slab->size);
 	free(slab);
 }
@@ -117,7 +116,7 @@ static bool install_guard(struct stacks *stacks, struct stack *stack)
 	if (!install_marker(stacks, guard) && mprotect(guard, GUARD_SIZE, PROT_NONE))
 		return false;
 	stack->guarded = true;
-	stack->token = context_register_stack(stack->bounds);
+	context_register_stack(&stack->registration, stack->bounds);
 	return true;
 }
 

@@ -11,14 +11,14 @@
 #pragma once
 
 #include "crew/self.h"
-#include "os/stack.h"
+#include "os/context.h"
 
 struct stack {
 	struct list link; /* on its shelf */
 	struct stack_slab *slab;
 	struct stack_bounds bounds;
-	uintptr_t token; /* see os/context.h */
-	bool guarded;    /* from its first use on */
+	bool guarded;                           /* from its first use on */
+	struct stack_registration registration; /* likewise */
 };
 
 struct shelf {

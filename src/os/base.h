@@ -14,6 +14,9 @@
 /* A static archive exposes every non-static name, so each internal one links under a prefix. */
 #define SYMBOL(name) __asm__("ringpool__" #name)
 
+/* Declares a function of a library that the program may lack. Its address is then NULL. */
+#define WEAK(name) __asm__(#name) __attribute__((weak))
+
 /* In a shared library the default model costs a call of __tls_get_addr() at each use. But only
  * glibc keeps room for the faster one in a library that comes by dlopen(): musl refuses to load it.
  */

@@ -6,6 +6,7 @@ foreach name, header : {
   'pwritev2': 'sys/uio.h',
   'renameat2': 'stdio.h',
   'statx': 'sys/stat.h',
+  'swapcontext': 'ucontext.h',
   'tgkill': 'signal.h',
 }
   # With the header alone, has_function() would accept a call that is linkable but not declared.
@@ -17,5 +18,11 @@ foreach name, header : {
   add_project_arguments('-DHAVE_@0@=@1@'.format(name.to_upper(), found.to_int()), language: 'c')
 endforeach
 
-# The stack switch. Each file is empty on other machines.
-context_sources = files('context_arm64.S', 'context_x86_64.S')
+# The parts of context.c that are compiled apart from the core, and never under a sanitizer.
+context_swap_source = files('context/swap.c')
+context_sources = context_swap_source + files('context/leak_roots.c', 'context/sanitizers.c')
+context_sources += {
+  'aarch64': files('context/arm64.S'),
+  'x86_64': files('context/x86_64.S'),
+}.get(host_machine.cpu_family(), [])
+context_args = get_option('b_sanitize') == 'none' ? [] : ['-fno-sanitize=all']

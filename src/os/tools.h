@@ -8,6 +8,8 @@
 #else
 #define RUNNING_ON_VALGRIND 0
 #define VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(addr, len) ((void)(addr), (void)(len))
+#define VALGRIND_STACK_REGISTER(low, high) ((void)(low), (void)(high), 0U)
+#define VALGRIND_STACK_DEREGISTER(id) ((void)(id))
 #endif
 
 #if defined(__SANITIZE_THREAD__)
