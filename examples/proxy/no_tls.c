@@ -18,9 +18,9 @@ int tls_accept(struct tls **accepted, int fd, uint64_t timeout_ns)
 	return -ENOTSUP;
 }
 
-int64_t tls_recv(struct tls *tls, void *bytes, size_t size)
+int64_t tls_recv(struct tls *tls, void *bytes, size_t size, uint64_t timeout_ns)
 {
-	(void)tls, (void)bytes, (void)size;
+	(void)tls, (void)bytes, (void)size, (void)timeout_ns;
 	return -ENOTSUP;
 }
 

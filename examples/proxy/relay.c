@@ -13,6 +13,9 @@
 /* The kernel would take megabytes for a slow reader, who would seem silent while they drain. */
 #define MAX_UNSENT (128 << 10)
 
+/* After a graceful stop, an upload that pauses for this long counts as complete. */
+#define UPLOAD_PAUSE RINGPOOL_MS(2000)
+
 struct side {
 	int fd;
 	struct tls *tls;
@@ -22,18 +25,29 @@ struct side {
 	struct side *other;
 };
 
+static int64_t receive_from_client(const struct side *client, void *bytes, size_t size)
+{
+	int64_t n = client->tls ? tls_recv(client->tls, bytes, size, RINGPOOL_FOREVER)
+				: ringpool_recv_idle(client->fd, bytes, size, RINGPOOL_FOREVER);
+
+	/* A graceful stop ends the input, once an answer has begun. Until then it may be an upload.
+	 */
+	if ((n != -ECANCELED && n != -ESHUTDOWN) || client->moved_at < client->other->moved_at)
+		return n;
+	n = client->tls ? tls_recv(client->tls, bytes, size, UPLOAD_PAUSE)
+			: ringpool_recv(client->fd, bytes, size, UPLOAD_PAUSE);
+	return n == -ETIMEDOUT || (n > 0 && client->moved_at < client->other->moved_at) ? -ESHUTDOWN
+											: n;
+}
+
 static int64_t receive(const struct side *from, void *bytes, size_t size)
 {
-	if (from->tls)
-		return tls_recv(from->tls, bytes, size);
-
-	const int64_t n = from->is_client
-				  ? ringpool_recv_idle(from->fd, bytes, size, RINGPOOL_FOREVER)
-				  : ringpool_recv(from->fd, bytes, size, RINGPOOL_FOREVER);
+	const int64_t n = from->is_client ? receive_from_client(from, bytes, size)
+					  : ringpool_recv(from->fd, bytes, size, RINGPOOL_FOREVER);
 	struct sockaddr address;
 
 	/* A socket reports a reset only once. If a send has got that report, we see a plain end. */
-	if (n == 0 && !from->is_shut &&
+	if (n == 0 && !from->tls && !from->is_shut &&
 	    getpeername(from->fd, &address, &(socklen_t){sizeof(address)}) < 0)
 		return -ECONNRESET;
 	return n;
@@ -54,7 +68,7 @@ static int64_t copy(void *arg)
 		if (n < 0)
 			return n;
 	}
-	/* A graceful stop counts as the end of the client's input, so its reply still finishes. */
+	/* The end that a graceful stop makes is passed on too, so the reply still finishes. */
 	if (ringpool_stop_requested() || (n < 0 && n != -ECANCELED && n != -ESHUTDOWN))
 		return n;
 

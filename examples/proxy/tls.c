@@ -53,9 +53,11 @@ void tls_init(const char *cert, const char *key)
 }
 
 /* Gives OpenSSL what the socket has, by way of `bytes`. */
-static int fill(struct tls *tls, void *bytes, size_t size)
+static int fill(struct tls *tls, void *bytes, size_t size, uint64_t timeout_ns)
 {
-	const int64_t n = ringpool_recv_idle(tls->fd, bytes, size, RINGPOOL_FOREVER);
+	const int64_t n = timeout_ns == RINGPOOL_FOREVER
+				  ? ringpool_recv_idle(tls->fd, bytes, size, timeout_ns)
+				  : ringpool_recv(tls->fd, bytes, size, timeout_ns);
 
 	if (n <= 0)
 		return n ? n : -ECONNRESET;
@@ -90,7 +92,7 @@ static int64_t handshake(void *arg)
 
 		if (failed || err || state == SSL_ERROR_NONE)
 			return failed ? failed : err;
-		if ((err = fill(tls, bytes, sizeof(bytes))))
+		if ((err = fill(tls, bytes, sizeof(bytes), RINGPOOL_FOREVER)))
 			return err;
 	}
 }
@@ -113,7 +115,7 @@ int tls_accept(struct tls **accepted, int fd, uint64_t timeout_ns)
 	return ringpool_run(ringpool_current(), &fiber);
 }
 
-int64_t tls_recv(struct tls *tls, void *bytes, size_t size)
+int64_t tls_recv(struct tls *tls, void *bytes, size_t size, uint64_t timeout_ns)
 {
 	for (;;) {
 		ERR_clear_error();
@@ -134,7 +136,7 @@ int64_t tls_recv(struct tls *tls, void *bytes, size_t size)
 		if (state != SSL_ERROR_WANT_READ)
 			return n > 0 ? n : 0;
 
-		const int err = fill(tls, bytes, size);
+		const int err = fill(tls, bytes, size, timeout_ns);
 
 		if (err)
 			return err;

@@ -16,8 +16,9 @@ void tls_init(const char *cert, const char *key);
 /* Makes the handshake, all of it within the timeout. Free `*accepted` even after a failure. */
 int tls_accept(struct tls **accepted, int fd, uint64_t timeout_ns);
 
-/* Like ringpool_recv_idle(), for ever. An end without TLS's close_notify gives -ECONNRESET. */
-int64_t tls_recv(struct tls *tls, void *bytes, size_t size);
+/* Like ringpool_recv(), or without a timeout like ringpool_recv_idle(). An end without TLS's
+ * close_notify gives -ECONNRESET. */
+int64_t tls_recv(struct tls *tls, void *bytes, size_t size, uint64_t timeout_ns);
 
 /* Sends all the bytes, and returns 0. */
 int tls_send(struct tls *tls, const void *bytes, size_t size);

@@ -17,9 +17,9 @@
  * task workers may do that at once, give such fibers a timeout.
  *
  * Each fiber has its own `errno` and C++ exceptions. All other state of the thread is shared with
- * the home: its locks, locale, floating-point mode and OpenSSL's error queue. So hold no mutex
- * across a call that suspends. A fiber must not call pthread_exit(), and a C++ exception that
- * leaves it ends in std::terminate().
+ * the home: its locks, locale and floating-point mode, ringpool_last_error() and OpenSSL's error
+ * queue. So hold no mutex across a call that suspends. A fiber must not call pthread_exit(), and a
+ * C++ exception that leaves it ends in std::terminate().
  *
  * The stack has the pool's `fiber_stack_size`, of which only the pages that are touched take
  * memory. Below it is a guard of 64 KiB, so an overflow is a SIGSEGV. For a function whose frame is

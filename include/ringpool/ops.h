@@ -9,6 +9,7 @@
  * MSG_ERRQUEUE needs that too. That wait takes no thread. A socket's own timeouts do not apply. New
  * descriptors are close-on-exec. Nothing raises SIGPIPE, and stopping the process interrupts
  * nothing. If the peer goes while a job waits, the result is that of a call made just afterwards.
+ * A socket reports a reset only once, so a receive gives 0 if a send beside it has got that error.
  *
  * A write to a pipe or a socket may be short, as with O_NONBLOCK. RINGPOOL_WAITALL repeats any
  * short transfer, but never joins two messages. With MSG_PEEK it waits until all the bytes are

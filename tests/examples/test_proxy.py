@@ -177,6 +177,26 @@ class Relay(Case):
         client.socket.close()
         self.assertEqual(server.wait(), 0, server.errors())
 
+    def test_a_stop_lets_an_upload_finish(self):
+        server = self.proxy()
+        (idle, idle_upstream), (client, upstream) = self.pair(), self.pair()
+        self.exchange(idle, idle_upstream)
+        client.send(b"x")
+        self.assertEqual(upstream.recv(), b"x")
+        server.process.terminate()
+        self.assertEqual(idle_upstream.read_to_end(), b"")  # so the stop has begun
+        idle_upstream.end()
+        idle.socket.close()
+
+        with ThreadPoolExecutor() as threads:
+            threads.submit(lambda: (client.send(DATA), client.end()))
+            self.assertTrue(upstream.read_to_end() == DATA)
+        upstream.send(b"stored")
+        upstream.end()
+        self.assertEqual(client.read_to_end(), b"stored")
+        client.socket.close()
+        self.assertEqual(server.wait(), 0, server.errors())
+
     @needs_httpd
     def test_curl_and_wrk_reach_httpd(self):
         httpd = Server("ringpool-httpd", "--workers", 1, FOLDER)
