@@ -223,18 +223,6 @@ TEST(descriptors_are_close_on_exec_and_go_with_the_pool_like_its_threads)
 	AWAIT(threads_named("ringpool-") == 0);
 }
 
-/* A thread that wakes sleeps again, and one that spins uses up the process's CPU time. */
-static bool sleeps_through(uint64_t ns)
-{
-	static const char sleeps[] = "\nvoluntary_ctxt_switches:";
-	const long before = threads_status_sum("ringpool-", sleeps);
-	const clock_t start = clock();
-
-	pause_ns(ns);
-	return (uint64_t)(clock() - start) * 1000 < ns / 10 &&
-	       threads_status_sum("ringpool-", sleeps) == before;
-}
-
 TEST(an_idle_pool_never_wakes)
 {
 	struct ringpool_options options = homes_options(2);

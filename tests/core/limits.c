@@ -4,16 +4,6 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-/* Returns the limit that it replaces. */
-static rlim_t set_limit(int resource, rlim_t value)
-{
-	struct rlimit limit;
-
-	require_eq(getrlimit(resource, &limit), 0);
-	require_eq(setrlimit(resource, &(struct rlimit){value, limit.rlim_max}), 0);
-	return limit.rlim_cur;
-}
-
 TEST(an_unprivileged_user_needs_nothing_more)
 {
 	struct load load;

@@ -119,7 +119,19 @@ WRAP(int, io_uring_register_buf_ring,
      (ring, reg, flags), FAULT_RING, -errno)
 WRAP(int, epoll_create1, (int flags), (flags), FAULT_RING, -1)
 WRAP(int, timerfd_create, (int clock, int flags), (clock, flags), FAULT_RING, -1)
+WRAP(int, mprotect, (void *at, size_t size, int prot), (at, size, prot), FAULT_GUARD, -1)
 /* clang-format on */
+
+typedef int advise_fn(void *at, size_t size, int advice);
+advise_fn real_advise __asm__("__real_madvise");
+advise_fn wrap_advise __asm__("__wrap_madvise");
+
+int wrap_advise(void *at, size_t size, int advice)
+{
+	if (advice == GUARD_ADVICE && strikes(FAULT_GUARD))
+		return -1;
+	return real_advise(at, size, advice);
+}
 
 typedef int control_fn(int set, int operation, int fd, struct epoll_event *event);
 control_fn real_control __asm__("__real_epoll_ctl");

@@ -12,11 +12,15 @@ enum fault {
 	FAULT_EVENTFD,
 	FAULT_RING,  /* each step of the set-up of a ring or an epoll set, and a new registration */
 	FAULT_ENTER, /* a call that enters a ring, or waits in an epoll set */
+	FAULT_GUARD, /* either way to make a stack's guard: mprotect, or MADV_GUARD_INSTALL */
 	FAULTS
 };
 
 /* As the error of FAULT_ENTER: the kernel takes only half of the requests, or gives one event. */
 #define SHORT_SUBMIT 0
+
+/* MADV_GUARD_INSTALL, of Linux 6.13, which older headers lack. */
+#define GUARD_ADVICE 102
 
 #define FOR_GOOD UINT64_MAX
 

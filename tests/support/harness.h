@@ -20,6 +20,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
@@ -309,7 +310,10 @@ int open_descriptors(void);
 void forbid_descriptors(void);
 void allow_descriptors(void);
 
-/* Raises the limit as far as it goes, and returns it. */
+/* Sets a soft limit, and returns the one that it replaces. */
+rlim_t set_limit(int resource, rlim_t value);
+
+/* Raises the descriptors' limit as far as it goes, and returns it. */
 int raise_descriptor_limit(void);
 
 /* Becomes a user whom limits bind, for good. */
@@ -326,7 +330,12 @@ int kernel_threads(void);
 /* Whether one of those threads is asleep. */
 bool thread_sleeps(const char *prefix);
 
+/* Waits for `ns`, and returns whether the threads of pools with the default name slept throughout.
+ */
+bool sleeps_through(uint64_t ns);
+
 long resident_kib(void);
+long mapped_kib(void);
 
 /* Grows with each leak. Compare it only between moments when the same threads exist. */
 size_t heap_bytes(void);

@@ -4,6 +4,7 @@ bare_harness_dep = declare_dependency(
     'harness',
     files(
       'agents.c',
+      'callers.c',
       'fail.c',
       'files.c',
       'jobs.c',
@@ -33,6 +34,8 @@ foreach name : [
   'realloc',
   'aligned_alloc',
   is_glibc ? 'mmap64' : 'mmap',
+  'mprotect',
+  'madvise',
   'pthread_create',
   'eventfd',
   'sysinfo',

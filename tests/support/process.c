@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <time.h>
 
 static struct rlimit usual_limit;
 
@@ -35,6 +36,15 @@ void forbid_descriptors(void)
 void allow_descriptors(void)
 {
 	require_eq(setrlimit(RLIMIT_NOFILE, &usual_limit), 0);
+}
+
+rlim_t set_limit(int resource, rlim_t value)
+{
+	struct rlimit limit;
+
+	require_eq(getrlimit(resource, &limit), 0);
+	require_eq(setrlimit(resource, &(struct rlimit){value, limit.rlim_max}), 0);
+	return limit.rlim_cur;
 }
 
 int raise_descriptor_limit(void)
@@ -113,6 +123,18 @@ bool thread_sleeps(const char *prefix)
 	return sleeps;
 }
 
+/* A thread that wakes sleeps again, and one that spins uses up the process's CPU time. */
+bool sleeps_through(uint64_t ns)
+{
+	static const char sleeps[] = "\nvoluntary_ctxt_switches:";
+	const long before = threads_status_sum("ringpool-", sleeps);
+	const clock_t start = clock();
+
+	pause_ns(ns);
+	return (uint64_t)(clock() - start) * 1000 < ns / 10 &&
+	       threads_status_sum("ringpool-", sleeps) == before;
+}
+
 static long status_kib(const char *name)
 {
 	const int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
@@ -126,6 +148,11 @@ static long status_kib(const char *name)
 long resident_kib(void)
 {
 	return status_kib("VmRSS:");
+}
+
+long mapped_kib(void)
+{
+	return status_kib("VmSize:");
 }
 
 /* musl's allocator keeps no figures, but it unmaps what is free, and so does a join. */
