@@ -18,6 +18,7 @@ core_suites = [
   'fiber_admission',
   'fiber_interrupts',
   'fiber_reports',
+  'fiber_stacks',
   'fibers',
   'file_ops',
   'file_position',

@@ -2,7 +2,7 @@
  * AddressSanitizer. */
 #include "faults.h"
 
-#include "harness.h"
+#include "callers.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -165,6 +165,85 @@ TEST_EACH(the_nth_call_fails_for_every_n, i, 2 * LENGTH(usual_error))
 		AWAIT(threads_named("ringpool-") == 0);
 	} while (fault_hits(fault) > hits);
 	require(n > 7); /* a supervisor and six workers */
+}
+
+/* More futures than ringpool_wait_any() can wait for without allocating. */
+static void acquire_many(struct ringpool *pool)
+{
+	struct ringpool_job jobs[12] = {0}, *entries[LENGTH(jobs)];
+	struct ringpool_semaphore *semaphore;
+	int index;
+
+	while (!succeeds(ringpool_semaphore_create(&semaphore, 0)))
+		require(!semaphore);
+	for (int i = 0; i < LENGTH(jobs); i++) {
+		entries[i] = &jobs[i];
+		ringpool_prep_acquire(&jobs[i], semaphore, 1);
+		require_eq(ringpool_submit_to(pool, 1, &jobs[i], NULL), 0);
+	}
+	while ((index = ringpool_wait_any(entries, LENGTH(entries), 1000)) == -ENOMEM)
+		continue;
+	require_eq(index, -ETIMEDOUT);
+	require_eq(ringpool_semaphore_release(semaphore, LENGTH(jobs)), 0);
+	for (int i = 0; i < LENGTH(jobs); i++)
+		require_end(&jobs[i], RINGPOOL_RAN, 0);
+	require_eq(ringpool_semaphore_destroy(semaphore), 0);
+}
+
+static atomic_int fibers_done;
+
+static void acquire_in_fiber(void *gate)
+{
+	require_eq(gate_fiber(gate), GATE_PASSED);
+	acquire_many(ringpool_current());
+	fibers_done++;
+}
+
+static int64_t spawn_another(void *gate)
+{
+	while (!succeeds(ringpool_spawn(ringpool_current(), 1, acquire_in_fiber, gate)))
+		require(*ringpool_last_error());
+	return 0;
+}
+
+static void live_with_fibers(struct ringpool *pool, int report_fd)
+{
+	struct ringpool_job fiber = {0};
+	struct gate gate;
+
+	fibers_done = 0;
+	gate_init(&gate);
+	ringpool_prep_fiber(&fiber, spawn_another, &gate);
+	for (int i = 0; i < 2; i++)
+		while (!succeeds(ringpool_run(pool, &fiber)))
+			require(fiber.outcome == 0 && *ringpool_last_error());
+	AWAIT(gate.arrived == 2);
+	succeeds(ringpool_report(pool, report_fd));
+	gate_open(&gate);
+	acquire_many(pool);
+	pool_finish(pool);
+	require_eq(fibers_done, 2);
+	close(gate.fd);
+}
+
+/* Allocations and guards; alone and three in a row; with either kind of guard. */
+TEST_EACH(the_nth_call_fails_for_fibers_semaphores_and_waits, i, 8)
+{
+	const enum fault fault = i % 2 ? FAULT_GUARD : FAULT_ALLOCATION;
+	const int report_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	uint64_t n = 0, hits;
+
+	if (i / 4)
+		pretend_old_guards();
+	do {
+		struct ringpool *pool = pool_from(homes_options(1));
+
+		hits = fault_hits(fault);
+		fault_after(fault, n++, i / 2 % 2 ? 3 : 1, ENOMEM);
+		live_with_fibers(pool, report_fd);
+		faults_stop();
+	} while (fault_hits(fault) > hits);
+	require(n > 3); /* three fibers at once */
 }
 
 TEST_CREWS(queued_jobs_run_when_threads_can_start_again, crew)
