@@ -64,6 +64,7 @@ core_suites = [
   'sequences',
   'shared_descriptors',
   'shedding',
+  'short_calls',
   'shutdown',
   'sizing',
   'slow_io',
