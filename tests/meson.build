@@ -86,6 +86,8 @@ core_suites = [
   'zero_copy',
 ]
 
+cost_suites = ['cost', 'fiber_cost', 'io_cost', 'overload_cost']
+
 # For a test that starts redis-server: [with_redis, PROGRAM, ...].
 with_redis = files('support/with-redis.sh')
 
@@ -100,8 +102,8 @@ check = dependency('check', version: '>= 0.13', required: get_option('tests'))
 if check.found()
   subdir('support')
 
-  core_test_sources = files('core/cost.c', 'core/cycles.c', 'core/io_cost.c', 'core/overload_cost.c')
-  foreach name : core_suites
+  core_test_sources = files('core/cycles.c')
+  foreach name : core_suites + cost_suites
     core_test_sources += files('core' / name + '.c')
   endforeach
 
@@ -125,7 +127,7 @@ if check.found()
       'timeout': 180,
     },
   }
-  foreach name : ['cost', 'io_cost', 'overload_cost']
+  foreach name : cost_suites
     tests += {
       name: {'command': core_tests, 'env': {'CK_RUN_SUITE': name}, 'suite': 'stress', 'timeout': 300},
     }
