@@ -17,6 +17,7 @@ core_suites = [
   'faults',
   'fiber_admission',
   'fiber_interrupts',
+  'fiber_neighbours',
   'fiber_reports',
   'fiber_stacks',
   'fibers',

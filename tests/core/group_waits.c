@@ -270,3 +270,19 @@ TEST_FIBER(a_fiber_fans_out_and_can_destroy_the_group_as_soon_as_it_wakes, own)
 			require_eq(children[i].calls, 1);
 	}
 }
+
+TEST(a_failure_before_it_in_a_sequence_cancels_it_though_the_group_is_empty)
+{
+	struct ringpool *const own = pool_default();
+	struct ringpool_group *const empty = group_new();
+	struct ringpool_job failing = {0}, waiting = {0};
+
+	ringpool_prep_fsync(&failing, -1);
+	ringpool_prep_group_wait(&waiting, empty);
+	require_eq(ringpool_submit_sequence(own, (struct ringpool_job *[]){&failing, &waiting}, 2,
+					    NULL),
+		   0);
+	require_end(&waiting, RINGPOOL_CANCELLED, -ECANCELED);
+	pool_finish(own);
+	require_eq(ringpool_group_destroy(empty), 0);
+}

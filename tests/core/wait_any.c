@@ -315,3 +315,22 @@ TEST_CALLERS(each_job_can_be_freed_as_soon_as_it_is_named, own, CALLER_SORTS)
 		}
 	}
 }
+
+static int64_t fill_queue_and_wait_for_room(void *arg UNUSED)
+{
+	ringpool_prep_task(&jobs[1], empty_task, NULL);
+	require_eq(ringpool_submit(pool, &jobs[1], NULL), 0);
+	ringpool_prep_room(&jobs[0], RINGPOOL_TASK_CREW);
+	require_eq(ringpool_submit(pool, &jobs[0], NULL), 0);
+	entries[1] = &jobs[0];
+	return ringpool_wait_any(entries, 2, FOREVER);
+}
+
+TEST(a_wait_for_one_job_is_looked_at_for_deadlocks_like_any_other)
+{
+	pool = pool_from(sized_options(RINGPOOL_TASK_CREW, 1, 1));
+	caller_start(&caller, pool, TASK_CALLER, fill_queue_and_wait_for_room, NULL);
+	require_eq(caller_join(&caller), 1);
+	require_eq(jobs[0].result, -EDEADLK);
+	pool_finish(pool);
+}
