@@ -73,8 +73,24 @@ static NOINLINE bool switch_to_sanitized_context(struct context *context)
 	return false;
 }
 
-static void exchange_exceptions(struct cxx_exceptions *a, struct cxx_exceptions *b)
+/* NULL without a C++ library. To ask that each time would cost more than the switch. */
+static ALWAYS_INLINE struct cxx_exceptions *current_exceptions(void)
 {
+	static THREAD_LOCAL struct cxx_exceptions *known;
+
+	if (!cxx_exceptions_of_thread)
+		return NULL;
+	if (unlikely(!known))
+		known = cxx_exceptions_of_thread();
+	return known;
+}
+
+/* Nearly always neither side has any, and to look is quicker. */
+static ALWAYS_INLINE void exchange_exceptions(struct cxx_exceptions *a, struct cxx_exceptions *b)
+{
+	if (likely(!((uintptr_t)a->caught | a->uncaught | (uintptr_t)b->caught | b->uncaught)))
+		return;
+
 	const struct cxx_exceptions was = *a;
 
 	*a = *b;
@@ -83,8 +99,7 @@ static void exchange_exceptions(struct cxx_exceptions *a, struct cxx_exceptions 
 
 ALWAYS_INLINE bool context_resume(struct context *context)
 {
-	struct cxx_exceptions *const current =
-		cxx_exceptions_of_thread ? cxx_exceptions_of_thread() : NULL;
+	struct cxx_exceptions *const current = current_exceptions();
 
 	if (current)
 		exchange_exceptions(current, &context->exceptions);
