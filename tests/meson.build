@@ -146,11 +146,13 @@ if check.found()
       'core/exceptions.c',
       'core/throwing.cpp',
       c_args: '-fexceptions',
+      override_options: ['cpp_std=c++17'],
       dependencies: harness_dep,
     )
     tests += {'exceptions': {'command': exceptions, 'suite': 'core', 'timeout': 120}}
   endif
 
+  subdir('context')
   subdir('matrix')
   subdir('stress')
   if is_variable('ringpool_spill_dep') and hiredis.found()

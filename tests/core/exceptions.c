@@ -1,5 +1,6 @@
 /* Where the pool calls the host's code on the host's own stack, an exception that leaves that code
- * ends the program as it does on a worker. It never unwinds through the pool to a handler. */
+ * ends the program as it does on a worker. It never unwinds through the pool to a handler.
+ * The same goes for a fiber, whose exceptions are also its own. */
 #include "harness.h"
 #include "throwing.h"
 
@@ -164,4 +165,98 @@ TEST_EACH(pthread_exit_still_unwinds_the_callers_frames, i, LENGTH(places))
 	if (place->call != execute)
 		require_end(&job, RINGPOOL_RAN, -EOWNERDEAD);
 	pool_finish(pool);
+}
+
+/* ---- Fibers ---- */
+
+#define FIBERS 3
+
+static void give_way(void)
+{
+	require_eq(ringpool_sleep(0), 0);
+}
+
+static void give_way_and_throw(void)
+{
+	give_way();
+	throw_exception();
+}
+
+static bool catches_after_a_pause(int mark UNUSED, void (*pause)(void) UNUSED)
+{
+	bool left = false;
+
+	return catches(give_way_and_throw, &left) && left;
+}
+
+static bool (*const plays[])(int mark, void (*pause)(void)) = {
+	catches_after_a_pause,
+	rethrows_its_own,
+	counts_its_own,
+};
+
+static struct player {
+	struct ringpool_job job;
+	bool (*play)(int mark, void (*pause)(void));
+} players[FIBERS];
+
+static void require_no_exception(struct ringpool_job *done, int64_t result UNUSED)
+{
+	require(has_no_exception());
+	free(done);
+}
+
+/* Lets the other fibers run, and a callback. */
+static void give_way_to_all(void)
+{
+	struct ringpool_job *const nop = malloc(sizeof(*nop));
+
+	require(nop);
+	*nop = (struct ringpool_job){0};
+	ringpool_prep_nop(nop);
+	require_eq(ringpool_submit(pool, nop, require_no_exception), 0);
+	give_way();
+}
+
+static int64_t playing_fiber(void *arg)
+{
+	const struct player *const player = arg;
+
+	return has_no_exception() && player->play((int)(player - players) + 1, give_way_to_all) &&
+	       has_no_exception();
+}
+
+/* From a callback, so that all begin in one turn. */
+static void submit_players(struct ringpool *own)
+{
+	for (int i = 0; i < FIBERS; i++)
+		require_eq(ringpool_submit(own, &players[i].job, NULL), 0);
+}
+
+TEST_EACH(fibers_that_take_turns_keep_their_own_exceptions, play, LENGTH(plays))
+{
+	pool = pool_from(homes_options(1));
+	for (int i = 0; i < FIBERS; i++) {
+		players[i].play = plays[play];
+		ringpool_prep_fiber(&players[i].job, playing_fiber, &players[i]);
+	}
+	in_callback(pool, 1, submit_players);
+	for (int i = 0; i < FIBERS; i++)
+		require_end(&players[i].job, RINGPOOL_RAN, true);
+	pool_finish(pool);
+}
+
+TEST_EACH(an_exception_that_leaves_a_fiber_ends_in_terminate, way, 4)
+{
+	pass_on_terminate();
+	leave = way & 1 ? give_way_and_throw : throw_exception;
+	pool = pool_default();
+	if (way & 2) {
+		require_eq(ringpool_spawn(pool, 1, leaving_call, NULL), 0);
+	} else {
+		ringpool_prep_fiber(&job, leaving_task, NULL);
+		submit();
+	}
+	pool_finish(pool);
+	fail_at(__FILE__, __LINE__, "the program went on");
 }

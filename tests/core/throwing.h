@@ -14,6 +14,14 @@ void throw_exception(void);
  * `*left` to true, however the block is left. */
 bool catches(void (*fn)(void), bool *left);
 
+/* These call `pause` where the C++ library has exceptions on its books, and return whether it had
+ * the caller's own each time. An exception carries `mark`. */
+bool rethrows_its_own(int mark, void (*pause)(void));
+bool counts_its_own(int mark, void (*pause)(void));
+
+/* Whether no exception is under way, or being handled. */
+bool has_no_exception(void);
+
 /* Makes std::terminate end the process with success. */
 void pass_on_terminate(void);
 
