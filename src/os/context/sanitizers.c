@@ -15,12 +15,20 @@ void *tsan_create_fiber(unsigned flags) WEAK(__tsan_create_fiber);
 void tsan_destroy_fiber(void *fiber) WEAK(__tsan_destroy_fiber);
 void tsan_switch_to_fiber(void *fiber, unsigned flags) WEAK(__tsan_switch_to_fiber);
 
-/* With NULL for `from`, the present fake stack is destroyed. */
 static void asan_switch(struct asan_stack *from, const struct asan_stack *to)
 {
-	asan_start_switch(from ? &from->fake : NULL, to->bounds.low, to->bounds.size);
-	asan_finish_switch(to->fake, from ? &from->bounds.low : NULL,
-			   from ? &from->bounds.size : NULL);
+	asan_start_switch(&from->fake, to->bounds.low, to->bounds.size);
+	asan_finish_switch(to->fake, &from->bounds.low, &from->bounds.size);
+}
+
+/* The only way is to switch to it, and away again without saving it. */
+static void destroy_fake_stack(const struct asan_stack *stack)
+{
+	struct asan_stack own = {0};
+
+	asan_switch(&own, stack);
+	asan_start_switch(NULL, own.bounds.low, own.bounds.size);
+	asan_finish_switch(own.fake, NULL, NULL);
 }
 
 void sanitizers_add_stack(struct sanitized_stack *stack, struct stack_bounds bounds)
@@ -33,12 +41,8 @@ void sanitizers_remove_stack(struct sanitized_stack *stack, struct stack_bounds 
 {
 	leak_root_remove(bounds);
 	leak_root_remove(stack->fake_root);
-	if (stack->asan.fake) {
-		struct asan_stack own = {0};
-
-		asan_switch(&own, &stack->asan);
-		asan_switch(NULL, &own);
-	}
+	if (stack->asan.fake)
+		destroy_fake_stack(&stack->asan);
 	if (stack->tsan)
 		tsan_destroy_fiber(stack->tsan);
 
