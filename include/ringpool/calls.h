@@ -3,7 +3,7 @@
  *
  * Each prepares a job (<ringpool/ops.h>) and runs it in the current pool, so each returns as
  * ringpool_run(): a result or -errno, and -ECANCELED once a fiber or an interruptible task should
- * stop. In a plain callback they give -EDEADLK, and outside any pool -EINVAL.
+ * stop. In a plain callback, an inbox's too, they give -EDEADLK, and outside any pool -EINVAL.
  *
  * A timeout covers the whole call, which then gives -ETIMEDOUT. One of 0 does only what needs no
  * waiting, and RINGPOOL_FOREVER waits.

@@ -34,7 +34,8 @@ RINGPOOL_API int ringpool_group_wait(struct ringpool_group *group, uint64_t time
  * It needs no place. Unlike ringpool_group_wait(), it runs no tasks, so a task that waits for it
  * needs other workers for those.
  *
- * Its submit gives -EDEADLK if the job is itself in that group.
+ * Its submit gives -EDEADLK if the job is itself in that group. Nor may a member of the group
+ * wait for it, which is not detected.
  */
 RINGPOOL_API void ringpool_prep_group_wait(struct ringpool_job *job, struct ringpool_group *group);
 

@@ -14,7 +14,7 @@
 #define RINGPOOL_MAX_INFLIGHT (1U << 24)
 #define RINGPOOL_MAX_QUEUE (1U << 30)
 #define RINGPOOL_MAX_NAME 63
-#define RINGPOOL_MAX_STACK (UINT64_C(1) << 32)
+#define RINGPOOL_MAX_STACK (UINT64_C(1) << 32) /* for stack_size, and for fiber_stack_size */
 #define RINGPOOL_UNBOUNDED UINT32_MAX
 
 /** A `target_wait_ns` is 0, or within these: 10 µs and an hour. */
