@@ -1,4 +1,4 @@
-/* Interruptible tasks, the deadlines that they pass on, and scheduled tasks. */
+/* Interruptible tasks and fibers, the deadlines that they pass on, and scheduled tasks. */
 #include "stress.h"
 
 #define LAST_RUN 7 /* what a periodic task ends with */
@@ -21,7 +21,7 @@ void inherit_deadline(struct parcel *parcel)
 {
 	const struct parcel *runner = current_task();
 
-	if (!runner || !(runner->job.flags & RINGPOOL_INTERRUPTIBLE) ||
+	if (!runner || !(here.in_fiber || (runner->job.flags & RINGPOOL_INTERRUPTIBLE)) ||
 	    (parcel->job.flags & RINGPOOL_SHIELDED) || parcel->closes)
 		return;
 
@@ -54,7 +54,7 @@ void check_time_left(const struct parcel *parcel)
 			parcel->key.waiters_rank || now_ns() >= parcel->deadline.earliest);
 }
 
-/* ---- Tasks that only an interruption ends ---- */
+/* ---- Tasks and fibers that only an interruption ends ---- */
 
 static int64_t ask_for_another_run(void *arg UNUSED)
 {
@@ -93,8 +93,8 @@ static struct parcel *endless_parcel(void)
 
 static void clean_up(void)
 {
-	struct parcel *parcel =
-		one_in(2) ? task_parcel((struct lineage){0}) : slight_parcel((struct lineage){0});
+	struct parcel *parcel = !here.in_fiber && one_in(2) ? task_parcel((struct lineage){0})
+							    : slight_parcel((struct lineage){0});
 
 	parcel->job.flags = RINGPOOL_SHIELDED | ONE_OF(0, RINGPOOL_INTERRUPTIBLE);
 	require(plan_to_wait(parcel));
@@ -102,20 +102,26 @@ static void clean_up(void)
 }
 
 static struct parcel *stuck_parcel(struct lineage lineage);
+static void get_stuck(struct parcel *parcel);
+
+static struct parcel *inner_parcel(unsigned fuel)
+{
+	if (!fuel || one_in(2))
+		return endless_parcel();
+
+	const struct lineage lineage = {.fuel = fuel - 1};
+
+	return one_in(here.in_fiber ? 2 : 8) ? fiber_parcel(lineage, get_stuck)
+					     : stuck_parcel(lineage);
+}
 
 /* It waits without end, by itself or through more of its kind. */
-static int64_t get_stuck(void *arg)
+static void get_stuck(struct parcel *parcel)
 {
-	struct parcel *parcel = arg;
-	struct frame frame;
-
-	task_begin(&frame, parcel);
-	parcel->offset++;
+	if (here.in_fiber && one_in(2))
+		call_a_task();
 	do {
-		const unsigned fuel = parcel->lineage.fuel;
-		struct parcel *inner = fuel && one_in(2)
-					       ? stuck_parcel((struct lineage){.fuel = fuel - 1})
-					       : endless_parcel();
+		struct parcel *inner = inner_parcel(parcel->lineage.fuel);
 
 		inner->job.flags |= random_class();
 		if (plan_to_wait(inner))
@@ -126,6 +132,16 @@ static int64_t get_stuck(void *arg)
 	if (one_in(2))
 		clean_up();
 	check_time_left(parcel);
+}
+
+static int64_t stuck_task(void *arg)
+{
+	struct parcel *parcel = arg;
+	struct frame frame;
+
+	task_begin(&frame, parcel);
+	parcel->offset++;
+	get_stuck(parcel);
 	task_end(&frame);
 	return 0;
 }
@@ -140,7 +156,7 @@ static struct parcel *stuck_parcel(struct lineage lineage)
 	struct parcel *parcel = parcel_new(lineage, stuck_landed);
 
 	parcel->job.flags = RINGPOOL_INTERRUPTIBLE;
-	ringpool_prep_task(&parcel->job, get_stuck, parcel);
+	ringpool_prep_task(&parcel->job, stuck_task, parcel);
 	perhaps_give_key(parcel);
 	return parcel;
 }
@@ -150,6 +166,12 @@ void interrupt_a_task(struct lineage lineage)
 {
 	if (one_in(2))
 		launch(stuck_parcel(lineage), true);
+}
+
+void interrupt_a_fiber(struct lineage lineage)
+{
+	if (one_in(2))
+		launch(fiber_parcel(lineage, get_stuck), true);
 }
 
 /* ---- Scheduled tasks ---- */

@@ -48,6 +48,7 @@ static void after_task(const struct ringpool_job *job UNUSED, int64_t result UNU
 
 static bool on_saturation(enum ringpool_crew crew, const struct ringpool_job *job, void *arg UNUSED)
 {
+	require(!ringpool_in_fiber());
 	require_eq(ringpool_get_task(job, NULL, NULL) == 0, crew == RINGPOOL_TASK_CREW);
 	if (crew == RINGPOOL_TASK_CREW)
 		note_saturation(job);
@@ -79,6 +80,7 @@ struct ringpool_options random_options(void)
 	options.flags = one_in(4) ? RINGPOOL_HISTOGRAMS : 0;
 	options.on_slow_callback = one_in(4) ? on_slow_callback : NULL;
 	options.slow_callback_ns = RINGPOOL_MS(1);
+	options.fiber_stack_size = ONE_OF(0, 128 << 10, 4 << 20); /* few of the last fit a slab */
 	options.on_worker_start = on_worker_start;
 	options.on_abandon = abandon_errand;
 	options.on_saturation = one_in(4) ? on_saturation : NULL;
@@ -112,7 +114,8 @@ void inspect(struct lineage lineage UNUSED)
 	require(stats.workers <= stats.largest_workers && stats.largest_workers <= MOST_HOMES);
 	require(stats.queued <= stats.accepted && stats.running <= stats.accepted);
 	check_gauges(&stats);
-	if (!here.tasks)
+	require_eq(ringpool_in_fiber(), here.in_fiber);
+	if (!here.frame)
 		require_eq(ringpool_time_left(), RINGPOOL_FOREVER);
 	if (one_in(16))
 		ringpool_request_report(trial.pool);

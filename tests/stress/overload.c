@@ -111,7 +111,7 @@ void check_abandoned(void)
 void check_gauges(const struct ringpool_crew_stats *stats)
 {
 	require((stats->queued_urgent | stats->queued_background | stats->behind_keys |
-		 stats->longest_key_queue | stats->scheduled) <= INT32_MAX);
+		 stats->longest_key_queue | stats->scheduled | stats->fibers) <= INT32_MAX);
 	require(stats->running_background <= peek(most_background));
 	require(stats->overloaded <= sheds);
 }
@@ -127,6 +127,7 @@ void await_gauges_at_zero(void)
 		require_eq(stats.longest_key, 0);
 		require_eq(stats.longest_key_queue, 0);
 		require_eq(stats.scheduled, 0);
+		require_eq(stats.fibers, 0);
 		/* These two outlast the last task: by a few steps, and by an interval. */
 		AWAIT(!crew_stats(trial.pool, crew).running_background);
 		AWAIT(!crew_stats(trial.pool, crew).overloaded);

@@ -2,6 +2,7 @@
 #include "stress.h"
 
 #define LONGEST_TIMEOUT 1000000
+#define BRIEF_TIMEOUT RINGPOOL_MS(2)
 
 /* Parcels that anyone may cancel, each with a hold. Whoever takes one out cancels it. */
 static _Atomic(struct parcel *) exposed[16];
@@ -9,18 +10,23 @@ static _Atomic(struct parcel *) exposed[16];
 /* Not atomic: only a home's own callbacks touch its entry. */
 static bool at_home[MOST_HOMES + 1];
 
-struct parcel *parcel_new(struct lineage lineage, void (*landed)(struct parcel *))
+void parcel_init(struct parcel *parcel, struct lineage lineage, void (*landed)(struct parcel *))
 {
-	struct block *block = block_new(sizeof(struct parcel));
-	struct parcel *parcel = (struct parcel *)(void *)block->bytes;
-
-	*parcel =
-		(struct parcel){.landed = landed, .lineage = lineage, .block = block, .holders = 1};
+	*parcel = (struct parcel){.landed = landed, .lineage = lineage, .holders = 1};
 	parcel->job.label = one_in(8) ? "parcel" : NULL;
 	if (lineage.party) {
 		parcel->job.group = lineage.party->group;
 		add(lineage.party->pending, 1);
 	}
+}
+
+struct parcel *parcel_new(struct lineage lineage, void (*landed)(struct parcel *))
+{
+	struct block *block = block_new(sizeof(struct parcel));
+	struct parcel *parcel = (struct parcel *)(void *)block->bytes;
+
+	parcel_init(parcel, lineage, landed);
+	parcel->block = block;
 	return parcel;
 }
 
@@ -32,6 +38,8 @@ void parcel_hold(struct parcel *parcel)
 /* The only holder takes no synchronising step. */
 void parcel_drop(struct parcel *parcel)
 {
+	if (!parcel->block)
+		return;
 	if (atomic_load_explicit(&parcel->holders, memory_order_acquire) == 1 ||
 	    atomic_fetch_sub(&parcel->holders, 1) == 1)
 		block_retire(parcel->block);
@@ -220,12 +228,25 @@ static void witness_interruption(const struct parcel *parcel, bool stopping)
 {
 	const struct ringpool_job *job = &parcel->job;
 
-	if (job->outcome == RINGPOOL_CANCELLED && is_interrupted(parcel))
+	if (job->outcome == RINGPOOL_CANCELLED && is_interrupted(parcel) && here.in_fiber)
+		witness(INTERRUPTED_FIBERS);
+	else if (job->outcome == RINGPOOL_CANCELLED && is_interrupted(parcel))
 		witness(parcel->crew == RINGPOOL_IO_CREW ? INTERRUPTED_IO : INTERRUPTED_TASKS);
 	else if (!job->outcome && stopping && parcel->deadline.inherited)
 		witness(INTERRUPTED_SUBMITS);
 	else if (job->outcome == RINGPOOL_RAN && stopping && (job->flags & RINGPOOL_SHIELDED))
 		witness(SHIELDED_JOBS);
+}
+
+static void land_future(struct parcel *parcel, bool accepted)
+{
+	if (here.in_fiber && parcel->job.outcome == RINGPOOL_RAN) {
+		if (parcel->body)
+			witness(FIBERS_FOR_FIBERS);
+		else if (parcel->crew == RINGPOOL_TASK_CREW)
+			witness(TASKS_FOR_FIBERS);
+	}
+	land(parcel, accepted);
 }
 
 void run_parcel(struct parcel *parcel)
@@ -236,7 +257,11 @@ void run_parcel(struct parcel *parcel)
 	const bool stopping = ringpool_stop_requested();
 	const bool hopeless = is_interrupted(parcel) || waits_for_own_key(parcel);
 	const bool must_refuse = submit_begin() || hopeless;
+	const struct absence absence = step_aside();
 	const int64_t result = ringpool_run(trial.pool, &parcel->job);
+
+	come_back(&absence);
+
 	const bool accepted = parcel->job.outcome;
 	const bool deadlocked = result == -EDEADLK && parcel->key.rank;
 
@@ -249,36 +274,45 @@ void run_parcel(struct parcel *parcel)
 		check_refusal(parcel, (int)result);
 	parcel->doomed |= deadlocked || is_interrupted(parcel);
 	witness_interruption(parcel, stopping);
-	land(parcel, accepted);
+	land_future(parcel, accepted);
 }
 
-static void await(struct parcel *parcel)
+static int wait_for(struct parcel *parcel, uint64_t timeout_ns)
+{
+	const struct absence absence = step_aside();
+	const int err = ringpool_wait(&parcel->job, timeout_ns);
+
+	come_back(&absence);
+	return err;
+}
+
+void await_parcel(struct parcel *parcel)
 {
 	here.calls++;
 	if (one_in(4)) {
-		const int err = ringpool_wait(&parcel->job, one_in(2) ? 0 : up_to(LONGEST_TIMEOUT));
+		const int err = wait_for(parcel, one_in(2) ? 0 : up_to(LONGEST_TIMEOUT));
 
 		require(err == 0 || err == -ETIMEDOUT);
 	}
 
-	int err = ringpool_wait(&parcel->job, RINGPOOL_FOREVER);
+	int err = wait_for(parcel, RINGPOOL_FOREVER);
 
 	if (err == -EDEADLK) {
 		check_deadlock(parcel);
 		parcel->doomed = true;
 		parcel_hold(parcel);
 		cancel(parcel);
-		err = ringpool_wait(&parcel->job, RINGPOOL_FOREVER);
+		err = wait_for(parcel, RINGPOOL_FOREVER);
 	}
 	require_eq(err, 0);
 	here.calls--;
-	land(parcel, true);
+	land_future(parcel, true);
 }
 
 /* A parcel that is exposed gets a hold, for expose(). */
 static void add_hazards(struct parcel *parcel, bool may_wait_for_ever)
 {
-	parcel->exposed = one_in(may_wait_for_ever ? 2 : 8);
+	parcel->exposed = parcel->block && one_in(may_wait_for_ever ? 2 : 8);
 	if (one_in(8) || (may_wait_for_ever && !parcel->exposed))
 		parcel->job.timeout_ns = up_to(LONGEST_TIMEOUT);
 	/* Under caller-runs, a submit would wait for what only its return can get cancelled. */
@@ -295,12 +329,28 @@ static void add_hazards(struct parcel *parcel, bool may_wait_for_ever)
 		parcel_hold(parcel);
 }
 
+/* It expires if it gets no worker, and once it has one it waits for nothing without end. */
+static void make_brief(struct parcel *parcel)
+{
+	parcel->lineage.fuel = 0;
+	if (!parcel->job.timeout_ns)
+		parcel->job.timeout_ns = BRIEF_TIMEOUT;
+}
+
+static uint32_t random_home(void)
+{
+	return ONE_OF(0, 0, RINGPOOL_ANY_HOME, 1 + below(trial.homes));
+}
+
 void launch(struct parcel *parcel, bool may_wait_for_ever)
 {
-	const bool future = !here.calling && one_in(here.tasks ? 4 : 8) && plan_to_wait(parcel);
-	const uint32_t home = ONE_OF(0, 0, RINGPOOL_ANY_HOME, 1 + below(trial.homes));
+	const uint32_t future_odds = here.in_fiber ? 2 : here.tasks ? 4 : 8;
+	const bool future = may_wait() && one_in(future_odds) && plan_to_wait(parcel);
+	const uint32_t home = random_home();
 
 	add_hazards(parcel, may_wait_for_ever);
+	if (future && here.in_fiber && ringpool_get_task(&parcel->job, NULL, NULL) == 0)
+		make_brief(parcel); /* see fibers.c */
 
 	const bool to_cancel = parcel->exposed;
 
@@ -316,7 +366,42 @@ void launch(struct parcel *parcel, bool may_wait_for_ever)
 	if (to_cancel)
 		expose(parcel);
 	if (accepted && future)
-		await(parcel);
+		await_parcel(parcel);
+}
+
+bool launch_brief_future(struct parcel *parcel)
+{
+	add_hazards(parcel, false);
+	make_brief(parcel);
+
+	const bool to_cancel = parcel->exposed;
+	const bool accepted = submit(parcel, random_home(), NULL);
+
+	if (to_cancel)
+		expose(parcel);
+	return accepted;
+}
+
+void spawn_parcel(struct parcel *parcel, uint32_t home, void (*fn)(void *))
+{
+	require(!parcel->job.group);
+	note_route(parcel, home);
+
+	const bool must_refuse = submit_begin();
+	const int err = ringpool_spawn(trial.pool, home, fn, parcel);
+
+	submit_end(must_refuse, RINGPOOL_IO_CREW, !err, err);
+	if (err) {
+		check_refusal(parcel, err);
+		land(parcel, false);
+	}
+}
+
+void land_spawned(struct parcel *parcel)
+{
+	parcel->job.outcome = RINGPOOL_RAN;
+	parcel->lineage.fuel = 0;
+	land(parcel, true);
 }
 
 void launch_at(struct parcel *parcel, uint32_t home)

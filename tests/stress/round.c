@@ -24,6 +24,9 @@ static action_fn *const all_actions[] = {
 	use_datagrams,    submit_for_one_key,
 	interrupt_a_task, schedule_task,
 	send_with_key,    close_with_key,
+	start_fiber,      interrupt_a_fiber,
+	wait_for_any,     leave_party_to_jobs,
+	use_semaphore,    hand_permits_over,
 };
 
 /* A round leaves out many kinds of action and favours others, so that the rest meet more often. */
@@ -164,15 +167,18 @@ static void check_books(enum ringpool_crew crew)
 	const struct ringpool_crew_stats stats = crew_stats(trial.pool, crew);
 	const struct books *books = &trial.books[crew];
 
-	require_eq(stats.accepted, books->accepted);
-	require_eq(stats.refused, books->refused);
+	/* Of the short calls that were stopped, these had been accepted. */
+	const uint64_t cut_short = stats.accepted - books->accepted;
+	const uint64_t cancelled = books->ended[RINGPOOL_CANCELLED] + cut_short;
+
+	require(cut_short <= books->stopped);
+	require_eq(stats.refused, books->refused + books->stopped - cut_short);
 	require_eq(stats.ran, books->ended[RINGPOOL_RAN]);
 	require_eq(stats.expired, books->ended[RINGPOOL_EXPIRED]);
-	require(stats.cancelled >= books->ended[RINGPOOL_CANCELLED]);
+	require(stats.cancelled >= cancelled);
 	require(stats.discarded >= books->ended[RINGPOOL_DISCARDED]);
-	require_eq(stats.cancelled + stats.discarded, books->ended[RINGPOOL_CANCELLED] +
-							      books->ended[RINGPOOL_DISCARDED] +
-							      books->abandoned);
+	require_eq(stats.cancelled + stats.discarded,
+		   cancelled + books->ended[RINGPOOL_DISCARDED] + books->abandoned);
 	require_eq(stats.ran + stats.cancelled + stats.expired + stats.discarded, stats.accepted);
 	require_eq(stats.queued + stats.running + stats.workers + stats.busy_workers, 0);
 
@@ -223,12 +229,16 @@ void play_round(uint32_t seed, uint32_t actions, bool crowded)
 	trial.homes = options.io.max_workers;
 	gate_init(&trial.never);
 	wires_open();
+	semaphores_open();
 	trial.faulty = one_in(4);
 	trial.pool = pool_from(options);
 	if (trial.faulty)
 		start_faults();
 	storm(actions);
 	wind_down();
+	semaphores_close();
+	futures_close();
+	parties_close();
 
 	for (int crew = RINGPOOL_TASK_CREW; crew <= RINGPOOL_IO_CREW; crew++) {
 		check_books(crew);

@@ -1,5 +1,5 @@
 /* The seeded stress test. A round makes a pool with random options, and has several threads take
- * random actions on it. Tasks and callbacks take more. Then the books must balance.
+ * random actions on it. Tasks, callbacks and fibers take more. Then the books must balance.
  *
  * A seed fixes the options and each thread's dice, but not the schedule. The books are kept with
  * relaxed atomics, so that ThreadSanitizer sees only the order that the library makes. */
@@ -63,6 +63,22 @@ enum sight {
 	SLEEPS_UNTIL,
 	SCHEDULED_TASKS,
 	REPEATED_RUNS,
+	PREPARED_FIBERS,
+	SPAWNED_FIBERS,
+	INTERRUPTED_FIBERS,
+	TASKS_FOR_FIBERS,
+	FIBERS_FOR_FIBERS,
+	ECHOES,
+	ANY_IN_THREADS,
+	ANY_IN_TASKS,
+	ANY_IN_FIBERS,
+	BORROWED_FUTURES,
+	GROUPS_IN_FIBERS,
+	GROUP_WAIT_JOBS,
+	ACQUIRES,
+	ACQUIRES_GIVEN_UP,
+	ACQUIRES_NEXT_DOOR,
+	HANDOFFS,
 	AUDITS,
 	SIGHTS
 };
@@ -85,6 +101,7 @@ struct books {
 	_Atomic uint64_t ended[RINGPOOL_DISCARDED + 1];
 	_Atomic uint64_t repeats;   /* runs of periodic tasks that asked for another */
 	_Atomic uint64_t abandoned; /* cancelled or discarded: the hook is not told which */
+	_Atomic uint64_t stopped;   /* refused or cancelled: a short call does not say which */
 };
 
 enum stage {
@@ -104,7 +121,7 @@ extern struct trial {
 	struct books books[2];
 } trial;
 
-/* A task that is running. One from ringpool_execute() has no parcel. */
+/* A task or a fiber that is running. One from ringpool_execute() has no parcel. */
 struct frame {
 	struct parcel *parcel;
 	const struct frame *outer;
@@ -112,11 +129,17 @@ struct frame {
 
 /* What a thread is in the middle of. */
 extern _Thread_local struct whereabouts {
-	int calls;                 /* of the library, which may run tasks but never callbacks */
-	int tasks;                 /* one inside another */
-	bool calling;              /* back */
-	const struct frame *frame; /* the innermost task */
+	int calls;    /* of the library, which may run tasks but never callbacks */
+	int tasks;    /* one inside another */
+	bool calling; /* back, or in a fiber */
+	bool in_fiber;
+	const struct frame *frame; /* the innermost task, or the fiber */
 } here;
+
+static inline bool may_wait(void)
+{
+	return !here.calling || here.in_fiber;
+}
 
 struct party;
 
@@ -173,6 +196,7 @@ struct parcel {
 	struct ringpool_job job;
 
 	/* for the action */
+	void (*body)(struct parcel *);   /* of a fiber */
 	void (*landed)(struct parcel *); /* once; the outcome is 0 if it was refused */
 	struct block *buffer;            /* retired when it lands */
 	bool streams, scheduled, closes;
@@ -180,11 +204,12 @@ struct parcel {
 	void *subject;
 	int fd;
 	uint64_t offset;
+	unsigned permits;
 	struct iovec iov[3];
 	struct msghdr message;
 
 	struct lineage lineage;
-	struct block *block;
+	struct block *block; /* NULL on a stack */
 	enum ringpool_crew crew;
 	uint32_t home; /* 0 if any will do */
 	bool exposed;  /* to cancels */
@@ -200,13 +225,16 @@ struct parcel {
 	} key;
 
 	struct {
-		bool inherited;     /* an interruptible task has it in ringpool_run() */
+		bool inherited;     /* a fiber or an interruptible task has it in ringpool_run() */
 		uint64_t earliest;  /* that it can be */
 		uint64_t most_left; /* that ringpool_time_left() can give */
 	} deadline;
 };
 
 struct parcel *parcel_new(struct lineage lineage, void (*landed)(struct parcel *));
+
+/* For one on the caller's stack, which is never exposed to cancels. */
+void parcel_init(struct parcel *parcel, struct lineage lineage, void (*landed)(struct parcel *));
 void parcel_hold(struct parcel *parcel);
 void parcel_drop(struct parcel *parcel);
 
@@ -230,6 +258,15 @@ void launch_with_hazards_at(struct parcel *parcel, uint32_t home);
 
 /* Gives it to ringpool_run() as it is. Call plan_to_wait() first. */
 void run_parcel(struct parcel *parcel);
+
+/* Submits a future that soon ends by itself, and takes no action. If that is accepted, it must be
+ * given to await_parcel(). */
+bool launch_brief_future(struct parcel *parcel);
+void await_parcel(struct parcel *parcel);
+
+/* Has ringpool_spawn() call `fn(parcel)`, whose last step must be land_spawned(). */
+void spawn_parcel(struct parcel *parcel, uint32_t home, void (*fn)(void *));
+void land_spawned(struct parcel *parcel);
 
 void launch_many(struct parcel *const *parcels, unsigned count);
 void launch_sequence(struct parcel *const *parcels, unsigned count);
@@ -310,6 +347,29 @@ bool is_interrupted(const struct parcel *parcel);
 /* In the parcel's task. */
 void check_time_left(const struct parcel *parcel);
 
+/* ---- Fibers: fibers.c ---- */
+
+/* What a fiber takes with it while others have its thread. */
+struct absence {
+	struct whereabouts here;
+	pthread_t thread;
+	uint32_t home;
+	int error;
+};
+
+/* Around each call that may suspend a fiber. Elsewhere they do nothing. */
+struct absence step_aside(void);
+void come_back(const struct absence *absence);
+
+/* A fiber that calls `body`, with the checks that go around any fiber. */
+struct parcel *fiber_parcel(struct lineage lineage, void (*body)(struct parcel *));
+
+/* Spawns it instead. It lands inside the fiber, or here if it is refused. */
+void spawn_fiber(struct parcel *parcel, uint32_t home);
+
+/* The usual body: short calls, and actions if it has fuel. */
+void roam(struct parcel *parcel);
+
 /* ---- Actions ---- */
 
 /* tasks.c */
@@ -322,16 +382,40 @@ void submit_task(struct lineage lineage);
 void submit_slight(struct lineage lineage);
 void submit_batch(struct lineage lineage);
 void execute_some(struct lineage lineage);
-void throw_party(struct lineage lineage);
 void keep_vigil(struct lineage lineage);
 void hold_stream(struct parcel *stream); /* paused or busy for a while; from its items' callback */
 void abandon_errand(void (*fn)(void *), void *arg);
+
+/* parties.c */
+void parties_close(void);
+void throw_party(struct lineage lineage);
+void leave_party_to_jobs(struct lineage lineage);
+
+/* fibers.c */
+void start_fiber(struct lineage lineage);
+
+/* short_calls.c: the first three are for a fiber */
+void take_a_nap(void);
+void talk_to_an_echo(void);
+void call_a_task(void); /* the fiber must be one that will be stopped */
+void keep_vigil_in_a_fiber(void);
+
+/* futures.c */
+void futures_close(void);
+void wait_for_any(struct lineage lineage);
+
+/* semaphores.c */
+void semaphores_open(void);
+void semaphores_close(void);
+void use_semaphore(struct lineage lineage);
+void hand_permits_over(struct lineage lineage);
 
 /* keys.c */
 void submit_for_one_key(struct lineage lineage);
 
 /* deadlines.c */
 void interrupt_a_task(struct lineage lineage);
+void interrupt_a_fiber(struct lineage lineage);
 void schedule_task(struct lineage lineage);
 void prep_endless_schedule(struct parcel *parcel, uint64_t period_ns);
 

@@ -1,4 +1,4 @@
-/* Actions that move no bytes: tasks, messages, sleeps, batches and groups. */
+/* Actions that move no bytes: tasks, messages, sleeps and batches. */
 #include "stress.h"
 
 #define ANSWER 42
@@ -136,9 +136,13 @@ void submit_batch(struct lineage lineage)
 	const unsigned count = up_to(LENGTH(parcels)), task_odds = ONE_OF(1, 2, 100);
 
 	lineage.fuel = 0;
-	for (unsigned i = 0; i < count; i++)
-		parcels[i] =
-			one_in(task_odds) ? perhaps_keyed_parcel(lineage) : slight_parcel(lineage);
+	for (unsigned i = 0; i < count; i++) {
+		if (one_in(task_odds))
+			parcels[i] = perhaps_keyed_parcel(lineage);
+		else
+			parcels[i] =
+				one_in(64) ? fiber_parcel(lineage, roam) : slight_parcel(lineage);
+	}
 	launch_many(parcels, count);
 }
 
@@ -200,49 +204,6 @@ void execute_some(struct lineage lineage)
 	}
 }
 
-static void cancel_party(struct party *party)
-{
-	here.calls++;
-	ringpool_group_cancel(party->group);
-	here.calls--;
-}
-
-void throw_party(struct lineage lineage)
-{
-	struct party party = {0};
-
-	if (here.calling || lineage.party)
-		return;
-	if (ringpool_group_create(&party.group) != 0) {
-		require(trial.faulty);
-		return;
-	}
-	require_eq(ringpool_group_hold(party.group, 1), 0);
-	for (uint32_t guests = up_to(16); guests; guests--) {
-		act((struct lineage){lineage.fuel / 2, &party});
-		if (one_in(32))
-			cancel_party(&party);
-	}
-	require_eq(ringpool_group_wait(party.group, 0), -ETIMEDOUT);
-	require_eq(ringpool_group_release(party.group), 0);
-
-	here.calls++;
-	if (one_in(2) && ringpool_group_wait(party.group, up_to(200000)) == -ETIMEDOUT)
-		cancel_party(&party);
-
-	int err = ringpool_group_wait(party.group, RINGPOOL_FOREVER);
-
-	if (err == -EDEADLK) {
-		check_deadlock(NULL);
-		cancel_party(&party);
-		err = ringpool_group_wait(party.group, RINGPOOL_FOREVER);
-	}
-	require_eq(err, 0);
-	here.calls--;
-	require_eq(peek(party.pending), 0);
-	require_eq(ringpool_group_destroy(party.group), 0);
-}
-
 static void vigil_landed(struct parcel *parcel)
 {
 	require(parcel->job.outcome != RINGPOOL_RAN);
@@ -251,6 +212,11 @@ static void vigil_landed(struct parcel *parcel)
 /* A wait that only a shutdown ends. It keeps its home's worker, so it comes last. */
 void keep_vigil(struct lineage lineage)
 {
+	if (one_in(4)) {
+		keep_vigil_in_a_fiber();
+		return;
+	}
+
 	struct parcel *parcel = parcel_new(lineage, vigil_landed);
 
 	if (one_in(3)) {
