@@ -4,11 +4,15 @@
 #define POINTS_H
 
 #include "harness.h"
+#include "permits.h"
 
 #define MOMENT RINGPOOL_MS(5)
 
 /* Usually long enough for threads that have nothing to do to fall asleep. */
 #define LULL RINGPOOL_MS(1)
+
+/* A size for fibers' stacks. Mapping a slab comes to several points for each stack in it. */
+#define FEW_TO_A_SLAB (6 << 20)
 
 /* Plays a scene once for each point that its thread comes to, and once more. */
 void at_every_point(void (*scene)(void));

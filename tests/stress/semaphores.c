@@ -1,7 +1,6 @@
 /* Semaphores: no more permits are out than there are, and none is lost or made. */
+#include "permits.h"
 #include "stress.h"
-
-#include <limits.h>
 
 #define MOST_RELEASES 4
 
@@ -20,14 +19,6 @@ static struct limit {
 
 /* Some rounds have a second pool, whose fibers share the semaphores. */
 static struct ringpool *next_door;
-
-/* A release fails just past UINT_MAX, which tells the count without a job. */
-static void destroy_with(struct ringpool_semaphore *semaphore, unsigned permits)
-{
-	require_eq(ringpool_semaphore_release(semaphore, UINT_MAX - permits), 0);
-	require_eq(ringpool_semaphore_release(semaphore, 1), -EOVERFLOW);
-	require_eq(ringpool_semaphore_destroy(semaphore), 0);
-}
 
 static void release(struct ringpool_semaphore *semaphore, unsigned permits)
 {
@@ -51,7 +42,7 @@ void semaphores_close(void)
 		pool_finish(next_door);
 	for (struct limit *limit = limits; limit < limits + LIMITS; limit++) {
 		require_eq(limit->out, 0);
-		destroy_with(limit->semaphore, limit->permits);
+		destroy_semaphore_with(limit->semaphore, limit->permits);
 	}
 }
 
@@ -165,7 +156,7 @@ static void let_go(struct handoff *handoff)
 	if (atomic_fetch_sub(&handoff->holders, 1) != 1)
 		return;
 	if (!handoff->destroyed)
-		destroy_with(handoff->semaphore, handoff->permits);
+		destroy_semaphore_with(handoff->semaphore, handoff->permits);
 	block_retire(handoff->block);
 }
 
@@ -183,7 +174,7 @@ static void taker_landed(struct parcel *parcel)
 	struct handoff *handoff = parcel->subject;
 
 	if (parcel->job.outcome == RINGPOOL_RAN) {
-		destroy_with(handoff->semaphore, 0);
+		destroy_semaphore_with(handoff->semaphore, 0);
 		handoff->destroyed = true;
 		witness(HANDOFFS);
 	}

@@ -1,8 +1,8 @@
 /* Promise 10: a thread of the host's that stands still in the middle of a call holds up no home.
  *
  * What it may hold up is left alone until it goes on: the lane, the IO queue, the group or the
- * shard of keys whose lock it has, a job that it has pinned, and an inbox whose first post it is
- * making. */
+ * shard of keys whose lock it has, a job that it has pinned or is beginning or ceasing to watch,
+ * the waiters of a semaphore that it is releasing, and an inbox whose first post it is making. */
 #include "points.h"
 
 #define TASKS RINGPOOL_TASK_CREW
@@ -55,6 +55,9 @@ struct scene {
 	uint64_t delay_ns; /* if they are scheduled */
 	bool long_queue;
 	bool sheds;
+	bool fibers; /* in place of the IO jobs, and among what must work meanwhile */
+	void (*meanwhile)(struct ringpool *); /* in a callback */
+	void (*finish)(void);
 };
 
 static const struct scene *scene;
@@ -70,11 +73,15 @@ static struct stage {
 	struct subject *chosen[3]; /* for the call */
 	int cells_accepted;
 	atomic_int cells_run;
+	int spawns_accepted;
+	atomic_int spawns_run;
+	struct ringpool_job futures[2], acquires[4];
+	struct ringpool_semaphore *semaphore;
 
 	/* what callbacks submit meanwhile */
 	struct probe poll, task;
 	int task_error;
-	atomic_int callback_cells_run;
+	atomic_int callback_cells_run, callback_fibers_run;
 	struct neighbour {
 		struct probe probe;
 		bool accepted;
@@ -90,6 +97,16 @@ static int64_t count_and_wait(void *arg)
 
 	subject->runs++;
 	return gate_task(&stage.gate);
+}
+
+static int64_t count_and_poll(void *arg)
+{
+	struct subject *const subject = arg;
+	struct ringpool_job job = {0};
+
+	subject->runs++;
+	prep_gated(&job, IO, &stage.gate);
+	return ringpool_run(stage.pool, &job);
 }
 
 static bool may_discard(void)
@@ -109,6 +126,8 @@ static struct subject *new_subject(enum ringpool_crew crew)
 		subject->outcomes |= MAY_BE(DISCARDED);
 	if (crew == TASKS)
 		ringpool_prep_task(&subject->probe.job, count_and_wait, subject);
+	else if (scene->fibers)
+		ringpool_prep_fiber(&subject->probe.job, count_and_poll, subject);
 	else
 		prep_gated(&subject->probe.job, IO, &stage.gate);
 	return subject;
@@ -146,6 +165,13 @@ static void submit(struct subject *subject, uint32_t home)
 	subject->accepted = !err;
 }
 
+static uint64_t io_subjects_running(void)
+{
+	const struct ringpool_crew_stats stats = crew_stats(stage.pool, IO);
+
+	return scene->fibers ? stats.fibers : stats.running;
+}
+
 /* Keeps all of a crew's workers busy. Returns the last job of those. */
 static struct subject *occupy(enum ringpool_crew crew, struct subject *(*make)(enum ringpool_crew))
 {
@@ -154,7 +180,7 @@ static struct subject *occupy(enum ringpool_crew crew, struct subject *(*make)(e
 	for (int i = 0; i < count; i++)
 		submit(make(crew), NO_HOME);
 	AWAIT(crew == TASKS ? stage.gate.arrived == count
-			    : crew_stats(stage.pool, IO).running == (uint64_t)count);
+			    : io_subjects_running() == (uint64_t)count);
 	return &stage.subjects[stage.count - 1];
 }
 
@@ -172,6 +198,11 @@ static void submit_chosen_to(uint32_t home)
 {
 	for (int i = 0; i < LENGTH(stage.chosen) && stage.chosen[i]; i++)
 		submit(stage.chosen[i], home);
+}
+
+static void choose_a_member(void)
+{
+	stage.chosen[0] = new_member(scene->crew);
 }
 
 static void choose_jobs_that_expire(void)
@@ -297,6 +328,28 @@ static void start_doomed_members(void)
 			stage.subjects[i].outcomes |= MAY_BE(CANCELLED);
 }
 
+static void submit_futures(void)
+{
+	for (int crew = TASKS; crew <= IO; crew++)
+		submit_gated(stage.pool, crew, &stage.gate, &stage.futures[crew], 1);
+}
+
+static void submit_acquire(int index, uint32_t home)
+{
+	ringpool_prep_acquire(&stage.acquires[index], stage.semaphore, 1);
+	require_eq(ringpool_submit_to(stage.pool, home, &stage.acquires[index], NULL), 0);
+}
+
+/* All but the last, which comes meanwhile. */
+static void line_up_acquires(void)
+{
+	require_eq(ringpool_semaphore_create(&stage.semaphore, 0), 0);
+	for (int i = 0; i < LENGTH(stage.acquires) - 1; i++) {
+		submit_acquire(i, 1 + i % WORKERS);
+		home_barrier(stage.pool, 1 + i % WORKERS);
+	}
+}
+
 /* ---- The calls ---- */
 
 static void execute(void)
@@ -310,6 +363,51 @@ static void execute_twice(void)
 {
 	execute();
 	execute();
+}
+
+static void spawn_at(uint32_t home)
+{
+	require_eq(ringpool_spawn(stage.pool, home, count_call, &stage.spawns_run), 0);
+	stage.spawns_accepted++;
+}
+
+static void spawn(void)
+{
+	spawn_at(RINGPOOL_ANY_HOME);
+}
+
+/* The first maps a slab, and the second finds a stack on the shelf. */
+static void spawn_twice(void)
+{
+	spawn_at(2);
+	spawn();
+}
+
+static int wait_for_futures(uint64_t timeout_ns)
+{
+	struct ringpool_job *const jobs[] = {&stage.futures[TASKS], &stage.futures[IO]};
+	const int result = ringpool_wait_any(jobs, LENGTH(jobs), timeout_ns);
+
+	if (result >= 0)
+		require_eq(jobs[result]->result, GATE_PASSED);
+	return result;
+}
+
+static void wait_for_any(void)
+{
+	require(wait_for_futures(RINGPOOL_FOREVER) >= 0);
+}
+
+static void glance_at_futures(void)
+{
+	const int result = wait_for_futures(1);
+
+	require(result >= 0 || result == -ETIMEDOUT);
+}
+
+static void release_permits(void)
+{
+	require_eq(ringpool_semaphore_release(stage.semaphore, LENGTH(stage.acquires)), 0);
 }
 
 static void submit_chosen(void)
@@ -409,6 +507,41 @@ static void try_to_submit_a_task(struct ringpool *pool)
 	require(stage.task_error == 0 || stage.task_error == -EAGAIN);
 }
 
+static void nap_and_count(void *counter)
+{
+	require_eq(ringpool_sleep(1), 0);
+	count_call(counter);
+}
+
+static void spawn_here(struct ringpool *pool)
+{
+	require_eq(ringpool_spawn(pool, ringpool_home(), nap_and_count, &stage.callback_fibers_run),
+		   0);
+}
+
+static void require_that_fibers_run(void)
+{
+	for (uint32_t home = 1; home <= WORKERS; home++)
+		in_callback(stage.pool, home, spawn_here);
+	AWAIT(stage.callback_fibers_run == WORKERS);
+}
+
+static void wait_in_a_fiber(void *arg UNUSED)
+{
+	wait_for_any();
+}
+
+static void watch_the_same_futures(struct ringpool *pool)
+{
+	require_eq(ringpool_spawn(pool, ringpool_home(), wait_in_a_fiber, NULL), 0);
+}
+
+static void join_and_leave_the_acquires(struct ringpool *pool UNUSED)
+{
+	submit_acquire(LENGTH(stage.acquires) - 1, 2);
+	(void)ringpool_cancel(&stage.acquires[0]);
+}
+
 static bool a_callback_gets_a_task_in(void)
 {
 	in_callback(stage.pool, 1, try_to_submit_a_task);
@@ -486,8 +619,12 @@ static void require_that_the_pool_moves(void)
 		home_sleep(stage.pool, LULL / 4);
 		require_that_the_supervisor_moves();
 	}
+	if (scene->meanwhile)
+		in_callback(stage.pool, 1, scene->meanwhile);
 	for (uint32_t home = 1; home <= WORKERS; home++)
 		home_barrier(stage.pool, home);
+	if (scene->fibers)
+		require_that_fibers_run();
 	in_callback(stage.pool, 1, submit_a_poll);
 	in_callback(stage.pool, 2, try_to_execute); /* it meets the policy if the crew is full */
 	in_callback(stage.pool, 2, cancel_the_poll);
@@ -509,9 +646,18 @@ static void require_one_end(const struct subject *subject)
 	const uint32_t outcome = subject->probe.job.outcome;
 
 	require_eq(subject->probe.calls, subject->accepted);
-	require_eq(subject->runs, subject->crew == TASKS && outcome == RINGPOOL_RAN);
+	require_eq(subject->runs,
+		   (subject->crew == TASKS || scene->fibers) && outcome == RINGPOOL_RAN);
 	if (subject->accepted)
 		require(1U << outcome & (subject->outcomes | (meddles ? MAY_BE(CANCELLED) : 0)));
+}
+
+/* A permit is left only if the cancel came in time. */
+static void require_that_permits_add_up(void)
+{
+	for (int i = 1; i < LENGTH(stage.acquires); i++)
+		require_eq(stage.acquires[i].outcome, RINGPOOL_RAN);
+	destroy_semaphore_with(stage.semaphore, stage.acquires[0].outcome != RINGPOOL_RAN);
 }
 
 static void set_stage(void)
@@ -523,6 +669,7 @@ static void set_stage(void)
 	options.io.max_inflight = INFLIGHT;
 	options.io.queue_limit = QUEUE;
 	options.tasks.background_workers = 1;
+	options.fiber_stack_size = FEW_TO_A_SLAB;
 	if (has_neighbours()) {
 		options.io.core_workers = 1;
 		options.io.idle_timeout_ns = 1;
@@ -545,6 +692,9 @@ static void clear_stage(void)
 	for (int i = 0; i < LENGTH(stage.neighbours); i++)
 		require_eq(stage.neighbours[i].probe.calls, stage.neighbours[i].accepted);
 	require_eq(stage.cells_run, stage.cells_accepted);
+	require_eq(stage.spawns_run, stage.spawns_accepted);
+	if (scene->finish)
+		scene->finish();
 	require_eq(ringpool_inbox_destroy(stage.inbox), 0);
 	require_eq(ringpool_group_destroy(stage.group), 0);
 	close(stage.gate.fd);
@@ -585,7 +735,15 @@ static void play_at_every_point(struct scene chosen, bool with_meddling)
 		play_at_every_point((struct scene){__VA_ARGS__, .crew = i % 2}, i >= 2); \
 	}
 
-/* The same for a scene of tasks, with each of the first `count` traits. */
+/* Defines a test of a scene with fibers, without meddling. */
+#define TEST_FIBERS(name, ...)                                                               \
+	TEST(name)                                                                           \
+	{                                                                                    \
+		play_at_every_point((struct scene){__VA_ARGS__, .crew = IO, .fibers = true}, \
+				    false);                                                  \
+	}
+
+/* As TEST_SCENE, for a scene of tasks with each of the first `count` traits. */
 #define TEST_TRAITS(name, count, ...)                                                             \
 	TEST_EACH(name, i, 2 * (count))                                                           \
 	{                                                                                         \
@@ -681,3 +839,27 @@ TEST_SCENE(homes_go_on_during_a_cancel_of_io_with_a_key, .prepare = queue_chosen
 TEST_SCENE(homes_go_on_during_a_submit_of_urgent_io_to_a_full_crew, .prepare = saturate_and_choose,
 	   .call = submit_chosen, .crew = IO,
 	   .traits = &(const struct traits){.flags = RINGPOOL_URGENT})
+
+TEST_FIBERS(homes_go_on_during_a_spawn, .call = spawn_twice)
+
+TEST_FIBERS(homes_go_on_during_a_blocked_spawn, .prepare = saturate, .call = spawn,
+	    .policy = RINGPOOL_BLOCK, .waits = true)
+
+TEST_SCENE(homes_go_on_during_a_submit_of_a_fiber, .prepare = choose_a_member,
+	   .call = submit_chosen, .crew = IO, .fibers = true)
+
+TEST_FIBERS(homes_go_on_during_a_discard_of_a_fiber, .prepare = saturate_and_choose,
+	    .call = submit_chosen, .policy = RINGPOOL_DISCARD_OLDEST)
+
+TEST_FIBERS(homes_go_on_during_a_cancel_of_a_fiber_that_waits, .prepare = start_chosen,
+	    .call = cancel_chosen)
+
+TEST_FIBERS(homes_go_on_during_a_wait_for_any_future, .prepare = submit_futures,
+	    .call = wait_for_any, .meanwhile = watch_the_same_futures, .waits = true)
+
+TEST_FIBERS(homes_go_on_during_such_a_wait_that_gives_up, .prepare = submit_futures,
+	    .call = glance_at_futures, .meanwhile = watch_the_same_futures)
+
+TEST_FIBERS(homes_go_on_during_a_release_of_a_semaphore, .prepare = line_up_acquires,
+	    .call = release_permits, .meanwhile = join_and_leave_the_acquires,
+	    .finish = require_that_permits_add_up)
