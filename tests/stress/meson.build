@@ -45,7 +45,15 @@ stress_perturbed = executable(
 )
 
 # Each is NAME.c, and stops threads at those points.
-window_suites = ['group_windows', 'queue_windows', 'shutdown_windows', 'stopped_host', 'windows']
+window_suites = [
+  'group_windows',
+  'queue_windows',
+  'shutdown_windows',
+  'stack_windows',
+  'stopped_host',
+  'watch_windows',
+  'windows',
+]
 window_sources = files('points.c')
 foreach name : window_suites
   window_sources += files(name + '.c')
