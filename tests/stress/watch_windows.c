@@ -5,7 +5,7 @@ static struct stage {
 	struct ringpool *pool;
 	struct ringpool_group *group;
 	struct ringpool_semaphore *semaphore;
-	struct ringpool_job future, fiber, jobs[3];
+	struct ringpool_job future, fiber, jobs[4];
 	struct host actor;
 	bool has_acted;
 	atomic_bool window_closed;
@@ -328,7 +328,8 @@ TEST(a_group_that_fills_again_ends_only_the_waits_that_began_before)
 	at_every_point(refill_beside_the_emptier);
 }
 
-/* One permit does not do for the first in line. Its cancel lets the next two have theirs. */
+/* One permit does not do for the first in line. Its cancel lets the next two have theirs.
+ * The last joins and leaves while the release may be serving the line. */
 static void change_the_line_beside_a_release(void)
 {
 	struct host releaser;
@@ -338,13 +339,16 @@ static void change_the_line_beside_a_release(void)
 	start(acquire(1, 1));
 	host_run_to_point(&releaser, release_permit, NULL);
 	start(acquire(2, 1));
+	start(acquire(3, 1));
+	require_eq(ringpool_cancel(&stage.jobs[3]), 0);
 	release_permit();
 	home_barrier(stage.pool, 1);
 	require_eq(ringpool_wait(&stage.jobs[1], 0), -ETIMEDOUT);
 	require_eq(ringpool_cancel(&stage.jobs[0]), 0);
 	home_barrier(stage.pool, 1);
 	resume(&releaser);
-	require(!has_run(&stage.jobs[0]) && has_run(&stage.jobs[1]) && has_run(&stage.jobs[2]));
+	for (int i = 0; i < LENGTH(stage.jobs); i++)
+		require_eq(has_run(&stage.jobs[i]), i == 1 || i == 2);
 	clear_stage(0);
 }
 
