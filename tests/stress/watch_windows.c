@@ -1,11 +1,14 @@
 /* Windows between a watcher and whoever ends its wait: on a future, a group or a semaphore. */
 #include "points.h"
 
+/* A fiber that yields comes before the job that it has submitted. */
+#define TURNS_TO_BEGIN 2
+
 static struct stage {
 	struct ringpool *pool;
 	struct ringpool_group *group;
 	struct ringpool_semaphore *semaphore;
-	struct ringpool_job future, fiber, jobs[4];
+	struct ringpool_job future, fiber, jobs[5];
 	struct host actor;
 	bool has_acted;
 	atomic_bool window_closed;
@@ -104,12 +107,18 @@ static int wait_for_group(uint64_t timeout_ns)
 	return ringpool_group_wait(stage.group, timeout_ns);
 }
 
+static void let_turns_pass(int turns)
+{
+	while (turns--)
+		require_eq(ringpool_sleep(0), 0);
+}
+
 /* With a time limit, the job is cancelled as soon as it waits. */
 static int wait_for_job(struct ringpool_job *job, uint64_t timeout_ns)
 {
 	submit(job);
 	if (timeout_ns != RINGPOOL_FOREVER) {
-		require_eq(ringpool_sleep(0), 0);
+		let_turns_pass(TURNS_TO_BEGIN);
 		(void)ringpool_cancel(job);
 	}
 	return has_run(job) ? 0 : -ETIMEDOUT;
@@ -152,8 +161,7 @@ static void end_the_wait(void)
 
 static void close_window(void *arg UNUSED)
 {
-	for (int turn = 0; turn < 3; turn++)
-		require_eq(ringpool_sleep(0), 0);
+	let_turns_pass(3 * TURNS_TO_BEGIN);
 	interlude = NULL;
 	stage.window_closed = true;
 }
@@ -328,32 +336,46 @@ TEST(a_group_that_fills_again_ends_only_the_waits_that_began_before)
 	at_every_point(refill_beside_the_emptier);
 }
 
-/* One permit does not do for the first in line. Its cancel lets the next two have theirs.
- * The last joins and leaves while the release may be serving the line. */
+enum place_in_line {
+	FIRST,
+	GREEDY,
+	MODEST,
+	LATE,
+	FICKLE
+};
+
+/* Without a first in line, the release can serve nobody. */
+static bool has_first;
+
 static void change_the_line_beside_a_release(void)
 {
 	struct host releaser;
 
 	set_stage();
-	start(acquire(0, 3));
-	start(acquire(1, 1));
+	start(acquire(FIRST, has_first));
+	start(acquire(GREEDY, 3));
+	start(acquire(MODEST, 1));
 	host_run_to_point(&releaser, release_permit, NULL);
-	start(acquire(2, 1));
-	start(acquire(3, 1));
-	require_eq(ringpool_cancel(&stage.jobs[3]), 0);
+	start(acquire(LATE, 2 - has_first));
+	start(acquire(FICKLE, 1));
+	require_eq(ringpool_cancel(&stage.jobs[FICKLE]), 0);
 	release_permit();
 	home_barrier(stage.pool, 1);
-	require_eq(ringpool_wait(&stage.jobs[1], 0), -ETIMEDOUT);
-	require_eq(ringpool_cancel(&stage.jobs[0]), 0);
+	require_eq(ringpool_wait(&stage.jobs[MODEST], 0), -ETIMEDOUT);
+	require_eq(ringpool_cancel(&stage.jobs[GREEDY]), 0);
 	home_barrier(stage.pool, 1);
 	resume(&releaser);
-	for (int i = 0; i < LENGTH(stage.jobs); i++)
-		require_eq(has_run(&stage.jobs[i]), i == 1 || i == 2);
+	require(has_run(&stage.jobs[FIRST]) && has_run(&stage.jobs[MODEST]));
+	require(!has_run(&stage.jobs[GREEDY]) && !has_run(&stage.jobs[FICKLE]));
+	require_eq(ringpool_wait(&stage.jobs[LATE], 0), -ETIMEDOUT); /* it is one short */
+	release_permit();
+	require(has_run(&stage.jobs[LATE]));
 	clear_stage(0);
 }
 
-TEST(a_release_serves_what_was_asked_of_the_semaphore_meanwhile)
+TEST_EACH(a_release_serves_what_was_asked_of_the_semaphore_meanwhile, i, 2)
 {
+	has_first = i;
 	at_every_point(change_the_line_beside_a_release);
 }
 
