@@ -165,7 +165,7 @@ JOBS = [
     Mutant(
         "ends-while-pinned",
         "stopped_host",
-        Edit("src/job/job.h", "while (!(state & JOB_PINNED))", "while (true)"),
+        Edit("src/job/job.h", "(JOB_PINNED | JOB_LISTING)", "JOB_LISTING"),
     ),
     Mutant(
         "nudge-outlives-its-job",
@@ -406,6 +406,84 @@ OVERLOAD = [
     ),
 ]
 
+FIBERS = [
+    Mutant(
+        "stop-not-passed-on-by-a-fiber",
+        "stress",
+        Edit("src/io/fiber.c", "ringpool_cancel(&awaited->pub);", "(void)awaited;"),
+    ),
+    Mutant(
+        "errno-lost-in-a-group-wait",
+        "stress",
+        Edit("src/pool/watching.c", "group_end_watch(group);\n\terrno = saved;", "group_end_watch(group);\n\t(void)saved;"),
+    ),
+    Mutant(
+        "spawned-fiber-meets-every-policy",
+        "stress",
+        Edit("src/pool/policy.c", "kind_of(arrival->work.job)->must_start", "false"),
+    ),
+    Mutant(
+        "stack-returned-under-its-job",
+        "stress-perturbed",
+        Edit("src/pool/kinds.c", ".equip = spawned_equip,", ".equip = spawned_equip, .release = fiber_release,"),
+        Edit("src/io/fiber.c", "stack_return(pool, container_of(job, struct fiber, job)->stack);", "(void)pool, (void)job;"),
+    ),
+    Mutant(
+        "stack-without-a-guard",
+        "fiber_stacks",
+        Edit("src/io/stacks.c", "likely(stack && stack->guarded) ?", "likely(stack) ?"),
+    ),
+    Mutant(
+        "supervisor-waits-for-a-shelf",
+        "stack_windows",
+        Edit("src/io/stacks.c", "if (!lock_take_or_skip(&shelf->lock))\n\t\treturn true;", "lock_take(&shelf->lock);"),
+    ),
+]
+
+WATCHERS = [
+    Mutant(
+        "watcher-posted-without-a-ring",
+        "watch_windows",
+        Edit("src/io/wake.c", "bell_ring(&home->mailbox.bell);", ""),
+    ),
+    Mutant(
+        "future-ends-under-a-new-watcher",
+        "watch_windows",
+        Edit("src/job/job.h", "(JOB_PINNED | JOB_LISTING)", "JOB_PINNED"),
+    ),
+    Mutant(
+        "release-goes-by-a-waiter-that-has-left",
+        "watch_windows",
+        Edit("src/job/semaphore.c", "wanted) != watcher->wants", "wanted) < watcher->wants"),
+    ),
+    Mutant(
+        "wait-list-served-only-once",
+        "watch_windows",
+        Edit("src/job/wait_list.c", "asked = atomic_fetch_sub(&list->asked, asked) - asked", "list->asked = asked = 0"),
+    ),
+    Mutant(
+        "withdrawal-overtakes-its-join",
+        "watch_windows",
+        Edit("src/job/wait_list.c", "struct list *withdrawal = intake_take(&list->withdrawals);", "intake_drain(&list->joining, &list->watchers);"),
+        Edit("src/job/wait_list.c", "race_point();\n\tintake_drain(&list->joining, &list->watchers);", "race_point();\n\tstruct list *withdrawal = intake_take(&list->withdrawals);"),
+    ),
+    Mutant(
+        "permits-lost-to-a-late-cancel",
+        "watch_windows",
+        Edit("src/job/semaphore.c", "if (!watcher_is(watcher, WATCHER_CHOSEN))", "if (give_up)"),
+    ),
+    Mutant(
+        "refused-acquire-keeps-its-semaphore",
+        "stress",
+        Edit("src/pool/claim.c", "if (kind_of(job)->release)", "if (job->kind == KIND_FIBER)"),
+    ),
+    Mutant(
+        "group-empty-before-its-last-future",
+        "watch_windows",
+        Edit("src/job/group.c", "if (is_letting_go(group))\n\t\treturn WATCH_LOOK_AGAIN;", ""),
+    ),
+]
+
 LIFE = [
     Mutant(
         "idle-before-the-waiter-is-told",
@@ -434,4 +512,4 @@ LIFE = [
     ),
 ]
 
-MUTANTS = RINGS + IO + EPOLL + JOBS + RUN_QUEUE + PLACES + OVERLOAD + LIFE
+MUTANTS = RINGS + IO + EPOLL + JOBS + RUN_QUEUE + PLACES + OVERLOAD + FIBERS + WATCHERS + LIFE
