@@ -424,7 +424,7 @@ FIBERS = [
     ),
     Mutant(
         "stack-returned-under-its-job",
-        "stress-perturbed",
+        "stack_windows",
         Edit("src/pool/kinds.c", ".equip = spawned_equip,", ".equip = spawned_equip, .release = fiber_release,"),
         Edit("src/io/fiber.c", "stack_return(pool, container_of(job, struct fiber, job)->stack);", "(void)pool, (void)job;"),
     ),

@@ -1,11 +1,49 @@
-/* Fibers' stacks grow old while a thread of the host's stands still in ringpool_spawn().
- *
- * That takes a second, so all the points are played at once, each with a pool of its own. */
+/* Windows in the return of a fiber's stack, and in its growing old. */
 #include "points.h"
 
 #include <sys/mman.h>
 
+/* ---- A spawned fiber's job lies on its stack, and outlasts its function ---- */
+
+static atomic_bool window_closed;
+
+static void close_window(void *arg UNUSED)
+{
+	interlude = NULL;
+	window_closed = true;
+}
+
+static void stand_still_afterwards(void *runs)
+{
+	count_call(runs);
+	require_eq(ringpool_spawn(ringpool_current(), 1, close_window, NULL), 0);
+	interlude = stand_still;
+}
+
+static void spawn_while_a_fiber_ends(void)
+{
+	struct ringpool *const pool = pool_from(homes_options(1));
+	atomic_int first = 0, second = 0;
+
+	window_closed = false;
+	require_eq(ringpool_spawn(pool, 1, stand_still_afterwards, &first), 0);
+	AWAIT(is_standing() || window_closed);
+	require_eq(ringpool_spawn(pool, 1, count_call, &second), 0);
+	go_on();
+	pool_finish(pool);
+	require(first == 1 && second == 1);
+}
+
+TEST(a_stack_is_used_again_only_once_its_job_has_completed)
+{
+	at_every_point(spawn_while_a_fiber_ends);
+}
+
+/* ---- Stacks grow old while a thread of the host's stands still in ringpool_spawn() ---- */
+
+/* That takes a second, so all the points are played at once, each with a pool of its own. */
 #define POINTS 20
+
 #define CANARY 0x5c
 
 /* Where a fiber's stack was. */
