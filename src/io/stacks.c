@@ -2,7 +2,6 @@
 
 #include "os/last_error.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 
 #ifndef MADV_POPULATE_READ
@@ -21,6 +20,7 @@
 #define AGE_EVERY (500 * MILLISECOND)
 #define COOL_AT_ONCE 256 /* in one of the supervisor's turns */
 
+/* It lies in its own mapping, above the stacks. On the heap it would outlast a burst. */
 struct stack_slab {
 	struct shelf *shelf;
 	void *base;
@@ -64,18 +64,18 @@ NOINLINE static struct stack *map_stacks(struct ringpool *pool, struct shelf *sh
 {
 	const size_t stride = GUARD_SIZE + pool->stacks->size;
 	const unsigned count = (unsigned)max_u64(STACK_SLAB_SIZE / stride, 1);
-	struct stack_slab *const slab = malloc(sizeof(*slab) + count * sizeof(struct stack));
-	void *const base =
-		slab ? mmap(NULL, count * stride, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0)
-		     : MAP_FAILED;
+	const size_t size =
+		count * stride + sizeof(struct stack_slab) + count * sizeof(struct stack);
+	char *const base = mmap(NULL, size, PROT_READ | PROT_WRITE,
+				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 
-	if (base == MAP_FAILED) {
-		free(slab);
+	if (base == MAP_FAILED)
 		return NULL;
-	}
-	madvise(base, count * stride, MADV_NOHUGEPAGE); /* or one touch would take 2 MiB */
-	*slab = (struct stack_slab){shelf, base, count * stride, count, 0};
+	madvise(base, size, MADV_NOHUGEPAGE); /* or one touch would take 2 MiB */
+
+	struct stack_slab *const slab = (struct stack_slab *)(base + count * stride);
+
+	*slab = (struct stack_slab){shelf, base, size, count, 0};
 	for (unsigned i = 0; i < count; i++) {
 		slab->stacks[i] = (struct stack){
 			.slab = slab,
@@ -93,7 +93,6 @@ static void unmap_stacks(struct stack_slab *slab)
 		if (stack->guarded)
 			context_unregister_stack(&stack->registration, stack->bounds);
 	munmap(slab->base, slab->size);
-	free(slab);
 }
 
 /* An emulator may accept advice that it does not know, so the first marker is put to the test. */
