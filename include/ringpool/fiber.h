@@ -13,8 +13,9 @@
  * ones get -ECANCELED. The call still returns only when that job has completed, so a buffer on the
  * stack is safe. A future on the stack is safe once it has been waited for.
  *
- * A task that waits for a fiber does not run the tasks that the fiber waits for. If all of a pool's
- * task workers may do that at once, give such fibers a timeout.
+ * A task that waits for a fiber does not run the tasks that the fiber waits for, and no cycle of
+ * waits through a fiber is found. So if such a fiber could need the task's worker or its key, give
+ * it a timeout.
  *
  * Each fiber has its own `errno` and C++ exceptions. All other state of the thread is shared with
  * the home: its locks, locale and floating-point mode, ringpool_last_error() and OpenSSL's error
