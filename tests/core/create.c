@@ -67,7 +67,7 @@ static const struct {
 	{FIELD(stack_size), RINGPOOL_MAX_STACK + 1, "stack_size"},
 	{FIELD(trace_signal), SIGKILL, "trace_signal"},
 	{FIELD(trace_signal), 1000, "trace_signal"},
-	{FIELD(reserved[15]), 1, "reserved"},
+	{FIELD(reserved[14]), 1, "reserved"},
 };
 
 TEST_EACH(an_impossible_option_is_named, i, LENGTH(mistakes))
