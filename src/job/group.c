@@ -163,13 +163,12 @@ void group_count_out(struct ringpool_group *group, struct job *job)
 		last && event_advance(&group->event) ? &group->event : NULL;
 	const bool is_watched = last && unlikely(!wait_list_is_empty(&group->watchers));
 
-	if (is_watched)
-		group_ref(group);
-	subtract(group, meanwhile);
 	if (is_watched) {
+		happens_before(group);
+		atomic_fetch_sub(&group->word, meanwhile - REF); /* it keeps a reference */
 		wait_list_serve(&group->watchers);
-		group_unref(group);
 	}
+	subtract(group, is_watched ? REF : meanwhile);
 	if (wakes_job)
 		futex_wake(&job->state);
 	if (wakes_group)
