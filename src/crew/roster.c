@@ -44,13 +44,15 @@ ALWAYS_INLINE struct headcount roster_headcount(const struct crew *crew)
 }
 
 /* A job counts as held back before it counts among `jobs`, so this can only be too low. Whoever
- * makes it so asks for a worker again afterwards. */
+ * makes it so asks for a worker again afterwards. Even so it is not 0 while a job is ready, since a
+ * crew without workers has nobody else to look again. */
 static struct demand demand_of(const struct crew *crew, uint64_t jobs)
 {
 	const uint64_t held_back = crew->type->held_back ? crew->type->held_back(crew) : 0;
 	const uint64_t scheduled = (uint64_t)atomic_load(&crew->quotas.used[QUOTA_SCHEDULED]);
+	const uint64_t ready = max_u64(sub_or_zero(jobs, held_back), crew->type->has_queued(crew));
 
-	return (struct demand){sub_or_zero(jobs, held_back), sub_or_zero(held_back, scheduled)};
+	return (struct demand){ready, sub_or_zero(held_back, scheduled)};
 }
 
 static uint64_t with_placeless(const struct crew *crew, int64_t places)

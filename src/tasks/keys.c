@@ -337,6 +337,8 @@ bool keys_complete(struct job *job, enum ringpool_outcome outcome, int64_t resul
 	pool_enter(pool, HOLD_MEMORY);
 	if (unlikely(job->is.holds == HOLDS_NOTHING))
 		places_offer(&queue->crew); /* as in keys_leave(); any other returns a place */
+	else if (unlikely(job->is.holds == HOLDS_DISCARD))
+		run_queue_summon(&queue->crew); /* it had no place: see demand_of() */
 	race_point();
 	job_complete(job, outcome, result);
 	if (completing)

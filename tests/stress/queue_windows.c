@@ -211,3 +211,41 @@ TEST_CREWS(a_blocked_submitter_gets_in_wherever_it_was_when_the_last_place_came_
 	full_crew = crew;
 	at_every_point(empty_the_crew_around_a_blocked_submitter);
 }
+
+static void submit_with_key(void)
+{
+	struct ringpool_job *const job = &stage.jobs[stage.used++];
+
+	job->key = 1;
+	ringpool_prep_task(job, empty_task, NULL);
+	require_eq(ringpool_submit(stage.pool, job, NULL), 0);
+}
+
+/* For a moment two tasks wait for the key in one place, and seem to account for the holder's too.
+ * The crew has no worker, and tries again to start one just then. */
+static void evict_behind_a_key_without_a_worker(void)
+{
+	struct ringpool_options options = sized_options(RINGPOOL_TASK_CREW, 1, 1);
+	struct host host = {0};
+
+	options.tasks.core_workers = 0;
+	options.tasks.policy.kind = RINGPOOL_DISCARD_OLDEST;
+	stage = (struct stage){.pool = pool_from(options)};
+	stage.jobs[0].flags = RINGPOOL_URGENT; /* so that the holder is not the one to go */
+	forbid_descriptors();
+	submit_with_key();
+	submit_with_key();
+	AWAIT(crew_stats(stage.pool, RINGPOOL_TASK_CREW).start_failures);
+	host_run_to_point(&host, submit_with_key, NULL);
+	allow_descriptors();
+	pause_ns(5 * MOMENT);
+	go_on();
+	host_join(&host);
+	require_end(&stage.jobs[0], RINGPOOL_RAN, 0);
+	pool_finish(stage.pool);
+}
+
+TEST(a_worker_comes_for_a_keys_holder_wherever_a_discard_behind_it_has_stopped)
+{
+	at_every_point(evict_behind_a_key_without_a_worker);
+}
