@@ -70,34 +70,21 @@ static void send_home(struct job *job)
 	pool_leave(pool, HOLD_MEMORY);
 }
 
-static ALWAYS_INLINE void let_go_of_future(struct job *job)
-{
-	if (job->pub.group)
-		group_count_out(job->pub.group, job);
-	else
-		job_let_go(job);
-}
-
 NOINLINE static void let_go_and_wake_watchers(struct job *job)
 {
 	struct list chosen;
 
 	future_choose_watchers(job, &chosen);
-	let_go_of_future(job);
+	job_let_go_with_group(job);
 	race_point();
 	watchers_wake(&chosen);
-}
-
-static ALWAYS_INLINE bool calls_back_at_home(const struct job *job)
-{
-	return job_has_callback(job) && !job->pub.inbox;
 }
 
 static ALWAYS_INLINE void hand_over(struct job *job, struct counters *counters)
 {
 	struct crew *const crew = job_crew(job);
 
-	if (calls_back_at_home(job)) {
+	if (job_calls_back_at_home(job)) {
 		send_home(job);
 		return;
 	}
@@ -108,7 +95,7 @@ static ALWAYS_INLINE void hand_over(struct job *job, struct counters *counters)
 	else if (job->done)
 		inbox_post(job->pub.inbox, job);
 	else
-		let_go_of_future(job);
+		job_let_go_with_group(job);
 	end_publishing(crew, counters);
 }
 
@@ -213,7 +200,7 @@ ALWAYS_INLINE void job_complete_at_home(struct job *job, enum ringpool_outcome o
 	record_outcome(job, counters, outcome, result);
 	if (unlikely(job->on_end))
 		latch_raise(job->on_end, LATCH_OPEN);
-	if (likely(calls_back_at_home(job)))
+	if (likely(job_calls_back_at_home(job)))
 		call_back(job, counters, true);
 	else
 		hand_over_io(job, counters);

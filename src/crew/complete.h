@@ -12,11 +12,15 @@ static ALWAYS_INLINE enum ringpool_outcome job_stop_reason(const struct job *job
 	return deadline_passed(job->deadline) ? RINGPOOL_EXPIRED : 0;
 }
 
+static ALWAYS_INLINE bool job_calls_back_at_home(const struct job *job)
+{
+	return job_has_callback(job) && !job->pub.inbox;
+}
+
 /* A task with a home keeps that home's worker from retiring, unless its callback goes elsewhere. */
 static inline bool job_is_owed(const struct job *job)
 {
-	return job_home(job) && !job_is_io(job) && job_has_callback(job) && !job->pub.inbox &&
-	       !job->is.roams;
+	return job_home(job) && !job_is_io(job) && job_calls_back_at_home(job) && !job->is.roams;
 }
 
 static ALWAYS_INLINE void job_start(struct job *job)

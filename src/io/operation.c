@@ -48,6 +48,11 @@ bool try_step(struct flight *flight, struct job *job)
 	return operation_step(flight, job);
 }
 
+int sqe_equip(struct job *job)
+{
+	return job_crew(job)->pool->driver.kind == RINGPOOL_DRIVER_URING ? 0 : -EOPNOTSUPP;
+}
+
 NOINLINE static void go_on(struct flight *flight, struct job *job,
 			   const struct completion *completion)
 {

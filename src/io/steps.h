@@ -7,6 +7,7 @@ bool operation_step(struct flight *flight, struct job *job) SYMBOL(operation_ste
 void operation_completed(struct flight *flight, struct job *job,
 			 const struct completion *completion) SYMBOL(operation_completed);
 bool try_step(struct flight *flight, struct job *job) SYMBOL(try_step);
+int sqe_equip(struct job *job) SYMBOL(sqe_equip);
 
 bool stream_step(struct flight *flight, struct job *job) SYMBOL(stream_step);
 void stream_completed(struct flight *flight, struct job *job, const struct completion *completion)

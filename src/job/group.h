@@ -78,6 +78,15 @@ void group_count_in(struct ringpool_group *group) SYMBOL(group_count_in);
 /* With a job, it also lets go of that, as one step: whoever sees one of the two sees both. */
 void group_count_out(struct ringpool_group *group, struct job *job) SYMBOL(group_count_out);
 
+/* Gives a job back to its user, and counts it out of its group if it has one. */
+static ALWAYS_INLINE void job_let_go_with_group(struct job *job)
+{
+	if (job->pub.group)
+		group_count_out(job->pub.group, job);
+	else
+		job_let_go(job);
+}
+
 /* Join, then look for a cancel. Pairs with mark-then-walk in ringpool_group_cancel(). */
 void group_link(struct ringpool_group *group, struct job *job) SYMBOL(group_link);
 

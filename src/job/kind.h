@@ -20,6 +20,7 @@ enum job_kind {
 	KIND_STREAM,
 	KIND_CLOSE,
 	KIND_SCHEDULED, /* from here on, a submit takes the long way: see job_claim() */
+	KIND_SQE,       /* an operation that only a ring can make */
 	KIND_FIBER,
 	KIND_SPAWNED, /* a fiber whose job is the library's */
 	KIND_ACQUIRE,

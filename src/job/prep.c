@@ -278,6 +278,6 @@ void ringpool_prep_sqe(struct ringpool_job *job, const struct io_uring_sqe *sqe)
 	struct op op = {.name = OP_SQE};
 	const bool valid = sqe && op_from_sqe(&op, sqe);
 
-	if (prepare(job, KIND_OPERATION, valid))
+	if (prepare(job, KIND_SQE, valid))
 		job_of(job)->op = op;
 }

@@ -65,9 +65,6 @@ static inline void reset_for_io(const struct ringpool *pool, struct job *job)
 /* Returns 0, or why IO that is valid is refused. */
 NOINLINE static int equip_io(const struct ringpool *pool, struct job *job)
 {
-	if (job->op.name == OP_SQE && pool->driver.kind != RINGPOOL_DRIVER_URING)
-		return -EOPNOTSUPP;
-
 	const int err = kind_of(job)->equip ? kind_of(job)->equip(job) : 0;
 
 	if (err == -ENOMEM)
@@ -107,8 +104,7 @@ ALWAYS_INLINE int job_claim(struct ringpool *pool, struct job *job, ringpool_don
 	job->since = stopwatch_start(pool);
 	if (job_is_io(job)) {
 		reset_for_io(pool, job);
-		if (unlikely(job->is.special || job->op.name == OP_SQE) &&
-		    (err = equip_io(pool, job))) {
+		if (unlikely(job->is.special) && (err = equip_io(pool, job))) {
 			job_let_go(job);
 			return err;
 		}
@@ -134,10 +130,7 @@ int job_refuse(struct job *job, int err)
 			bell_ring(&job_home(job)->mailbox.bell); /* it may retire now */
 		if (job->done && job->pub.inbox)
 			atomic_fetch_sub(&job->pub.inbox->named, 1);
-		if (job->pub.group)
-			group_count_out(job->pub.group, job);
-		else
-			job_let_go(job);
+		job_let_go_with_group(job);
 	}
 	return err;
 }
