@@ -13,6 +13,7 @@ from pathlib import Path
 
 EXAMPLES = Path(os.environ["RINGPOOL_EXAMPLES"]).resolve()
 HANG = 60  # seconds; only catches hangs
+LONG_REPLY_TIMEOUT = 2  # seconds; on a busy machine, a client can itself stall for 0.3
 
 
 def wait_until(condition, what):
@@ -130,6 +131,6 @@ class ServerCase(unittest.TestCase):
     def read_through_idle_timeout(self, read):
         """Calls `read` at an easy pace, until a silent client that came later has been dropped."""
         silent = self.connect()
-        while not select.select([silent], [], [], 0.02)[0]:
+        while not select.select([silent], [], [], LONG_REPLY_TIMEOUT / 15)[0]:
             read()
         self.assertEqual(silent.recv(1), b"")

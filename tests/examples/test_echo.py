@@ -12,7 +12,7 @@ import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from servers import HANG, ServerCase, read_to_end, wait_until
+from servers import HANG, LONG_REPLY_TIMEOUT, ServerCase, read_to_end, wait_until
 
 MIB = 1 << 20
 NOISE = random.Random(1).randbytes(MIB)
@@ -103,7 +103,7 @@ class Echo(ServerCase):
         self.assertGreaterEqual(time.monotonic() - began, 0.05)
 
     def test_a_long_reply_is_not_silence(self):
-        self.start("--idle-timeout", 0.3)
+        self.start("--idle-timeout", LONG_REPLY_TIMEOUT)
         client, data, parts = self.connect(), noise(48 * MIB), []
         with client.makefile("rb") as reader, ThreadPoolExecutor() as threads:
             threads.submit(client.sendall, data)

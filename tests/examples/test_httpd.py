@@ -17,7 +17,7 @@ from pathlib import Path
 
 from httpd import HUGE, KIB, MIB, Case, Client, noise, request
 from sandbox import SANDBOXED
-from servers import EXAMPLES, HANG, read_to_end, stop_process, wait_until
+from servers import EXAMPLES, HANG, LONG_REPLY_TIMEOUT, read_to_end, stop_process, wait_until
 
 PROMTOOL = EXAMPLES.parent / "prometheus/usr/bin/promtool"  # where tests/run unpacks it
 
@@ -357,7 +357,7 @@ class Timeouts(Case):
         self.await_baseline()
 
     def test_a_long_reply_is_not_silence(self):
-        self.serve("--idle-timeout", 2)  # on a busy machine, this client can itself stall for 0.3 s
+        self.serve("--idle-timeout", LONG_REPLY_TIMEOUT)
         client = self.client()
         client.send(request("/huge"))
         client.head()

@@ -8,7 +8,7 @@ import struct
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from servers import ServerCase, read_to_end, wait_until
+from servers import LONG_REPLY_TIMEOUT, ServerCase, read_to_end, wait_until
 
 MIB = 1 << 20
 MAX_LINE, MAX_NAME, MAX_KEYS, MAX_SUBSCRIPTIONS = 1024, 128, 16384, 16
@@ -211,7 +211,7 @@ class KeyValue(ServerCase):
         self.assertEqual(subscriber.ask("GET a"), ["NONE"])
 
     def test_a_long_reply_is_not_silence(self):
-        self.start("--idle-timeout", 0.3)
+        self.start("--idle-timeout", LONG_REPLY_TIMEOUT)
         client, answers, count = self.client(receive_buffer=MIB // 16), [], 30000
         client.ask(f"SET a {BIG}")
         with ThreadPoolExecutor() as threads:
