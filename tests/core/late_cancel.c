@@ -4,8 +4,9 @@
  * while it was being submitted can still be under way when the pool is idle and is destroyed.
  * AddressSanitizer tells whether it then touches the pool.
  *
- * Chance would never line that up. The submitter is held by a page fault on the last job of a
- * sequence, with the jobs before it half submitted. The canceller is held by a timer's signal,
+ * Chance would never line that up. The submitter is held by a page fault on the last pointer of a
+ * sequence, with the jobs before it half submitted. (A fault on that job would come in an atomic
+ * operation, where ThreadSanitizer holds a lock.) The canceller is held by a timer's signal,
  * somewhere among those jobs. */
 #include "harness.h"
 
@@ -18,18 +19,19 @@ enum {
 };
 
 static struct ringpool *pool;
-static struct ringpool_job members[MEMBERS], *last;
+static struct ringpool_job members[MEMBERS], last;
+static struct ringpool_job **sequence_end; /* points to `last`, from the start of a page */
 static atomic_bool submitter_held, canceller_held, destroyed;
 static int callbacks, submit_error;
 
 static void hold_submitter(int number UNUSED, siginfo_t *info, void *context UNUSED)
 {
-	if ((uintptr_t)info->si_addr - (uintptr_t)last >= sizeof(*last))
+	if (info->si_addr != sequence_end)
 		abort();
 	submitter_held = true;
 	while (!canceller_held)
 		poll(NULL, 0, 1);
-	mprotect(last, sizeof(*last), PROT_READ | PROT_WRITE);
+	mprotect(sequence_end, 1, PROT_READ | PROT_WRITE);
 }
 
 /* It gives up soon, since the pool may rightly wait for the cancel. */
@@ -50,12 +52,11 @@ static void count_callback(struct ringpool_job *job UNUSED, int64_t result UNUSE
 
 static void submit_sequence(struct ringpool *same_pool UNUSED)
 {
-	static struct ringpool_job *sequence[MEMBERS + 1];
+	struct ringpool_job **const sequence = sequence_end - MEMBERS;
 
 	for (int i = 0; i < MEMBERS; i++)
 		sequence[i] = &members[i];
-	sequence[MEMBERS] = last;
-	submit_error = ringpool_submit_sequence(pool, sequence, LENGTH(sequence), count_callback);
+	submit_error = ringpool_submit_sequence(pool, sequence, MEMBERS + 1, count_callback);
 }
 
 static void mask_alarm(int how)
@@ -85,9 +86,9 @@ static void cancel_during_a_submit(struct ringpool_inbox *inbox, suseconds_t hol
 		members[i] = (struct ringpool_job){.group = group, .inbox = inbox};
 		ringpool_prep_nop(&members[i]);
 	}
-	*last = (struct ringpool_job){.inbox = inbox};
-	ringpool_prep_nop(last);
-	require_eq(mprotect(last, sizeof(*last), PROT_NONE), 0);
+	last = (struct ringpool_job){.inbox = inbox};
+	ringpool_prep_nop(&last);
+	require_eq(mprotect(sequence_end, 1, PROT_NONE), 0);
 	pool = pool_default();
 
 	mask_alarm(SIG_BLOCK);
@@ -109,11 +110,14 @@ static void cancel_during_a_submit(struct ringpool_inbox *inbox, suseconds_t hol
 TEST(a_group_cancel_never_touches_a_pool_that_is_destroyed_meanwhile)
 {
 	const struct sigaction on_fault = {.sa_sigaction = hold_submitter, .sa_flags = SA_SIGINFO};
+	const size_t half = 64 << 10; /* a multiple of any page size */
+	char *const pages =
+		mmap(NULL, 2 * half, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct ringpool_inbox *inbox;
 
-	last = mmap(NULL, sizeof(*last), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		    0);
-	require(last != MAP_FAILED);
+	require(pages != MAP_FAILED);
+	sequence_end = (struct ringpool_job **)(pages + half);
+	*sequence_end = &last;
 	require_eq(sigaction(SIGSEGV, &on_fault, NULL), 0);
 	require_eq(sigaction(SIGALRM, &(struct sigaction){.sa_handler = hold_canceller}, NULL), 0);
 	require_eq(ringpool_inbox_create(&inbox), 0);

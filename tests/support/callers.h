@@ -5,11 +5,7 @@
 #include "marks.h"
 
 /* ThreadSanitizer takes about a megabyte and a millisecond for each fiber. */
-#ifdef __SANITIZE_THREAD__
-#define COSTLY_FIBERS 1
-#else
-#define COSTLY_FIBERS 0
-#endif
+#define COSTLY_FIBERS THREAD_SANITIZED
 
 enum caller_sort {
 	FIBER_CALLER,
