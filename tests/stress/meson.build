@@ -34,7 +34,7 @@ perturbed_core = static_library(
   c_args: core_args + ['-DRINGPOOL_PERTURB', '-DRINGPOOL_CHECKED'],
   include_directories: core_include,
   dependencies: [liburing, threads],
-  override_options: ['unity=on', 'unity_size=1000'],
+  override_options: one_unit,
 )
 stress_perturbed = executable(
   'stress-perturbed',
