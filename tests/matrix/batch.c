@@ -231,6 +231,30 @@ static void await_ends(struct batch *batch)
 			fail_at(__FILE__, __LINE__, "%s: the job never ends", cell_name(cell).text);
 }
 
+/*
+ * A job that expires before its first attempt does nothing, whereas an interrupted connect has sent
+ * its SYN. So if the home was too slow to begin them all, they start afresh with more time.
+ */
+static void submit_to_expire(struct batch *batch)
+{
+	for (uint64_t timeout_ns = RINGPOOL_MS(5);; timeout_ns *= 2) {
+		const uint64_t start = now_ns();
+
+		for_each_cell (cell, batch)
+			if (cell->expires)
+				submit(batch, cell, timeout_ns);
+		if (!home_answers(batch->pool) || now_ns() - start < timeout_ns)
+			return;
+		await_ends(batch);
+		for_each_cell (cell, batch) {
+			if (cell->expires) {
+				close_side(&cell->pooled);
+				open_side(cell, &cell->pooled, 0, cell->state->before);
+			}
+		}
+	}
+}
+
 static void run_in_step(struct batch *batch, const struct state *state)
 {
 	const bool expires = state->then[0] == EXPIRY;
@@ -239,9 +263,14 @@ static void run_in_step(struct batch *batch, const struct state *state)
 		ask_caller(batch, cell);
 	for_each_cell (cell, batch)
 		await_caller(cell);
-	for_each_cell (cell, batch)
-		submit(batch, cell, expires && !caller_returned(cell->caller) ? RINGPOOL_MS(5) : 0);
-	if (!expires) {
+	for_each_cell (cell, batch) {
+		cell->expires = expires && !caller_returned(cell->caller);
+		if (!cell->expires)
+			submit(batch, cell, 0);
+	}
+	if (expires) {
+		submit_to_expire(batch);
+	} else {
 		check_waiting(batch);
 		for (int i = 0; i < LENGTH(state->then); i++) {
 			if (state->then[i] == NO_EVENT || state->then[i] == CANCEL)

@@ -203,6 +203,7 @@ struct cell {
 	struct side plain, pooled;
 	struct ringpool_job job;
 	struct caller *caller;
+	bool expires;    /* its call waits, so its job gets a timeout */
 	char fault[256]; /* the first that was found */
 };
 
