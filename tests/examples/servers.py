@@ -80,6 +80,16 @@ class Server:
         """What it has said on standard error since it named its driver."""
         return os.pread(self.log.fileno(), 1 << 20, len(self.greeting)).decode()
 
+    def report(self):
+        """What SIGUSR1 prints. One that gave up on a home, which had no CPU, is asked for again."""
+        deadline, text = time.monotonic() + HANG, "not answering"
+        while "not answering" in text and time.monotonic() < deadline:
+            before = len(self.errors())
+            self.process.send_signal(signal.SIGUSR1)
+            wait_until(lambda: re.search(r"home \d.*\n", self.errors()[before:]), "it reports")
+            text = self.errors()[before:]
+        return text
+
     def sockets(self):
         """How many it has open. Unlike its descriptors, they do not vary with its workers."""
         return sum(fd.is_socket() for fd in (self.proc / "fd").iterdir())

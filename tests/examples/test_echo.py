@@ -184,8 +184,7 @@ class Echo(ServerCase):
     def test_sigusr1_prints_the_report(self):
         server = self.start()
         client = self.exchange(self.connect())
-        server.process.send_signal(signal.SIGUSR1)
-        wait_until(lambda: "recv_stream" in server.errors(), "the report names the stream")
+        self.assertIn("recv_stream", server.report())
         self.exchange(client)
 
 

@@ -541,8 +541,8 @@ class Process(Case):
         self.assertEqual(self.server.stop(signal.SIGINT), -signal.SIGINT)
 
     def test_sigusr1_prints_the_report(self):
-        self.server.process.send_signal(signal.SIGUSR1)
-        wait_until(lambda: "listener" in self.server.errors(), "the report names the oldest job")
+        self.assert_alive(self.client())  # until its home has begun it, the listener is not listed
+        self.assertIn('oldest: accept_stream "listener"', self.server.report())
         self.assert_alive(self.client())
 
     def test_mistakes_are_named(self):
