@@ -4,7 +4,6 @@
 #include "harness.h"
 
 #include "os/context.h"
-#include "os/tools.h"
 
 #include <fenv.h>
 #include <signal.h>
@@ -213,7 +212,7 @@ TEST(a_backtrace_ends_in_the_entry_frame)
 	take_turns(trace_back, 0);
 }
 
-#if CAN_JUMP && defined(__x86_64__) && !SANITIZED && !INSTRUMENTED
+#if CAN_JUMP && defined(__x86_64__) && !SANITIZED
 #define TRAP_FLAG 0x100 /* the processor raises SIGTRAP after each instruction */
 
 static const void *start_of_thread;
