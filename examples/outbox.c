@@ -21,10 +21,12 @@
 #define PATIENCE_S 10 /* with a store that fails */
 
 static const char usage[] =
-	"Usage: ringpool-outbox [--sync] STORE OUT\n"
+	"Usage: ringpool-outbox [--sync] [--shared] STORE OUT\n"
 	"Stores each line of standard input, prints it, and appends it to the file OUT.\n\n"
-	"  STORE   sqlite:PATH, or redis://[USER:PASSWORD@]HOST:PORT/STREAM\n"
-	"  --sync  flush OUT to the disk after each line, so that it survives a power cut too\n";
+	"  STORE     sqlite:PATH, redis://[USER:PASSWORD@]HOST:PORT/STREAM, or\n"
+	"            mysql://USER[:PASSWORD]@HOST:PORT/DATABASE\n"
+	"  --sync    flush OUT to the disk after each line, so that it survives a power cut too\n"
+	"  --shared  let ringpool-spill change a SQLite store meanwhile\n";
 
 struct line {
 	const char *text;
@@ -35,7 +37,7 @@ struct line {
 static struct ringpool_spill *spill;
 static struct ringpool_group *unanswered;
 static int out;
-static bool sync_out;
+static bool sync_out, shared;
 
 /* ---- From the store to OUT ---- */
 
@@ -187,12 +189,14 @@ static bool store_input(void)
 
 static void parse_options(int argc, char **argv)
 {
-	static const struct option known[] = {
-		{"sync", no_argument, NULL, 's'}, {"help", no_argument, NULL, 'h'}, {0}};
+	static const struct option known[] = {{"sync", no_argument, NULL, 's'},
+					      {"shared", no_argument, NULL, 'S'},
+					      {"help", no_argument, NULL, 'h'},
+					      {0}};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "h", known, NULL)) == 's')
-		sync_out = true;
+	while ((option = getopt_long(argc, argv, "h", known, NULL)) == 's' || option == 'S')
+		*(option == 's' ? &sync_out : &shared) = true;
 	if (option != -1 || argc - optind != 2) {
 		fputs(usage, option == 'h' ? stdout : stderr);
 		exit(option == 'h' ? EXIT_SUCCESS : 2);
@@ -220,6 +224,7 @@ int main(int argc, char **argv)
 	pool_options.tasks.max_workers = 1; /* jobs start in order, so now they end in order too */
 	ringpool_spill_options_init(&options);
 	options.mode = RINGPOOL_SPILL_ALWAYS;
+	options.flags = shared ? RINGPOOL_SPILL_SHARED : 0;
 	options.max_attempts = 5;
 	options.retry_ns = RINGPOOL_MS(100);
 	options.on_error = on_store_error;

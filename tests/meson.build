@@ -92,6 +92,7 @@ cost_suites = ['cost', 'fiber_cost', 'io_cost', 'overload_cost']
 # For a test that starts redis-server: [with_redis, PROGRAM, ...].
 with_redis = files('support/with-redis.sh')
 
+
 # By name: a `command`, a `suite`, a `timeout`, and perhaps an `env`, `depends` or `is_parallel`.
 # Each runs under both drivers, as NAME and NAME-epoll.
 tests = {}
@@ -99,30 +100,49 @@ tests = {}
 # But for these, which are about io_uring itself.
 uring_only = ['raw_sqe']
 
+# And for these, which are about a store. They run once, as NAME, on epoll, which every machine has.
+one_driver = []
+
 check = dependency('check', version: '>= 0.13', required: get_option('tests'))
 if check.found()
   subdir('support')
 
-  core_test_sources = files('core/cycles.c')
-  foreach name : core_suites + cost_suites
-    core_test_sources += files('core' / name + '.c')
+  # The leak check reads all of a program's static data after each case, and the suites together
+  # have 80 MB of it. So under AddressSanitizer they are spread over several programs.
+  program_count = get_option('b_sanitize').contains('address') ? 16 : 1
+  core_names = core_suites + cost_suites + ['cycles']
+  core_programs = {}
+  foreach first : range(program_count)
+    names = []
+    sources = []
+    foreach index : range(first, core_names.length(), program_count)
+      names += core_names[index]
+      sources += 'core' / core_names[index] + '.c'
+    endforeach
+    program = executable(
+      first == 0 ? 'core-tests' : 'core-tests-@0@'.format(first),
+      sources,
+      dependencies: [harness_dep, faults_dep, held_calls_dep],
+    )
+    foreach name : names
+      core_programs += {name: program}
+    endforeach
   endforeach
-
-  core_tests = executable(
-    'core-tests',
-    core_test_sources,
-    dependencies: [harness_dep, faults_dep, held_calls_dep],
-  )
   foreach name : core_suites
     tests += {
-      name: {'command': core_tests, 'env': {'CK_RUN_SUITE': name}, 'suite': 'core', 'timeout': 120},
+      name: {
+        'command': core_programs[name],
+        'env': {'CK_RUN_SUITE': name},
+        'suite': 'core',
+        'timeout': 120,
+      },
     }
   endforeach
 
   # Too long for an emulated machine, which runs the suite `core`.
   tests += {
     'cycles': {
-      'command': core_tests,
+      'command': core_programs['cycles'],
       'env': {'CK_RUN_SUITE': 'cycles', 'CK_TIMEOUT_MULTIPLIER': '5'},
       'suite': 'stress',
       'timeout': 180,
@@ -130,7 +150,12 @@ if check.found()
   }
   foreach name : cost_suites
     tests += {
-      name: {'command': core_tests, 'env': {'CK_RUN_SUITE': name}, 'suite': 'stress', 'timeout': 300},
+      name: {
+        'command': core_programs[name],
+        'env': {'CK_RUN_SUITE': name},
+        'suite': 'stress',
+        'timeout': 300,
+      },
     }
   endforeach
 
@@ -155,7 +180,7 @@ if check.found()
   subdir('context')
   subdir('matrix')
   subdir('stress')
-  if is_variable('ringpool_spill_dep') and hiredis.found()
+  if is_variable('ringpool_spill_dep')
     subdir('spill')
   endif
 endif
@@ -169,9 +194,10 @@ endif
 
 with_driver = executable('with-driver', 'support/with_driver.c', dependencies: liburing)
 foreach name, spec : tests
-  foreach driver : name in uring_only ? ['uring'] : ['uring', 'epoll']
+  drivers = name in one_driver ? ['epoll'] : ['uring', 'epoll']
+  foreach driver : name in uring_only ? ['uring'] : drivers
     test(
-      driver == 'uring' ? name : name + '-epoll',
+      driver == 'uring' or name in one_driver ? name : name + '-epoll',
       with_driver,
       args: [driver, spec['command']],
       env: spec.get('env', {}),

@@ -1,23 +1,27 @@
 /* Opening, starting and closing a spill, and the calls that ask about it. */
 #include "spill/spill.h"
 
-#include "os/clock.h"
 #include "os/thread.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #define MAX_RUNNING 65536
-#define YEAR (SECOND * 3600 * 24 * 365)
+#define DEFAULT_POOL_BYTES (64U << 20)
 
 #if UINTPTR_MAX == UINT64_MAX
 static_assert(sizeof(struct ringpool_spill_job) == 72, "public structs never change size");
+static_assert(sizeof(struct ringpool_spill_request) == 88, "public structs never change size");
 static_assert(sizeof(struct ringpool_spill_options) == 128, "public structs never change size");
 static_assert(sizeof(struct ringpool_spill_stats) == 128, "public structs never change size");
 #endif
+
+bool spill_may_wait(const struct ringpool_spill *spill)
+{
+	return !ringpool_in_callback() && !pthread_equal(pthread_self(), spill->thread);
+}
 
 int spill_check(const struct ringpool_spill *spill, bool waits)
 {
@@ -25,7 +29,7 @@ int spill_check(const struct ringpool_spill *spill, bool waits)
 		return store_fail(-EINVAL, "spill must not be NULL");
 	if (spill->pid != getpid())
 		return store_fail(-ECHILD, "the spill belongs to the parent process");
-	if (waits && (ringpool_in_callback() || pthread_equal(pthread_self(), spill->thread)))
+	if (waits && !spill_may_wait(spill))
 		return store_fail(-EDEADLK, "a callback must not wait for the store");
 	return 0;
 }
@@ -54,47 +58,41 @@ static const char *broken_rule(const struct ringpool_spill_options *options)
 		return "max_attempts, max_backlog and max_pending_bytes must be at least 1";
 	if (!options->max_running || options->max_running > MAX_RUNNING)
 		return "max_running must be from 1 to 65536";
-	if (options->retry_ns > options->max_retry_ns || options->max_retry_ns > YEAR)
+	if (options->retry_ns > options->max_retry_ns ||
+	    options->max_retry_ns > RINGPOOL_SPILL_MAX_DELAY)
 		return "retry_ns must not exceed max_retry_ns, nor that a year";
+	if (options->flags & ~(uint64_t)RINGPOOL_SPILL_SHARED)
+		return "flags has a bit that is not a spill's flag";
 	if (options->reserved0 || memcmp(options->reserved, zeros, sizeof(zeros)) != 0)
 		return "reserved must be zero";
 	return NULL;
-}
-
-/* The text is never quoted, since it may hold a password. */
-static int open_store(struct store **store, const char *text)
-{
-	if (strncmp(text, "sqlite:", strlen("sqlite:")) == 0)
-		return sqlite_store_open(store, text + strlen("sqlite:"));
-	if (strncmp(text, "redis:", strlen("redis:")) != 0)
-		return store_fail(-EINVAL,
-				  "a store must be sqlite:PATH or redis://HOST:PORT/STREAM");
-#ifdef RINGPOOL_REDIS
-	return redis_store_open(store, text + strlen("redis:"));
-#else
-	return store_fail(-ENOTSUP, "this library was built without hiredis");
-#endif
 }
 
 static void spill_init(struct ringpool_spill *spill, struct ringpool *pool,
 		       const struct ringpool_spill_options *options)
 {
 	pthread_condattr_t monotonic;
-	uint64_t id = clock_read(CLOCK_REALTIME);
 
-	/* Each spill counts up from a random point, so ids need no agreement between processes. */
-	(void)!getrandom(&id, sizeof(id), 0);
-	*spill = (struct ringpool_spill){
-		.pool = pool, .options = *options, .pid = getpid(), .id_base = id >> 2};
+	*spill = (struct ringpool_spill){.pool = pool,
+					 .options = *options,
+					 .pid = getpid(),
+					 .id_base = record_id_base(),
+					 .bell = -1,
+					 .ready_since = NEVER};
+	spill->options.max_backlog = min_u64(options->max_backlog, INT64_MAX);
+	if (!options->max_pool_bytes)
+		spill->options.max_pool_bytes = DEFAULT_POOL_BYTES;
 	pthread_mutex_init(&spill->lock, NULL);
 	pthread_mutex_init(&spill->store_lock, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&spill->has_news, &monotonic);
+	pthread_cond_init(&spill->marks.has_answer, &monotonic);
 	pthread_cond_init(&spill->has_round, &monotonic);
 	pthread_condattr_destroy(&monotonic);
 	list_init(&spill->submitted);
 	list_init(&spill->rescued);
+	list_init(&spill->queued);
+	list_init(&spill->begun);
 	list_init(&spill->finished);
 }
 
@@ -102,9 +100,11 @@ static void spill_free(struct ringpool_spill *spill)
 {
 	if (spill->store)
 		spill->store->ops->close(spill->store);
+	if (spill->bell >= 0)
+		close(spill->bell);
 	ringpool_group_destroy(spill->running);
 	pthread_cond_destroy(&spill->has_round);
-	pthread_cond_destroy(&spill->has_news);
+	pthread_cond_destroy(&spill->marks.has_answer);
 	pthread_mutex_destroy(&spill->store_lock);
 	pthread_mutex_destroy(&spill->lock);
 	spares_destroy(&spill->spares);
@@ -115,6 +115,9 @@ static void spill_free(struct ringpool_spill *spill)
 /* It takes none of the host's signals, and a full file gives it an error rather than SIGXFSZ. */
 static int start_store_thread(struct ringpool_spill *spill)
 {
+	spill->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (spill->bell < 0)
+		return store_fail(-errno, "cannot make an eventfd: %s", strerror(errno));
 	pthread_mutex_lock(&spill->lock); /* `thread` is set before its first round */
 	const int err = thread_start(&spill->thread, 0, store_thread_main, spill);
 
@@ -144,10 +147,10 @@ int ringpool_spill_open(struct ringpool_spill **spill, struct ringpool *pool, co
 	if (!new)
 		return store_fail(-ENOMEM, "out of memory");
 	spill_init(new, pool, options);
-	new->options.max_backlog = min_u64(options->max_backlog, INT64_MAX);
 
+	const unsigned flags = options->flags & RINGPOOL_SPILL_SHARED ? STORE_SHARED : 0;
 	int err = ringpool_group_create(&new->running) ? store_fail(-ENOMEM, "out of memory")
-						       : open_store(&new->store, store);
+						       : store_open(&new->store, store, flags);
 
 	if (!err)
 		err = start_store_thread(new);
@@ -166,11 +169,18 @@ int ringpool_spill_start(struct ringpool_spill *spill)
 	if (err)
 		return err;
 	pthread_mutex_lock(&spill->lock);
-	if (spill->started)
-		err = store_fail(-EALREADY, "the spill has started already");
-	spill->started = true;
+	const bool was_sealed = spill->sealed;
+
+	spill->sealed = true;
+	pthread_mutex_unlock(&spill->lock);
+	if (was_sealed)
+		return store_fail(-EALREADY, "the spill has started already");
+
+	err = CALL_STORE(spill, start, spill->handlers, spill->handler_count);
+	pthread_mutex_lock(&spill->lock);
+	spill->sealed = spill->started = !err;
 	spill_notify(spill);
-	while (!spill->rounds)
+	while (!err && !spill->rounds)
 		pthread_cond_wait(&spill->has_round, &spill->lock);
 	pthread_mutex_unlock(&spill->lock);
 	return err;

@@ -3,39 +3,30 @@ if not sqlite.found()
   subdir_done()
 endif
 
-spill_sources = files(
-  'aside.c',
-  'store_thread.c',
-  'error.c',
-  'handlers.c',
-  'intake.c',
-  'life.c',
-  'record.c',
-  'spares.c',
-  'sqlite.c',
-  'sqlite_file.c',
-  'submit.c',
-)
-spill_dependencies = [sqlite, threads]
-spill_args = []
-
-hiredis = dependency('hiredis', version: '>= 0.14', required: get_option('redis'))
-if hiredis.found()
-  spill_sources += files('redis.c', 'redis_link.c', 'redis_url.c')
-  spill_dependencies += hiredis
-  spill_args += '-DRINGPOOL_REDIS'
-  configure_file(
-    output: 'redis_script.h',
-    configuration: {'REDIS_SCRIPT': '"' + import('fs').read('redis.lua').replace('\n', '\\n') + '"'},
-  )
-endif
+# The stores, which need no pool. Each adds to these three.
+store_sources = files('error.c', 'record.c', 'stores/open.c', 'stores/url.c')
+store_dependencies = [threads]
+store_args = []
+subdir('stores/sqlite')
+subdir('stores/redis')
+subdir('stores/mysql')
 
 libringpool_spill = library(
   'ringpool-spill',
-  spill_sources,
-  c_args: spill_args,
+  'attempts.c',
+  'claims.c',
+  'handlers.c',
+  'intake.c',
+  'life.c',
+  'manage.c',
+  'metrics.c',
+  'spares.c',
+  'store_thread.c',
+  'submit.c',
+  store_sources,
+  c_args: store_args,
   include_directories: core_include,
-  dependencies: spill_dependencies,
+  dependencies: store_dependencies,
   link_with: libringpool,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map',
   link_depends: 'symbols.map',
@@ -50,10 +41,14 @@ ringpool_spill_dep = declare_dependency(
 )
 meson.override_dependency('ringpool-spill', ringpool_spill_dep)
 
+# For programs that call a store without a spill.
+store_objects = libringpool_spill.extract_objects(store_sources)
+subdir('command')
+
 family_headers += {'spill': spill_header}
 install_headers(spill_header, subdir: 'ringpool')
 import('pkgconfig').generate(
   libringpool_spill,
   requires: libringpool,
-  description: 'Durable overflow for ringpool, to SQLite or Redis',
+  description: 'Durable jobs for ringpool, in SQLite, Redis or MySQL',
 )

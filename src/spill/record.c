@@ -2,6 +2,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
+
+uint64_t record_id_base(void)
+{
+	uint64_t id = clock_read(CLOCK_REALTIME);
+
+	(void)!getrandom(&id, sizeof(id), 0);
+	return id >> 2;
+}
 
 struct record *record_init(struct entry *entry, const char *handler, size_t handler_len,
 			   const void *payload, size_t size)

@@ -1,188 +1,168 @@
-/* The spill's thread. In each round it settles what has run, stores what has come, claims what is
- * due, and feeds the pool. */
+/* The spill's thread. In each round it stores what has come, settles what has begun or run, claims
+ * what is due, and feeds the pool. */
 #include "spill/store_thread.h"
 
-#include "os/clock.h"
-
+#include <poll.h>
 #include <stdio.h>
 
 #define AFTER_FAILURE (100 * MILLISECOND)
 
+/* Counting a large store can be slow, and gets at most one part in this many of the time. */
+#define CENSUS_SHARE 50
+
+/* With the lock held. */
+static uint64_t marks_due(const struct ringpool_spill *spill)
+{
+	return time_add(oldest_since(&spill->begun), MARK_DELAY);
+}
+
+/* With the lock held. A mark is a copy, since its job may end while the store has it. Without the
+ * memory for one, a crash leaves that attempt uncounted. */
+static void take_marks(struct store_thread *thread)
+{
+	struct ringpool_spill *const spill = thread->spill;
+
+	if (spill->marks.awaited <= spill->marks.taken && !deadline_passed(marks_due(spill)))
+		return;
+	spill->marks.taken++;
+	list_for_each (link, &spill->begun) {
+		struct record *const record = record_of(link);
+		struct record *const mark = record_create("", 0, NULL, 0);
+
+		entry_move(entry_of(record), STAGE_HELD);
+		if (!mark)
+			continue;
+		mark->fate = FATE_BEGUN;
+		mark->id = record->id;
+		mark->attempts = record->attempts;
+		mark->crashes = record->crashes;
+		mark->recovered = record->recovered;
+		mark->receipt[0] = record->receipt[0];
+		mark->receipt[1] = record->receipt[1];
+		list_append(&thread->to_settle, &mark->link);
+	}
+}
+
+/* A failure is an answer too: a process cannot die over and over of a job while the store is down.
+ * Only this thread changes these two numbers, so it reads them without the lock. */
+static void answer_marks(struct ringpool_spill *spill)
+{
+	struct marks *const marks = &spill->marks;
+
+	if (marks->answered == marks->taken)
+		return;
+	pthread_mutex_lock(&spill->lock);
+	marks->answered = marks->taken;
+	marks->deadline = deadline_after(MARK_PATIENCE);
+	pthread_cond_broadcast(&marks->has_answer);
+	pthread_mutex_unlock(&spill->lock);
+}
+
 static void settle(struct store_thread *thread)
 {
 	struct ringpool_spill *const spill = thread->spill;
+	const int err = list_is_empty(&thread->to_settle)
+				? 0
+				: CALL_STORE(spill, settle, &thread->to_settle);
+	const uint64_t now = clock_now();
 
-	if (list_is_empty(&thread->finished))
-		return;
-
-	struct record *const first = record_of(thread->finished.next);
-
-	if (thread->suspect && first->fate == FATE_READY) /* a suspect is the only one claimed */
-		first->fate = FATE_SUSPECT;
-	pthread_mutex_lock(&spill->store_lock);
-	const int err = spill->store->ops->settle(spill->store, &thread->finished);
-
-	pthread_mutex_unlock(&spill->store_lock);
+	answer_marks(spill);
 	if (store_failed(thread, err))
 		return;
-	list_for_each (link, &thread->finished) {
-		thread->claimed--;
-		thread->claimed_bytes -= record_of(link)->size;
-	}
-	thread->suspect &= thread->claimed > 0;
-	records_free(&thread->finished);
+	list_for_each (link, &thread->to_settle)
+		if (record_of(link)->fate != FATE_BEGUN)
+			claims_release(thread, entry_of(record_of(link)), now);
+	records_free(&thread->to_settle);
 }
 
-/* For a claimed job that will not run. Its attempt does not count. */
-static void turn_down(struct store_thread *thread, struct record *record, enum fate fate)
+static void renew_census(struct store_thread *thread)
 {
-	record->attempts--;
-	record->fate = fate;
-	list_append(&thread->finished, &record->link);
-	thread->next_round = 0;
+	if (!thread->wants_census || thread->closing)
+		return;
+	if (deadline_passed(thread->next_census)) {
+		const uint64_t began = clock_now();
+		const int err = spill_take_census(thread->spill);
+
+		thread->next_census = deadline_after(
+			err ? SECOND : max_u64(SECOND, CENSUS_SHARE * (clock_now() - began)));
+	}
+	thread->next_round = min_u64(thread->next_round, thread->next_census);
 }
 
-static void take_claimed(struct store_thread *thread, struct record *record)
+/* Returns whether it was the store that woke it. */
+static bool sleep_until(const struct store_thread *thread, uint64_t deadline)
+{
+	struct pollfd fds[] = {{.fd = thread->spill->bell, .events = POLLIN},
+			       {.fd = thread->wake_fd, .events = POLLIN}};
+	const struct timespec timeout = to_timespec(sub_or_zero(deadline, clock_now()));
+
+	ppoll(fds, ARRAY_SIZE(fds), deadline == NEVER ? NULL : &timeout, NULL);
+	if (fds[0].revents)
+		eventfd_read(fds[0].fd, &(eventfd_t){0});
+	return fds[1].revents;
+}
+
+/* With the lock held, which it lets go of meanwhile. */
+static void await_news(const struct store_thread *thread)
 {
 	struct ringpool_spill *const spill = thread->spill;
-	struct entry *const entry = entry_of(record);
 
-	thread->claimed++;
-	thread->claimed_bytes += record->size;
-	entry->spill = spill;
-	entry->claimed = true;
-	entry->handler = spill_find_handler(spill, record->handler);
+	for (bool woken = false; !woken && !spill->news; spill->asleep_until = 0) {
+		const uint64_t deadline = min_u64(thread->next_round, marks_due(spill));
 
-	/* A first crash may have been any claimed job's doing, so each gets one attempt by itself.
-	 */
-	if (entry->handler &&
-	    !(thread->suspect && record->attempts > max_u64(spill->options.max_attempts, 2))) {
-		record->error = 0;
-		list_append(&thread->ready, &record->link);
-		return;
-	}
-	record->error = entry->handler ? -EOWNERDEAD : -ENOENT;
-	turn_down(thread, record, FATE_ASIDE);
-	pthread_mutex_lock(&spill->lock);
-	spill->stats.set_aside++;
-	pthread_mutex_unlock(&spill->lock);
-}
-
-/* Half of the claimed jobs finish before it claims again, so that batches stay large. */
-static unsigned claims_wanted(const struct store_thread *thread)
-{
-	const uint32_t max = thread->spill->options.max_running;
-
-	if (!thread->started || thread->closing || thread->halted || thread->suspect ||
-	    !list_is_empty(&thread->ready) ||
-	    (thread->claimed > 1 && thread->claimed_bytes > 8 * (size_t)BATCH_BYTES))
-		return 0;
-	return thread->claimed <= max / 2 || max <= 64 ? max - thread->claimed : 0;
-}
-
-static void claim(struct store_thread *thread)
-{
-	struct ringpool_spill *const spill = thread->spill;
-	struct claim claim = {
-		.max = claims_wanted(thread), .bytes = BATCH_BYTES, .may_alone = !thread->claimed};
-
-	list_init(&claim.records);
-	pthread_mutex_lock(&spill->store_lock);
-	const int err = spill->store->ops->claim(spill->store, &claim);
-
-	pthread_mutex_unlock(&spill->store_lock);
-	if (store_failed(thread, err)) {
-		records_free(&claim.records);
-		return;
-	}
-
-	const bool goes_on = claim.more && !list_is_empty(&claim.records);
-
-	thread->next_round = goes_on ? 0 : deadline_after(claim.again_ns);
-	thread->more = claim.more;
-	thread->backlog = claim.backlog;
-	store_relaxed(&spill->newest, claim.newest);
-	thread->suspect |= claim.suspect;
-	list_for_each (link, &claim.records)
-		take_claimed(thread, record_of(link));
-}
-
-static void on_room(struct ringpool_job *job, int64_t result)
-{
-	struct ringpool_spill *const spill = container_of(job, struct ringpool_spill, room);
-
-	(void)result;
-	pthread_mutex_lock(&spill->lock);
-	spill->awaits_room = false;
-	spill_notify(spill);
-	pthread_mutex_unlock(&spill->lock);
-}
-
-static int await_room(struct ringpool_spill *spill)
-{
-	spill->room.flags = RINGPOOL_CANCEL_ON_SHUTDOWN;
-	spill->room.group = spill->running;
-	ringpool_prep_room(&spill->room, RINGPOOL_TASK_CREW);
-	pthread_mutex_lock(&spill->lock);
-	const int err = ringpool_submit(spill->pool, &spill->room, on_room);
-
-	spill->awaits_room = !err;
-	pthread_mutex_unlock(&spill->lock);
-	return err;
-}
-
-static void feed_pool(struct store_thread *thread)
-{
-	while (!list_is_empty(&thread->ready) && !thread->awaits_room) {
-		struct record *const record = record_of(list_pop(&thread->ready));
-		const int err = thread->halted ? -ESHUTDOWN : entry_run(entry_of(record));
-
-		if (err == -EAGAIN && await_room(thread->spill) == 0) {
-			list_prepend(&thread->ready, &record->link);
+		if (deadline_passed(deadline))
 			return;
-		}
-		if (err) {
-			thread->halted = true;
-			turn_down(thread, record, FATE_READY);
-		}
+		spill->asleep_until = deadline;
+		pthread_mutex_unlock(&spill->lock);
+		woken = sleep_until(thread, deadline);
+		pthread_mutex_lock(&spill->lock);
 	}
 }
 
-static void await_news(struct store_thread *thread)
+static void begin_round(struct store_thread *thread)
 {
 	struct ringpool_spill *const spill = thread->spill;
-	const struct timespec until = to_timespec(min_u64(thread->next_round, INT64_MAX));
 
 	pthread_mutex_lock(&spill->lock);
-	while (!spill->news && !deadline_passed(thread->next_round))
-		pthread_cond_timedwait(&spill->has_news, &spill->lock, &until);
+	await_news(thread);
 	spill->news = false;
 	list_splice(&thread->submitted, &spill->submitted);
 	list_splice(&thread->rescued, &spill->rescued);
-	list_splice(&thread->finished, &spill->finished);
+	list_splice(&thread->to_settle, &spill->finished);
+	take_marks(thread);
+	thread->claims.queued = spill->queued_count;
 	thread->started = spill->started;
 	thread->closing = spill->closing;
 	thread->drained = spill->drained;
 	thread->give_up = spill->give_up;
 	thread->awaits_room = spill->awaits_room;
+	thread->wants_census = spill->wants_census;
 	pthread_mutex_unlock(&spill->lock);
+	thread->error = 0;
+	thread->next_round = NEVER;
+	thread->wake_fd = -1;
 }
 
 static void end_round(struct store_thread *thread)
 {
 	struct ringpool_spill *const spill = thread->spill;
 
-	if (thread->error)
+	if (thread->error) {
 		thread->next_round = deadline_after(AFTER_FAILURE);
-	else
+		thread->wake_fd = -1;
+	} else {
 		thread->told = 0;
+	}
 
 	pthread_mutex_lock(&spill->lock);
 	thread->overdrawn = !list_is_empty(&thread->rescued) &&
 			    spill->pending_bytes >= spill->options.max_pending_bytes;
 	intake_update_bypass(thread);
-	spill->empty = !thread->error && is_caught_up(thread) && !thread->backlog && !spill->news;
+	spill->empty = !thread->error && is_caught_up(thread) && !thread->backlog &&
+		       !thread->claims.count && !spill->news;
+	spill->ready_since = oldest_since(&thread->claims.ready);
 	spill->halted = thread->halted;
+	spill->failing = thread->error;
 	spill->rounds += thread->started;
 	spill->stats.backlog = thread->backlog;
 	spill->stats.store_failures += thread->error != 0;
@@ -192,27 +172,24 @@ static void end_round(struct store_thread *thread)
 
 static bool owes_store(const struct store_thread *thread)
 {
-	return thread->claimed || !list_is_empty(&thread->rescued);
+	return thread->claims.count || !list_is_empty(&thread->rescued);
 }
 
 void *store_thread_main(void *arg)
 {
-	struct store_thread thread = {.spill = arg, .more = true};
+	struct store_thread thread = {.spill = arg, .more = true, .wake_fd = -1};
 
 	list_init(&thread.submitted);
 	list_init(&thread.rescued);
-	list_init(&thread.finished);
-	list_init(&thread.ready);
+	list_init(&thread.to_settle);
+	list_init(&thread.claims.ready);
 	pthread_setname_np(pthread_self(), "ringpool-spill");
 	do {
-		await_news(&thread);
-		thread.error = 0;
+		begin_round(&thread);
 		intake_run(&thread);
 		settle(&thread);
-		thread.next_round = NEVER;
-		if (!thread.drained)
-			claim(&thread);
-		feed_pool(&thread);
+		claims_run(&thread);
+		renew_census(&thread);
 		end_round(&thread);
 	} while (!thread.drained ||
 		 (owes_store(&thread) && !(thread.error && deadline_passed(thread.give_up))));
@@ -222,6 +199,6 @@ void *store_thread_main(void *arg)
 		snprintf(thread.spill->close_words, WORDS_SIZE, "%s", ringpool_spill_last_error());
 	}
 	records_free(&thread.rescued);
-	records_free(&thread.finished);
+	records_free(&thread.to_settle);
 	return NULL;
 }

@@ -13,26 +13,42 @@ struct waiter {
 	char words[WORDS_SIZE];
 };
 
-static int make_entry(struct ringpool_spill *spill, const char *handler, const void *payload,
-		      size_t size, struct entry **entry)
+static int check_request(const struct ringpool_spill *spill,
+			 const struct ringpool_spill_request *request)
 {
-	if (!spill || (size && !payload))
+	if (!spill || (request->size && !request->payload))
 		return store_fail(-EINVAL, "spill and payload must not be NULL");
-	if (spill_check_name(handler))
+	if (spill_check_name(request->handler))
 		return -EINVAL;
-	if (size > RINGPOOL_SPILL_MAX_PAYLOAD)
+	if (request->size > RINGPOOL_SPILL_MAX_PAYLOAD)
 		return store_fail(-EMSGSIZE, "the payload has %zu bytes, and may have at most %u",
-				  size, RINGPOOL_SPILL_MAX_PAYLOAD);
+				  request->size, RINGPOOL_SPILL_MAX_PAYLOAD);
+	if (request->delay_ns > RINGPOOL_SPILL_MAX_DELAY)
+		return store_fail(-EINVAL, "delay_ns must not exceed a year");
+	return 0;
+}
 
-	struct entry *const spare = spares_take(&spill->spares, size);
+static int make_entry(struct ringpool_spill *spill, struct ringpool_spill_request *request,
+		      struct entry **entry)
+{
+	const int err = check_request(spill, request);
+
+	if (err)
+		return err;
+
+	const size_t name_len = strlen(request->handler);
+	struct entry *const spare = spares_take(&spill->spares, request->size);
 	struct record *const record =
-		spare ? record_init(spare, handler, strlen(handler), payload, size)
-		      : record_create(handler, strlen(handler), payload, size);
+		spare ? record_init(spare, request->handler, name_len, request->payload,
+				    request->size)
+		      : record_create(request->handler, name_len, request->payload, request->size);
 
 	if (!record)
 		return store_fail(-ENOMEM, "out of memory");
 	record->turn = atomic_fetch_add_explicit(&spill->turns, 1, memory_order_relaxed) + 1;
-	record->id = spill->id_base + record->turn;
+	record->id = request->id = spill->id_base + record->turn;
+	record->delay_ns = request->delay_ns;
+	record->fate = request->delay_ns ? FATE_DELAYED : FATE_READY;
 	*entry = entry_of(record);
 	(*entry)->spill = spill;
 	return 0;
@@ -78,13 +94,11 @@ static int submit(struct ringpool_spill *spill, struct entry *entry, ringpool_sp
 	return err ? err : RINGPOOL_SPILL_PENDING;
 }
 
-int ringpool_spill_submit_async(struct ringpool_spill *spill, const char *handler,
-				const void *payload, size_t size, ringpool_spill_done_fn *done,
-				void *arg)
+static int submit_async(struct ringpool_spill *spill, struct ringpool_spill_request *request,
+			ringpool_spill_done_fn *done, void *arg)
 {
 	struct entry *entry = NULL;
-	const int err = done ? make_entry(spill, handler, payload, size, &entry)
-			     : store_fail(-EINVAL, "done must not be NULL");
+	const int err = make_entry(spill, request, &entry);
 
 	return entry ? submit(spill, entry, done, arg, false) : err;
 }
@@ -99,15 +113,14 @@ static void wake_waiter(int result, void *arg)
 	sem_post(&waiter->answered);
 }
 
-int ringpool_spill_submit(struct ringpool_spill *spill, const char *handler, const void *payload,
-			  size_t size)
+static int submit_and_wait(struct ringpool_spill *spill, struct ringpool_spill_request *request)
 {
 	struct entry *entry = NULL;
 	struct waiter waiter;
 	/* Refused in a callback even if it would not wait, or the mistake would show only under
 	 * load. */
 	int result = ringpool_in_callback() ? spill_check(spill, true)
-					    : make_entry(spill, handler, payload, size, &entry);
+					    : make_entry(spill, request, &entry);
 
 	if (!entry)
 		return result;
@@ -121,4 +134,37 @@ int ringpool_spill_submit(struct ringpool_spill *spill, const char *handler, con
 	}
 	sem_destroy(&waiter.answered);
 	return result;
+}
+
+int ringpool_spill_submit(struct ringpool_spill *spill, const char *handler, const void *payload,
+			  size_t size)
+{
+	struct ringpool_spill_request request = {
+		.handler = handler, .payload = payload, .size = size};
+
+	return submit_and_wait(spill, &request);
+}
+
+int ringpool_spill_submit_async(struct ringpool_spill *spill, const char *handler,
+				const void *payload, size_t size, ringpool_spill_done_fn *done,
+				void *arg)
+{
+	struct ringpool_spill_request request = {
+		.handler = handler, .payload = payload, .size = size};
+
+	return done ? submit_async(spill, &request, done, arg)
+		    : store_fail(-EINVAL, "done must not be NULL");
+}
+
+int ringpool_spill_enqueue(struct ringpool_spill *spill, struct ringpool_spill_request *request,
+			   ringpool_spill_done_fn *done, void *arg)
+{
+	static const uint64_t zeros[ARRAY_SIZE(request->reserved)];
+
+	if (!request)
+		return store_fail(-EINVAL, "request must not be NULL");
+	request->id = 0;
+	if (memcmp(request->reserved, zeros, sizeof(zeros)) != 0)
+		return store_fail(-EINVAL, "reserved must be zero");
+	return done ? submit_async(spill, request, done, arg) : submit_and_wait(spill, request);
 }

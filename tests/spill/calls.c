@@ -1,6 +1,7 @@
 /* Which call may be made where, and with what. */
 #include "fixture.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 static struct ringpool_spill *spill;
@@ -11,6 +12,10 @@ static void require_no_waiting(void)
 	require_eq(submit_number(spill, "note", -1), -EDEADLK);
 	require_eq(ringpool_spill_wait_empty(spill, RINGPOOL_FOREVER), -EDEADLK);
 	require_eq(ringpool_spill_requeue(spill, RINGPOOL_SPILL_ALL), -EDEADLK);
+	require_eq(ringpool_spill_remove(spill, 1), -EDEADLK);
+	require_eq(ringpool_spill_enqueue(
+			   spill, &(struct ringpool_spill_request){.handler = "note"}, NULL, NULL),
+		   -EDEADLK);
 	require_eq(ringpool_spill_close(spill, 0), -EDEADLK);
 }
 
@@ -146,7 +151,12 @@ TEST(mistakes_are_refused_in_words)
 
 	(void)snprintf(store, sizeof(store), "jobs.db");
 	require_no_open(-EINVAL, "sqlite:PATH");
-	use_sqlite();
+	(void)snprintf(store, sizeof(store), "rediss://:secret@127.0.0.1");
+	require_no_open(-ENOTSUP, "TLS");
+	use_store();
+	options.flags = 2;
+	require_eq(ringpool_spill_open(&spill, pool, store, &options), -EINVAL);
+	require_text(ringpool_spill_last_error(), "flags");
 	options.max_running = 0;
 	require_eq(ringpool_spill_open(&spill, pool, store, &options), -EINVAL);
 	require_text(ringpool_spill_last_error(), "max_running");
@@ -166,5 +176,19 @@ TEST(mistakes_are_refused_in_words)
 	require_eq(ringpool_spill_register(spill, "late", note, NULL), -EBUSY);
 	require(!dies_in_child(use_the_parents_spill));
 	spill_finish(spill);
+	pool_finish(pool);
+}
+
+TEST_STORES(a_scheme_may_be_in_capitals)
+{
+	struct ringpool *const pool = narrow_pool(8);
+
+	spill = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+	store_numbers(spill, 0, 1);
+	require_eq(ringpool_spill_close(spill, 0), 0);
+	for (char *c = store; *c != ':'; c++)
+		*c = (char)toupper(*c);
+	spill_finish(spill_started(pool, spill_options(RINGPOOL_SPILL_ALWAYS)));
+	require_noted_in_order(1);
 	pool_finish(pool);
 }

@@ -1,8 +1,5 @@
-/* Jobs that fail, have no handler, or kill their process. */
+/* Jobs that fail or have no handler. */
 #include "fixture.h"
-
-#include <fcntl.h>
-#include <signal.h>
 
 #define FIRST_DELAY RINGPOOL_MS(20)
 
@@ -118,50 +115,84 @@ TEST_STORES(a_job_without_a_handler_waits_for_a_program_that_has_one)
 	pool_finish(pool);
 }
 
-#define POISON 5
-#define BATCH 12
-
-static int die_of_poison(const struct ringpool_spill_job *job, void *arg UNUSED)
+static int retry_in_a_year(const struct ringpool_spill_job *job, void *arg UNUSED)
 {
-	const int marks = open("marks", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-
-	if (number_of(job) == POISON)
-		(void)raise(SIGKILL);
-	require_eq(pwrite(marks, "x", 1, number_of(job)), 1);
-	return close(marks);
+	ringpool_spill_retry_after(job, RINGPOOL_FOREVER);
+	return -EAGAIN;
 }
 
-static void submit_batch(void)
+static int retry_soon(const struct ringpool_spill_job *job, void *arg UNUSED)
 {
-	struct ringpool_spill *const spill =
-		spill_open(pool_default(), spill_options(RINGPOOL_SPILL_ALWAYS));
+	static uint64_t failed_at;
 
-	for (int i = 0; i < BATCH; i++)
-		require_eq(submit_number(spill, "risky", i), RINGPOOL_SPILL_STORED);
-	(void)raise(SIGKILL);
+	require_eq(job->attempt, ++noted);
+	require(now_ns() - failed_at >= FIRST_DELAY);
+	failed_at = now_ns();
+	ringpool_spill_retry_after(job, FIRST_DELAY);
+	return -EAGAIN;
 }
 
-static void run_batch(void)
+TEST_STORES(a_handler_may_choose_its_delay_and_the_attempt_counts)
 {
-	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_ALWAYS);
-	struct ringpool_spill_job listed = {.handler = "risky", .attempt = 2, .error = -EOWNERDEAD};
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_OVERFLOW);
+	struct ringpool_spill_job listed = {.handler = "soon", .attempt = 3, .error = -EAGAIN};
 
-	options.max_attempts = 2;
+	options.max_attempts = 3;
+	options.retry_ns = options.max_retry_ns = AN_HOUR;
 
-	struct ringpool_spill *const spill = spill_open(narrow_pool(BATCH), options);
+	struct ringpool_spill *spill = spill_open(pool, options);
 
-	require_eq(ringpool_spill_register(spill, "risky", die_of_poison, NULL), 0);
+	require_eq(ringpool_spill_register(spill, "soon", retry_soon, NULL), 0);
 	require_eq(ringpool_spill_start(spill), 0);
+	require_eq(submit_number(spill, "soon", 0), RINGPOOL_SPILL_DIRECT);
 	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
 	require_eq(ringpool_spill_list(spill, check_listed, &listed), 1);
+	spill_finish(spill);
+
+	spill = spill_open(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+	require_eq(ringpool_spill_register(spill, "late", retry_in_a_year, NULL), 0);
+	require_eq(ringpool_spill_start(spill), 0);
+	require_eq(submit_number(spill, "late", 0), RINGPOOL_SPILL_STORED);
+	AWAIT(jobs_in_state(spill, "delayed") == 1);
+	require_eq(ringpool_spill_wait_empty(spill, RINGPOOL_MS(50)), -ETIMEDOUT);
+	require_eq(spill_stats(spill).retried, 1);
+	require_eq(ringpool_spill_close(spill, 0), 0);
+	pool_finish(pool);
 }
 
-TEST_STORES(a_job_that_kills_its_process_is_set_aside_and_its_neighbours_run)
+/* Only the odd ones fail. */
+static int give_up(const struct ringpool_spill_job *job, void *arg UNUSED)
 {
-	require(dies_in_child(submit_batch));
-	require(dies_in_child(run_batch));
-	require(dies_in_child(run_batch));
-	require(!dies_in_child(run_batch));
-	require_eq(memcmp(file_text(open("marks", O_RDONLY | O_CLOEXEC)), "xxxxx\0xxxxxx", BATCH),
-		   0);
+	ringpool_spill_give_up(job);
+	ringpool_spill_retry_after(job, 0);
+	return number_of(job) % 2 ? -EINVAL : 0;
+}
+
+/* A listing shows no attempt that these calls could apply to. */
+static bool give_up_in_vain(const struct ringpool_spill_job *job, void *expected)
+{
+	give_up(job, NULL);
+	return check_listed(job, expected);
+}
+
+TEST_STORES(a_handler_may_give_up_unless_it_succeeds)
+{
+	struct ringpool *const pool = narrow_pool(8);
+	struct ringpool_spill_job listed = {.handler = "quit", .attempt = 1, .error = -EINVAL};
+
+	for (int mode = RINGPOOL_SPILL_OVERFLOW; mode <= RINGPOOL_SPILL_ALWAYS; mode++) {
+		struct ringpool_spill *const spill = spill_open(pool, spill_options(mode));
+
+		require_eq(ringpool_spill_register(spill, "quit", give_up, NULL), 0);
+		require_eq(ringpool_spill_start(spill), 0);
+		for (int i = 0; i < 4; i++)
+			require(submit_number(spill, "quit", i) >= 0);
+		require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
+		require_eq(spill_stats(spill).succeeded, 2);
+		require_eq(spill_stats(spill).retried, 0);
+		require_eq(ringpool_spill_list(spill, give_up_in_vain, &listed), 2 + 2 * mode);
+		spill_finish(spill);
+	}
+	pool_finish(pool);
 }

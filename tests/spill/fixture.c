@@ -1,97 +1,19 @@
 #include "fixture.h"
 
-#include <hiredis/hiredis.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-char store[128];
-int redis_port;
+/* A program that is built with other flags runs the same tests with them. */
+#ifndef SPILL_FLAGS
+#define SPILL_FLAGS 0
+#endif
+
+char store[512];
 atomic_int noted;
 struct gate gate;
 
-static pid_t redis_pid;
 static int numbers[8192];
-
-void use_sqlite(void)
-{
-	require_eq(fchdir(scratch_dir()), 0);
-	(void)snprintf(store, sizeof(store), "sqlite:jobs.db");
-}
-
-/* A socket that is bound but does not listen keeps the port from everyone but Redis. */
-void use_redis(void)
-{
-	struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-	socklen_t size = sizeof(address);
-	const int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	require_eq(fchdir(scratch_dir()), 0);
-	require_eq(setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), 0);
-	require_eq(bind(holder, (struct sockaddr *)&address, size), 0);
-	require_eq(getsockname(holder, (struct sockaddr *)&address, &size), 0);
-	redis_port = ntohs(address.sin_port);
-	(void)snprintf(store, sizeof(store), "redis://127.0.0.1:%d/jobs", redis_port);
-	redis_start();
-	require_eq(atexit(redis_kill), 0);
-}
-
-static bool redis_answers(void)
-{
-	redisContext *const redis = redisConnect("127.0.0.1", redis_port);
-	redisReply *const reply = redis->err ? NULL : redisCommand(redis, "PING");
-	const bool ready = reply && reply->type == REDIS_REPLY_STATUS;
-
-	freeReplyObject(reply);
-	redisFree(redis);
-	return ready;
-}
-
-void redis_start(void)
-{
-	char port[16];
-
-	(void)snprintf(port, sizeof(port), "%d", redis_port);
-	redis_pid = fork();
-	if (!redis_pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		execlp("redis-server", "redis-server", "--bind", "127.0.0.1", "--port", port,
-		       "--appendonly", "yes", "--appendfsync", "always", "--save", "", "--logfile",
-		       "redis.log", (char *)NULL);
-		_exit(127);
-	}
-	require(redis_pid > 0);
-	AWAIT(redis_answers());
-}
-
-void redis_kill(void)
-{
-	if (!redis_pid)
-		return;
-	kill(redis_pid, SIGKILL);
-	waitpid(redis_pid, NULL, 0);
-	redis_pid = 0;
-}
-
-long long redis_do(const char *format, ...)
-{
-	redisContext *const redis = redisConnect("127.0.0.1", redis_port);
-	va_list args;
-
-	va_start(args, format);
-	redisReply *const reply = redisvCommand(redis, format, args);
-	va_end(args);
-	if (!reply || reply->type == REDIS_REPLY_ERROR)
-		fail_at(__FILE__, __LINE__, "%s: %s", format, reply ? reply->str : redis->errstr);
-
-	const long long number = reply->integer;
-
-	freeReplyObject(reply);
-	redisFree(redis);
-	return number;
-}
 
 struct ringpool_spill_options spill_options(enum ringpool_spill_mode mode)
 {
@@ -99,6 +21,7 @@ struct ringpool_spill_options spill_options(enum ringpool_spill_mode mode)
 
 	ringpool_spill_options_init(&options);
 	options.mode = mode;
+	options.flags = SPILL_FLAGS;
 	options.retry_ns = RINGPOOL_MS(1);
 	return options;
 }
@@ -184,13 +107,43 @@ static void count_stored(int result, void *count)
 
 void store_numbers(struct ringpool_spill *spill, int first, int count)
 {
+	store_numbers_for(spill, "note", first, count);
+}
+
+void store_numbers_for(struct ringpool_spill *spill, const char *handler, int first, int count)
+{
 	atomic_int stored = 0;
 
 	for (int i = first; i < first + count; i++)
-		require_eq(ringpool_spill_submit_async(spill, "note", &i, sizeof(i), count_stored,
+		require_eq(ringpool_spill_submit_async(spill, handler, &i, sizeof(i), count_stored,
 						       &stored),
 			   RINGPOOL_SPILL_PENDING);
 	AWAIT(stored == count);
+}
+
+double metric_of(struct ringpool_spill *spill, const char *sample)
+{
+	char start[256];
+	char *text;
+	const int len = ringpool_spill_format_metrics(spill, &text);
+
+	require(len > 0);
+	require_eq(len, strlen(text));
+	(void)snprintf(start, sizeof(start), "\nringpool_spill_%s ", sample);
+
+	const char *const line = strstr(text, start);
+	const double value = line ? strtod(line + strlen(start), NULL) : -1;
+
+	free(text);
+	return value;
+}
+
+int jobs_in_state(struct ringpool_spill *spill, const char *state)
+{
+	char sample[128];
+
+	(void)snprintf(sample, sizeof(sample), "jobs{pool=\"ringpool\",state=\"%s\"}", state);
+	return (int)metric_of(spill, sample);
 }
 
 int note(const struct ringpool_spill_job *job, void *arg UNUSED)

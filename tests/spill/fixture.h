@@ -6,31 +6,31 @@
 
 #include <ringpool/spill.h>
 
-/* Defines a test that runs on SQLite, and then on Redis. */
-#define TEST_STORES(name)                              \
-	static void name##_body(void);                 \
-	TEST_EACH(name, on_redis, 2)                   \
-	{                                              \
-		(on_redis ? use_redis : use_sqlite)(); \
-		name##_body();                         \
-	}                                              \
+/* Defines a test that begins with use_store(). */
+#define TEST_STORES(name)              \
+	static void name##_body(void); \
+	TEST(name)                     \
+	{                              \
+		use_store();           \
+		name##_body();         \
+	}                              \
 	static void name##_body(void)
 
 /* What ringpool_spill_open() takes. */
-extern char store[128];
+extern char store[512];
 
-/* Each moves into a scratch directory. The file is jobs.db, and the stream is jobs. */
-void use_sqlite(void);
-void use_redis(void);
+/* ---- Each store's folder defines these, and has a test program of its own ---- */
 
-extern int redis_port;
+/* Moves into a scratch directory, and points `store` at a store that nobody has made yet. */
+void use_store(void);
 
-/* The server keeps its data and its port from one start to the next. */
-void redis_start(void);
-void redis_kill(void);
+/* Only where there is a server. The same, on one that this test may kill and start. It keeps its
+ * data and its address from one start to the next, and a start returns once it answers. */
+void use_own_server(void);
+void server_kill(void);
+void server_start(void);
 
-/* Sends a command in hiredis's format, which must succeed. Returns the reply if it is a number. */
-long long redis_do(const char *format, ...);
+/* ---- The same for every store ---- */
 
 /* The defaults, but with this mode and with retries after a millisecond. */
 struct ringpool_spill_options spill_options(enum ringpool_spill_mode mode);
@@ -60,6 +60,11 @@ int number_of(const struct ringpool_spill_job *job);
 
 /* Stores jobs for note(), from `first` to `first + count - 1`, in shared commits. */
 void store_numbers(struct ringpool_spill *spill, int first, int count);
+void store_numbers_for(struct ringpool_spill *spill, const char *handler, int first, int count);
+
+/* Reads the metric whose line begins with ringpool_spill_ and `sample`; -1 if there is none. */
+double metric_of(struct ringpool_spill *spill, const char *sample);
+int jobs_in_state(struct ringpool_spill *spill, const char *state);
 
 /* Logs the job's number. */
 ringpool_spill_handler_fn note;
@@ -73,5 +78,29 @@ void require_noted_once(int count);
 
 /* Runs `fn` in a child process. Returns whether it was killed; if not, `fn` has returned. */
 bool dies_in_child(void (*fn)(void));
+
+/* ---- Consumers that are killed: ledger.c ---- */
+
+#define LEDGER_JOBS 65536
+
+/* What became of each numbered job, in memory that child processes share. */
+struct ledger {
+	atomic_int submitted, progress;
+	atomic_bool stored[LEDGER_JOBS], done[LEDGER_JOBS];
+	atomic_uint runs[LEDGER_JOBS];
+};
+
+struct ledger *ledger_new(void);
+
+/* Starts a process that stores and runs jobs until it is killed. Some fail once, or have a delay.
+ */
+pid_t start_consumer(struct ledger *ledger);
+void kill_consumer(pid_t consumer);
+
+/* Returns once a random number of further jobs have run. */
+void await_progress(const struct ledger *ledger, uint32_t *seed);
+
+/* Runs what is left, and requires that every job whose submit succeeded is done. */
+void require_nothing_lost(struct ledger *ledger);
 
 #endif

@@ -188,3 +188,41 @@ TEST_STORES(a_backlog_at_its_limit_refuses_until_it_drains)
 	require_noted_in_order(10);
 	pool_finish(pool);
 }
+
+static void stall(int result UNUSED, void *stalled)
+{
+	gate_pass(stalled);
+}
+
+/* The first jobs wait for the store to hear that they have begun. There are more workers than that.
+ * The spill's thread is held as a store that hangs would hold it. */
+TEST_STORES(no_job_overtakes_those_that_wait_for_the_store_and_none_waits_for_long)
+{
+	struct ringpool_job holders[12] = {0};
+	struct ringpool *const pool =
+		pool_from(sized_options(RINGPOOL_TASK_CREW, LENGTH(holders), 4096));
+	struct ringpool_spill *const spill =
+		spill_started(pool, spill_options(RINGPOOL_SPILL_ALWAYS));
+	struct gate stalled;
+
+	gate_init(&gate);
+	gate_init(&stalled);
+	submit_gated(pool, RINGPOOL_TASK_CREW, &gate, holders, LENGTH(holders));
+	AWAIT(gate.arrived == LENGTH(holders));
+	store_numbers(spill, 0, 100);
+	AWAIT(crew_stats(pool, RINGPOOL_TASK_CREW).queued == 100);
+	require_eq(ringpool_spill_submit_async(spill, "unknown", NULL, 0, stall, &stalled),
+		   RINGPOOL_SPILL_PENDING);
+	AWAIT(stalled.arrived == 1);
+
+	const uint64_t released = now_ns();
+
+	gate_open(&gate);
+	AWAIT(noted > 0);
+	require(now_ns() - released >= RINGPOOL_MS(1000));
+	AWAIT(noted == 100);
+	gate_open(&stalled);
+	spill_finish(spill);
+	require_noted_once(100);
+	pool_finish(pool);
+}
