@@ -122,4 +122,11 @@ if is_variable('ringpool_spill_dep')
     'outbox.c',
     dependencies: [ringpool_spill_dep, common_dep],
   )
+  if mariadb.found()
+    orders = executable(
+      'orders',
+      'orders.c',
+      dependencies: [ringpool_spill_dep, common_dep, mariadb],
+    )
+  endif
 endif

@@ -92,6 +92,8 @@ cost_suites = ['cost', 'fiber_cost', 'io_cost', 'overload_cost']
 # For a test that starts redis-server: [with_redis, PROGRAM, ...].
 with_redis = files('support/with-redis.sh')
 
+# The same for one that starts mysql-server.sh.
+with_mysql = files('support/with-mysql.sh')
 
 # By name: a `command`, a `suite`, a `timeout`, and perhaps an `env`, `depends` or `is_parallel`.
 # Each runs under both drivers, as NAME and NAME-epoll.

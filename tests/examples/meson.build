@@ -1,5 +1,6 @@
 python = find_program('python3').full_path()
 examples_env = {
+  'PYTHONPATH': meson.project_source_root() / 'tests/support',
   'RINGPOOL_EXAMPLES': meson.project_build_root() / 'examples',
   'RINGPOOL_PROXY_TLS': openssl.found().to_string(),
 }
@@ -20,12 +21,18 @@ if is_variable('ringpool_httpd')
 endif
 if is_variable('ringpool_outbox')
   example_suites += {'outbox': ringpool_outbox}
+  one_driver += 'outbox'
 endif
+if is_variable('orders')
+  example_suites += {'orders': orders}
+  one_driver += 'orders'
+endif
+example_launchers = {'orders': with_mysql, 'outbox': with_redis}
 
 foreach name, programs : example_suites
   tests += {
     name: {
-      'command': [name == 'outbox' ? with_redis : [], python, files('test_' + name + '.py')],
+      'command': [example_launchers.get(name, []), python, files('test_' + name + '.py')],
       'depends': programs,
       'env': examples_env,
       'suite': 'examples',

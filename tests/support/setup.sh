@@ -9,16 +9,17 @@ root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 export MESON_TESTTHREADS=${MESON_TESTTHREADS:-$(($(nproc) + 2))}
 
 library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
-example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev libssl-dev)
+example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev libmariadb-dev libssl-dev)
 test_packages=("${example_packages[@]}" g++ check socat openssl valgrind scdoc systemtap-sdt-dev)
 bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
 # What HAProxy links with. It is itself only unpacked.
 bench_packages+=(libcrypt1 liblua5.3-0 libopentracing-c-wrapper0 libpcre2-8-0 libsystemd0)
 # The benchmark's peers in Rust and Go, which CI leaves out.
 bench_language_packages=(cargo rustc librust-tokio-dev librust-rayon-dev golang-go)
-# What nginx and Redis link with. They are themselves only unpacked.
-test_packages+=(libatomic1 libjemalloc2 liblzf1 libsystemd0)
-bench_packages+=(libcrypt1 libpcre2-8-0 zlib1g)
+# And nginx, Redis and MariaDB.
+store_packages=(libaio-dev libatomic1 libcrypt1 libjemalloc2 liblzf1 libnuma1 libpcre2-8-0 libsystemd0 zlib1g)
+test_packages+=("${store_packages[@]}")
+bench_packages+=("${store_packages[@]}")
 
 say() {
 	printf '\n== %s\n' "$*" >&2
@@ -101,4 +102,9 @@ unpack() {
 # The program is in redis-tools; redis-server has the link to it. See with-redis.sh.
 unpack_redis() {
 	unpack redis redis-server redis-tools
+}
+
+# See with-mysql.sh.
+unpack_mariadb() {
+	unpack mariadb mariadb-server-core
 }
