@@ -8,6 +8,9 @@ install_data(
   'performance.svg',
   'servers.md',
   'sizing.md',
+  'spill-mysql.md',
+  'spill-redis.md',
+  'spill-sqlite.md',
   'spill.md',
   'testing.md',
   'troubleshooting.md',
@@ -48,14 +51,16 @@ custom_target(
   install_dir: man / 'man7',
 )
 
-if is_variable('ringpool_cp')
-  custom_target(
-    input: 'man/ringpool-cp.1.scd',
-    output: 'ringpool-cp.1',
-    command: scdoc,
-    feed: true,
-    capture: true,
-    install: true,
-    install_dir: man / 'man1',
-  )
-endif
+foreach name, program : {'ringpool-cp': 'ringpool_cp', 'ringpool-spill': 'spill_command'}
+  if is_variable(program)
+    custom_target(
+      input: 'man' / name + '.1.scd',
+      output: name + '.1',
+      command: scdoc,
+      feed: true,
+      capture: true,
+      install: true,
+      install_dir: man / 'man1',
+    )
+  endif
+endforeach

@@ -86,7 +86,8 @@ def synopsis(include: str, package: str) -> str:
 def family(header: Header) -> list[str]:
     """The sections of a header's page."""
     alone = header.file in ("spill.h", "uring.h")  # <ringpool.h> leaves these out
-    package = "ringpool-spill" if header.file == "spill.h" else "ringpool"
+    is_spill = header.file == "spill.h"
+    package = "ringpool-spill" if is_spill else "ringpool"
     return [
         f"{header.page}(3)",
         f"# NAME\n\n{escape(', '.join(header.calls))} - {escape(header.summary)}",
@@ -94,6 +95,7 @@ def family(header: Header) -> list[str]:
         "# DESCRIPTION\n\n" + prose(header.introduction),
         *map(describe, header.entries),
         "# SEE ALSO\n\n*ringpool*(7), for the rules that all calls share.",
+        *(["*ringpool-spill*(1), to inspect and change a store."] if is_spill else []),
     ]
 
 
@@ -107,7 +109,9 @@ def overview(top: Header, base: Header, families: list[Header], example: Path) -
         "# CALLS",
         *(f"*{header.page}*(3)\n\t{escape(header.summary)}" for header in families),
         "# EXAMPLE\n\n" + literal(example.read_text(encoding="utf-8").rstrip()),
-        "# SEE ALSO\n\n*ringpool-cp*(1), *io\\_uring*(7), and the guides in _share/doc/ringpool_.",
+        "# SEE ALSO",
+        "*ringpool-cp*(1), *ringpool-spill*(1), *io\\_uring*(7), and the guides in "
+        "_share/doc/ringpool_.",
     ]
 
 

@@ -161,6 +161,15 @@ class Programs(Case):
         self.here(PREFIX / "bin/ringpool-cp", HELLO, "copy")
         self.assertEqual((self.folder / "copy").read_text(), HELLO.read_text())
 
+    def test_ringpool_spill_is_installed_and_needs_no_library_path(self):
+        def spill(*arguments):
+            return self.here(PREFIX / "bin/ringpool-spill", *arguments, env=os.environ)
+
+        job = spill("sqlite:db", "submit", "mail", "hello").strip()
+        self.assertEqual(spill("sqlite:db", "show", job, "--payload"), "hello")
+        version = run("pkg-config", "--modversion", "ringpool-spill")
+        self.assertEqual(spill("--version"), f"ringpool-spill {version}")
+
 
 class Libraries(Case):
     def test_exactly_the_public_calls_are_exported_with_versions(self):

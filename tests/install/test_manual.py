@@ -10,6 +10,22 @@ from installed import Case, declared_calls, pkg_config, run
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
 
+SPILL_METRICS = """
+#include <ringpool.h>
+#include <ringpool/spill.h>
+#include <stdio.h>
+
+int main(void)
+{
+	struct ringpool *pool;
+	struct ringpool_spill *spill;
+	char *text;
+
+	return ringpool_create(&pool, NULL) || ringpool_spill_open(&spill, pool, "sqlite:db", NULL) ||
+	       ringpool_spill_format_metrics(spill, &text) < 0 || puts(text) < 0;
+}
+"""
+
 
 def programs(page):
     return re.findall(r"(?ms)^```c\n(.*?)^```$", page.read_text())
@@ -32,11 +48,13 @@ class ManPages(Case):
         families = {page.stem for page in PREFIX.glob("share/man/man3/ringpool-*.3")}
         self.assertEqual(set(re.findall(r"(ringpool-\w+)\(3\)", run("man", "ringpool"))), families)
 
-    def test_the_copier_has_a_page_with_every_option(self):
-        page = run("man", "ringpool-cp")
-        options = re.findall(r"--[\w-]+", run(PREFIX / "bin/ringpool-cp", "--help"))
-        self.assertIn("--depth", options)
-        self.assertEqual([option for option in options if option not in page], [])
+    def test_each_program_has_a_page_with_every_option(self):
+        for program, one_option in (("ringpool-cp", "--depth"), ("ringpool-spill", "--delay")):
+            with self.subTest(program):
+                page = run("man", program)
+                options = re.findall(r"--[\w-]+", run(PREFIX / "bin" / program, "--help"))
+                self.assertIn(one_option, options)
+                self.assertEqual([option for option in options if option not in page], [])
 
 
 class Guides(Case):
@@ -84,7 +102,9 @@ class Guides(Case):
     def test_every_name_exists(self):
         known = set(re.findall(r"\w+", "".join(header.read_text() for header in HEADERS)))
         observing = next(page for page in PAGES if page.name == "observing.md")
-        known.update(re.findall(r"(?m)^ringpool_\w+", self.output_of(programs(observing)[0])))
+        for metrics in (programs(observing)[0], SPILL_METRICS):
+            known.update(re.findall(r"(?m)^ringpool_\w+", self.output_of(metrics)))
+        known.update(re.findall(r"RINGPOOL_\w+", run(PREFIX / "bin/ringpool-spill", "--help")))
         for page in PAGES:
             named = set(re.findall(r"`((?:ringpool|RINGPOOL)_\w*[^\W_])[`(]", page.read_text()))
             self.assertEqual(named - known, set(), page.name)

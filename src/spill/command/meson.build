@@ -1,0 +1,15 @@
+spill_command = executable(
+  'ringpool-spill',
+  'arguments.c',
+  'change.c',
+  'duration.c',
+  'escape.c',
+  'inspect.c',
+  'main.c',
+  'output.c',
+  objects: store_objects,
+  c_args: '-DVERSION="@0@"'.format(meson.project_version()),
+  include_directories: core_include,
+  dependencies: store_dependencies,
+  install: true,
+)
