@@ -24,10 +24,16 @@ has_cpp = add_languages('cpp', required: false, native: false)
 # As users do, the contestants link the shared library, and pay for its calls and thread-locals.
 shared_ringpool = declare_dependency(link_with: libringpool, include_directories: public_include)
 shared_spill = sqlite
+bare_stores = sqlite
 if sqlite.found()
   shared_spill = declare_dependency(
     link_with: libringpool_spill,
     dependencies: [shared_ringpool, sqlite],
+  )
+  bare_stores = declare_dependency(
+    link_with: static_library('stores', objects: store_objects),
+    include_directories: core_include,
+    dependencies: store_dependencies,
   )
 endif
 
@@ -82,6 +88,9 @@ contestants = {
     ),
   ],
   'spill': ['contestants/spill.c', shared_spill],
+  'stores': [['contestants/stores/processes.c', 'contestants/stores/workloads.c'], shared_spill],
+  'park': ['contestants/stores/park.c', bare_stores],
+  'mysql': ['contestants/stores/mysql.c', dependency('libmariadb', kwargs: optional)],
   'libuv': ['contestants/libuv.c', dependency('libuv', kwargs: optional)],
   'glib': ['contestants/glib.c', dependency('glib-2.0', kwargs: optional)],
   'tbb': ['contestants/tbb.cpp', dependency(has_cpp ? 'tbb' : '', kwargs: optional)],

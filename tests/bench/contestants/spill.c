@@ -1,6 +1,7 @@
 /* Durable jobs, and what a program would do without them. */
 #include "harness.h"
 #include "meter.h"
+#include "stores/payload.h"
 
 #include <ringpool.h>
 #include <ringpool/spill.h>
@@ -13,11 +14,6 @@
 
 /* How many submits may be outstanding. */
 #define WINDOW 4096
-
-struct payload {
-	uint64_t id;
-	char text[92];
-};
 
 static struct ringpool *pool;
 static struct ringpool_spill *spill;

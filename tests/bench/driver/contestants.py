@@ -7,13 +7,14 @@ from pathlib import Path
 
 from model import Contestant, Sample, Settings
 from stage import BLOCK, Command, Failure, Stage, check
+from stores import Store
 
 
 def program(
     name: str,
     command: str,
     settings: Settings,
-    file: Callable[[Stage], Path] | None = None,
+    works_on: Callable[[Stage], Path] | Store | None = None,
     **choices: Sequence[int],
 ) -> Contestant:
     """A program in contestants/. `command` is its name and its workload: "bare chain"."""
@@ -21,8 +22,10 @@ def program(
 
     def run(stage: Stage, chosen: Settings) -> Sample:
         arguments = [f"{key}={value}" for key, value in chosen.items()]
-        if file:
-            arguments.append(f"file={file(stage)}")
+        if isinstance(works_on, Store):
+            arguments.append(f"store={works_on.address}")
+        elif works_on:
+            arguments.append(f"file={works_on(stage)}")
         sample = Sample(**stage.figures([stage.program(executable), workload, *arguments]))
         if sample.jobs != chosen["count"]:
             raise Failure(f"{name} did {sample.jobs} jobs of {chosen['count']}")

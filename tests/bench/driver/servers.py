@@ -107,15 +107,16 @@ def status_field(pid: int, name: str) -> str:
 
 @contextmanager
 def child(
-    stage: Stage, command: Command, cpu: int, wrapper: Command = ()
+    stage: Stage, command: Command, *cpus: int, wrapper: Command = ()
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Runs a command on one CPU. It ends with the block, or with this process if that is killed.
+    """Runs a command on these CPUs. It ends with the block, or with this process if that is killed.
 
     Its first line of output is its process ID, which under a wrapper is not the child's own.
     """
     if stage.verbose:
         print(shlex.join(map(str, command)), file=sys.stderr)
-    script = f'echo $$ && exec setpriv --pdeathsig KILL taskset --cpu-list {cpu} "$@"'
+    cpu_list = ",".join(map(str, cpus))
+    script = f'echo $$ && exec setpriv --pdeathsig KILL taskset --cpu-list {cpu_list} "$@"'
     with subprocess.Popen(
         [*wrapper, "sh", "-c", script, "sh", *command],
         bufsize=0,
@@ -169,7 +170,7 @@ def serve(
     """Runs a server that has been given a `port`, or picks one and says which."""
     most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
-    with child(stage, [*stage.environment, *command], cpu, stage.wrapper) as process:
+    with child(stage, [*stage.environment, *command], cpu, wrapper=stage.wrapper) as process:
         pid = next_line(process).strip()
         port = await_port(process, port) if port else announced_port(process)
         if not (pid.isdigit() and port):

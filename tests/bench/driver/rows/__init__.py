@@ -16,6 +16,7 @@ from . import (
     scale,
     scheduling,
     spill,
+    stores,
     tasks,
 )
 
@@ -30,6 +31,7 @@ SUBJECTS = (
     overload,
     keys,
     spill,
+    stores,
     network,
     fibers,
     epoll,
