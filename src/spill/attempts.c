@@ -4,8 +4,8 @@
  * A job that kills its process must use up its attempts, and one that was only waiting its turn
  * must not. So it is not the claim that counts an attempt, but a mark that goes to the store when
  * the handler begins. A commit before every handler would cost a fast flow most of its speed:
- * - Jobs wait for their marks as far as that takes a small share of the time. In a slow flow, that
- * is all of them.
+ * - Jobs wait for their marks as far as that takes a small share of the time. In a slow flow, all
+ *   of them do.
  * - The others go ahead, and are marked if they still run after MARK_DELAY. A crash before then
  *   leaves that attempt uncounted.
  * - A job that was recovered from a dead process waits regardless, so that does not happen again.

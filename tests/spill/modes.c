@@ -37,11 +37,17 @@ static void require_shed_jobs_to_run(enum ringpool_spill_mode mode)
 	require_eq(ringpool_get_options(pool, &options), 0);
 	options.tasks.target_wait_ns = RINGPOOL_MS(1);
 	require_eq(ringpool_reconfigure(pool, &options), 0);
+
+	const uint64_t began = now_ns();
+
 	for (int i = 1; i < 5; i++)
 		require(submit_number(spill, "note", i) >= 0);
 
 	/* If being shed used up attempts, this would leave at least one job with none. */
 	AWAIT(crew_stats(pool, RINGPOOL_TASK_CREW).shed > 4 * spill_options(mode).max_attempts);
+
+	/* A job that was shed rests for 50 ms, or the store would do nothing else. */
+	require(now_ns() - began >= 8 * RINGPOOL_MS(50));
 	gate_open(&gate);
 	require_eq(ringpool_spill_wait_empty(spill, hang_ns()), 0);
 	require_eq(spill_stats(spill).retried, 0);
