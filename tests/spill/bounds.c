@@ -87,6 +87,7 @@ static int wait_at_big_gate(const struct ringpool_spill_job *job UNUSED, void *a
 TEST_STORES(claims_go_on_when_direct_jobs_give_up_their_bytes)
 {
 	static const char payload[64 << 10];
+	const size_t counted = 1025; /* the least that counts against max_pool_bytes */
 	struct ringpool *const pool = pool_from(sized_options(RINGPOOL_TASK_CREW, 4, 4096));
 	struct ringpool_spill_options options = spill_options(RINGPOOL_SPILL_OVERFLOW);
 
@@ -101,13 +102,15 @@ TEST_STORES(claims_go_on_when_direct_jobs_give_up_their_bytes)
 	require_eq(ringpool_spill_start(spill), 0);
 	require_eq(ringpool_spill_submit(spill, "big", payload, sizeof(payload)),
 		   RINGPOOL_SPILL_DIRECT);
-	store_numbers_for(spill, "hold", 0, 2);
+	for (int i = 0; i < 2; i++)
+		require_eq(ringpool_spill_submit(spill, "hold", payload, counted),
+			   RINGPOOL_SPILL_STORED);
 	AWAIT(gate.arrived == 2);
-	store_numbers(spill, 0, 1);
+	require_eq(ringpool_spill_submit(spill, "hold", payload, counted), RINGPOOL_SPILL_STORED);
 	require_eq(ringpool_spill_wait_empty(spill, RINGPOOL_MS(30)), -ETIMEDOUT);
-	require_eq(noted, 0);
+	require_eq(gate.arrived, 2);
 	gate_open(&big_gate);
-	AWAIT(noted == 1);
+	AWAIT(gate.arrived == 3);
 	gate_open(&gate);
 	spill_finish(spill);
 	pool_finish(pool);
