@@ -122,8 +122,9 @@ class AnyStore:
         consumer.stdin.write("\n".join([*lines, ""]).encode())
         for _ in lines:
             consumer.stdout.readline()
-        # With its handler held up, the consumer claims `max_running` jobs and no more.
-        until(lambda: self.counts().get("claimed") == MAX_RUNNING)
+        # With its one worker held up, the consumer stops claiming once over half of its places are
+        # taken. From then on no job changes its state.
+        until(lambda: MAX_RUNNING // 2 < self.counts().get("claimed", 0) <= MAX_RUNNING)
 
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "pipesize": 4096}
         listing = subprocess.Popen([COMMAND, self.store, "list", "--json"], **pipes)
