@@ -148,8 +148,12 @@ if cc.has_header('sys/sdt.h', required: get_option('usdt'))
 endif
 
 # One translation unit lets the compiler inline across the layers. Link-time optimisation would too,
-# but ties the static archive to one compiler's version.
-one_unit = get_option('optimization') in ['2', '3'] ? ['unity=on', 'unity_size=1000'] : []
+# but ties the static archive to one compiler's version. Unoptimised, one unit compiles several times
+# as fast, so only a build for debugging goes file by file.
+one_unit = []
+if get_option('optimization') in ['2', '3'] or not get_option('debug')
+  one_unit = ['unity=on', 'unity_size=1000']
+endif
 
 # It goes in by the linker's arguments, which only the shared library has.
 old_versions = static_library(
