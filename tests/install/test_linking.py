@@ -111,7 +111,8 @@ class Programs(Case):
             f"[wrap-git]\nurl = {CHECKOUT.as_uri().replace('%', '%%')}\nrevision = HEAD\n"
             "[provide]\ndependency_names = ringpool, ringpool-spill\n",
         )
-        self.here("meson", "setup", "--wrap-mode=forcefallback", "build", env=os.environ)
+        options = ["--wrap-mode=forcefallback", "-Ddebug=false"]
+        self.here("meson", "setup", *options, "build", env=os.environ)
         self.here("ninja", "-C", "build", "hello", "spiller", env=os.environ)
         self.assertEqual(self.here("build/hello", env=os.environ), GREETING)
         self.here("build/spiller", env=os.environ)
