@@ -47,9 +47,10 @@ class Case(ServerCase):
     program = "ringpool-proxy"
     tls = False
 
-    def listen(self, host="127.0.0.1", **options):
+    def listen(self, host="127.0.0.1", port=0, **options):
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.listener = self.enterContext(socket.create_server((host, 0), family=family, **options))
+        listener = socket.create_server((host, port), family=family, **options)
+        self.listener = self.enterContext(listener)
         self.listener.settimeout(HANG)
         return self.listener.getsockname()[1]
 
@@ -406,13 +407,16 @@ class Names(Case):
         hosts = FOLDER / "hosts"
         hosts.write_text("127.0.0.1 localhost\n127.0.0.2 localhost\n")
         popen = {"preexec_fn": lambda: use_hosts(hosts), "env": os.environ | {"RESOLV_MULTI": "on"}}
-        for serving, refusing in ("127.0.0.1", "127.0.0.2"), ("127.0.0.2", "127.0.0.1"):
-            port = self.listen(serving)
+        for serving in "127.0.0.1", "127.0.0.2":
+            # It holds a port on every address and never listens, so the other one refuses.
+            holder = self.enterContext(socket.socket())
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(("", 0))
+            port = self.listen(serving, holder.getsockname()[1])
             try:
-                self.enterContext(socket.socket()).bind((refusing, port))
                 self.proxy(target=f"localhost:{port}", **popen)
-            except (OSError, subprocess.SubprocessError):
-                self.skipTest("no user namespaces, or the port is taken")
+            except subprocess.SubprocessError:
+                self.skipTest("no user namespaces")
             self.exchange(*self.pair())
 
 
