@@ -5,7 +5,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from mysql_server import HANG, mysql_server, reserved_port
+from mysql_server import HANG, mysql_server
+from ports import reserved_port
 
 ORDERS = Path(os.environ["RINGPOOL_EXAMPLES"]).resolve() / "orders"
 PASSWORD = "s3cret%41@/:? "

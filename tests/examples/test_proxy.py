@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from httpd import MIB, noise
+from ports import reserved_port
 from proxy import Plain, Tls, make_certificate, use_hosts
 from servers import EXAMPLES, HANG, Server, ServerCase, wait_until
 from test_echo import has_ipv6
@@ -408,10 +409,7 @@ class Names(Case):
         hosts.write_text("127.0.0.1 localhost\n127.0.0.2 localhost\n")
         popen = {"preexec_fn": lambda: use_hosts(hosts), "env": os.environ | {"RESOLV_MULTI": "on"}}
         for serving in "127.0.0.1", "127.0.0.2":
-            # It holds a port on every address and never listens, so the other one refuses.
-            holder = self.enterContext(socket.socket())
-            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            holder.bind(("", 0))
+            holder = self.enterContext(reserved_port(""))  # on every address: the other refuses
             port = self.listen(serving, holder.getsockname()[1])
             try:
                 self.proxy(target=f"localhost:{port}", **popen)

@@ -8,15 +8,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from ports import reserved_port
+
 HANG = 120  # seconds; only catches hangs
-
-
-def reserved_port() -> socket.socket:
-    """Bound but not listening: nobody else is given the port, and a server may still take it."""
-    holder = socket.socket()
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder
 
 
 def greets(port: int) -> bool:

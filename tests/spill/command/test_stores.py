@@ -11,7 +11,8 @@ import time
 import unittest
 
 from command import COMMAND, FAILED, HANG, NO_SUCH_JOB, WRONG_STATE, Case, bytes_of, until
-from mysql_server import mysql_server, reserved_port
+from mysql_server import mysql_server
+from ports import reserved_port
 
 HOUR_MS = 3_600_000
 MAX_RUNNING = 256
