@@ -10,7 +10,7 @@
 
 /** The version of these headers. RINGPOOL_VERSION_OF() makes a number to compare with. */
 #define RINGPOOL_VERSION_MAJOR 1
-#define RINGPOOL_VERSION_MINOR 0
+#define RINGPOOL_VERSION_MINOR 1
 #define RINGPOOL_VERSION_PATCH 0
 #define RINGPOOL_VERSION_OF(major, minor, patch) ((major)*1000000U + (minor)*1000U + (patch))
 #define RINGPOOL_VERSION \
@@ -19,7 +19,7 @@
 /** Returns the RINGPOOL_VERSION of the library that is running. */
 RINGPOOL_API uint32_t ringpool_version(void);
 
-/** Returns the same as text, such as "1.0.0". */
+/** Returns the same as text, such as "1.1.0". */
 RINGPOOL_API const char *ringpool_version_string(void);
 
 /** What a kernel may offer. A pool needs none that came after Linux 6.1. */

@@ -11,7 +11,7 @@ export MESON_TESTTHREADS=${MESON_TESTTHREADS:-$(($(nproc) + 2))}
 library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
 example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev libmariadb-dev libssl-dev)
 test_packages=("${example_packages[@]}" g++ check socat openssl valgrind scdoc systemtap-sdt-dev)
-bench_packages=("${example_packages[@]}" g++ libglib2.0-dev libtbb-dev fio)
+bench_packages=("${example_packages[@]}" g++ libboost-dev libglib2.0-dev libtbb-dev fio)
 # What HAProxy links with. It is itself only unpacked.
 bench_packages+=(libcrypt1 liblua5.3-0 libopentracing-c-wrapper0 libpcre2-8-0 libsystemd0)
 # The benchmark's peers in Rust and Go, which CI leaves out.
