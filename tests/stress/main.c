@@ -12,15 +12,19 @@
 #define FULL_ACTIONS 2000
 
 static const char usage[] =
-	"Usage: %s [-c] [-s FIRST_SEED] [-r ROUNDS | -t SECONDS] [-a ACTIONS]\n"
-	"  -c  crowded: on few CPUs, beside busy threads, at unequal priorities\n";
+	"Usage: %s [-c | -f] [-s FIRST_SEED] [-r ROUNDS | -t SECONDS] [-a ACTIONS]\n"
+	"  -c  crowded: on few CPUs, beside busy threads, at unequal priorities\n"
+	"  -f  a flood: each action is one short job\n";
 
 static uint32_t seed = 1, actions = FULL_ACTIONS;
-static bool crowded;
+static bool crowded, flood;
 
 static void play(int run UNUSED)
 {
-	play_round(seed, actions, crowded);
+	if (flood)
+		play_flood(seed, actions);
+	else
+		play_round(seed, actions, crowded);
 }
 
 static bool round_passes(void)
@@ -60,14 +64,16 @@ int main(int argc, char **argv)
 	bool valid = true;
 	struct rlimit limit;
 
-	for (int option; valid && (option = getopt(argc, argv, "cs:r:t:a:")) != -1;) {
+	for (int option; valid && (option = getopt(argc, argv, "cfs:r:t:a:")) != -1;) {
 		crowded |= option == 'c';
-		valid = option == 'c' || (option == 's' && parse(optarg, 0, &seed)) ||
+		flood |= option == 'f';
+		valid = option == 'c' || option == 'f' ||
+			(option == 's' && parse(optarg, 0, &seed)) ||
 			(option == 'r' && parse(optarg, 1, &rounds)) ||
 			(option == 't' && parse(optarg, 1, &seconds)) ||
 			(option == 'a' && parse(optarg, 8, &actions));
 	}
-	if (!valid || optind < argc || (rounds && seconds)) {
+	if (!valid || optind < argc || (rounds && seconds) || (crowded && flood)) {
 		fprintf(stderr, usage, argv[0]);
 		return 2;
 	}
@@ -82,9 +88,10 @@ int main(int argc, char **argv)
 
 	for (; !played || played < rounds || now_ns() < end; played++, seed++) {
 		if (!round_passes()) {
-			printf("Seed %" PRIu32 " failed. To try it again: %s%s -a %" PRIu32
+			printf("Seed %" PRIu32 " failed. To try it again: %s%s%s -a %" PRIu32
 			       " -s %" PRIu32 "\n",
-			       seed, argv[0], crowded ? " -c" : "", actions, seed);
+			       seed, argv[0], crowded ? " -c" : "", flood ? " -f" : "", actions,
+			       seed);
 			return EXIT_FAILURE;
 		}
 	}
@@ -92,6 +99,7 @@ int main(int argc, char **argv)
 	       " IO jobs\n",
 	       played, seed - played, tally->jobs[RINGPOOL_TASK_CREW],
 	       tally->jobs[RINGPOOL_IO_CREW]);
-	return tally_print(played >= FULL_ROUNDS && actions >= FULL_ACTIONS) ? EXIT_SUCCESS
-									     : EXIT_FAILURE;
+	return flood || tally_print(played >= FULL_ROUNDS && actions >= FULL_ACTIONS)
+		       ? EXIT_SUCCESS
+		       : EXIT_FAILURE;
 }

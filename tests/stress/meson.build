@@ -8,6 +8,7 @@ stress_sources = files(
   'dice.c',
   'fibers.c',
   'file.c',
+  'flood.c',
   'futures.c',
   'journal.c',
   'keys.c',
@@ -81,6 +82,15 @@ foreach seed, program : {'1': stress, '1001': stress_perturbed}
     },
   }
 endforeach
+
+jobs = get_option('b_sanitize') == 'none' ? '100000' : '5000'
+tests += {
+  'stress-flood': {
+    'command': [stress, '-f', '-s', '5001', '-r', '8', '-a', jobs],
+    'suite': 'stress',
+    'timeout': 300,
+  },
+}
 
 # Its real-time threads would hold up other tests.
 rounds = get_option('b_sanitize') == 'none' ? '30' : '10'

@@ -157,6 +157,10 @@ void go_on(unsigned fuel);
 
 void play_round(uint32_t seed, uint32_t actions, bool crowded);
 
+/* ---- A round of another kind: flood.c ---- */
+
+void play_flood(uint32_t seed, uint32_t jobs);
+
 /* ---- Options and limits: options.c ---- */
 
 struct ringpool_options random_options(void);
