@@ -38,7 +38,8 @@ def mutated(mutant: Mutant) -> dict[str, str]:
 def copy_tree() -> None:
     shutil.rmtree(COPY, ignore_errors=True)
     shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns("build", "build-*", ".git"))
-    options = ["-Dtests=enabled", "-Dexamples=disabled", "-Dspill=disabled", "-Ddebug=false"]
+    options = ["-Dtests=enabled", "-Dexamples=disabled", "-Dspill=disabled"]
+    options += ["-Doptimization=0", "-Ddebug=false"]  # the core is compiled again for each bug
     subprocess.run(["meson", "setup", *options, BUILD, COPY], check=True, stdout=subprocess.DEVNULL)
 
 
