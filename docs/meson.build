@@ -14,6 +14,7 @@ install_data(
   'spill.md',
   'testing.md',
   'troubleshooting.md',
+  'tutorial.md',
   install_dir: get_option('datadir') / 'doc/ringpool',
 )
 

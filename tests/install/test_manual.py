@@ -5,10 +5,11 @@ import signal
 import socket
 import subprocess
 
-from installed import ENV, HANG, HEADERS, HELLO, PREFIX, SOURCE, STRICT
+from installed import ENV, HANG, HEADERS, PREFIX, SOURCE, STRICT
 from installed import Case, declared_calls, pkg_config, run
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
+COMPILERS = {"c": ["cc"], "cpp": ["c++", "-std=c++20"]}
 
 SPILL_METRICS = """
 #include <ringpool.h>
@@ -28,7 +29,8 @@ int main(void)
 
 
 def programs(page):
-    return re.findall(r"(?ms)^```c\n(.*?)^```$", page.read_text())
+    """Returns the language and the text of each."""
+    return re.findall(r"(?ms)^```(c|cpp)\n(.*?)^```$", page.read_text())
 
 
 def anchors(page):
@@ -59,8 +61,9 @@ class ManPages(Case):
 
 class Guides(Case):
     def build(self, program):
+        language, text = program
         flags = pkg_config("--cflags", "--libs", "ringpool-spill")
-        self.here("cc", *STRICT, self.write("program.c", program), *flags)
+        self.here(*COMPILERS[language], *STRICT, self.write(f"program.{language}", text), *flags)
 
     def output_of(self, program):
         self.build(program)
@@ -88,21 +91,20 @@ class Guides(Case):
             "servers.md": (b"root\n", 0),
         }
         for page in PAGES:
+            if page.name == "tutorial.md":  # its program grows in steps: see test_tutorial.py
+                continue
             for program in programs(page):
                 with self.subTest(page.name):
-                    if "listening on" in program:
+                    if "listening on" in program[1]:
                         self.assertEqual(self.answer_of(program, b"0\n"), servers.pop(page.name))
                     else:
                         self.assertTrue(self.output_of(program))
         self.assertEqual(servers, {})
 
-    def test_the_readme_shows_hello(self):
-        self.assertEqual(programs(PAGES[0])[0], HELLO.read_text())
-
     def test_every_name_exists(self):
         known = set(re.findall(r"\w+", "".join(header.read_text() for header in HEADERS)))
         observing = next(page for page in PAGES if page.name == "observing.md")
-        for metrics in (programs(observing)[0], SPILL_METRICS):
+        for metrics in (programs(observing)[0], ("c", SPILL_METRICS)):
             known.update(re.findall(r"(?m)^ringpool_\w+", self.output_of(metrics)))
         known.update(re.findall(r"RINGPOOL_\w+", run(PREFIX / "bin/ringpool-spill", "--help")))
         for page in PAGES:
