@@ -31,3 +31,20 @@ endforeach
 
 install_headers(top_header)
 install_headers(base_header, subdir: 'ringpool')
+
+install_headers('ringpool.hpp')
+foreach name : [
+  'calls',
+  'coroutine',
+  'dispose',
+  'errand',
+  'error',
+  'future',
+  'handles',
+  'job',
+  'pool',
+  'task',
+  'time',
+]
+  install_headers('ringpool' / name + '.hpp', subdir: 'ringpool')
+endforeach
