@@ -1,6 +1,7 @@
 install_data(
   'architecture.md',
   'embedding.md',
+  'installing.md',
   'migrating.md',
   'observing.md',
   'overload.svg',
