@@ -32,6 +32,8 @@ enum verdict socket_finish(struct driver *driver, struct request *request, int32
 enum verdict accept_finish(struct driver *driver, struct request *request, int32_t *result)
 {
 	(void)driver;
+	if (*result == CALL_WOULD_WAIT) /* for its turn at a listener: driver/epoll/accept.c */
+		return retry_when_ready(request, READINESS_OF_FD);
 	return *result == -EAGAIN ? retry_accept(request, result) : REQUEST_DONE;
 }
 

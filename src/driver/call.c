@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -18,8 +17,7 @@ static bool read_would_wait(const struct request *request)
 {
 	const struct op *const op = &request->op;
 
-	return op_is(op, OP_IN) && op->len && !request->descriptor->facts.size &&
-	       !descriptor_events(op->fd, POLLIN) && descriptor_allows(op->fd, O_RDONLY);
+	return op_is(op, OP_IN) && !request->descriptor->facts.size && transfer_would_wait(op);
 }
 
 int32_t call_transfer(const struct request *request, int fd, int64_t offset, int flags)
@@ -32,14 +30,19 @@ int32_t call_transfer(const struct request *request, int fd, int64_t offset, int
 						      : pwritev2(fd, iov, count, offset, flags));
 }
 
+bool open_never_waits(const struct op *op)
+{
+	return op_open_flags(op) & (O_NONBLOCK | O_EXCL | O_DIRECTORY | O_PATH);
+}
+
 /* As in a ring, which tries an open with O_NONBLOCK unless it creates, truncates or is offloaded.
  */
 bool open_waits_for_peer(const struct request *request)
 {
-	const uint64_t flags = op_open_flags(&request->op);
+	const struct op *const op = &request->op;
 
-	return (request->offload || (flags & (O_CREAT | O_TRUNC))) &&
-	       !(flags & (O_NONBLOCK | O_EXCL | O_DIRECTORY | O_PATH));
+	return (request->offload || (op_open_flags(op) & (O_CREAT | O_TRUNC))) &&
+	       !open_never_waits(op);
 }
 
 /* A newer program's `how` may be longer. The kernel refuses it unless the rest is zero. */
@@ -58,7 +61,7 @@ bool open_is_plain(const struct op *op)
 	return size == sizeof(struct open_how);
 }
 
-int32_t call_open_with(const struct op *op, uint64_t flags)
+static int32_t call_open_with(const struct op *op, uint64_t flags)
 {
 	if (op->name == OP_OPENAT)
 		return call_result(openat(op->fd, op->path.name, (int)flags, op->path.mode));

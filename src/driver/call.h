@@ -23,14 +23,16 @@ static inline int32_t call_result(long returned)
 int32_t call_transfer(const struct request *request, int fd, int64_t offset, int flags)
 	SYMBOL(call_transfer);
 
+/* Whether an open's flags rule out any wait for a peer. */
+bool open_never_waits(const struct op *op) SYMBOL(open_never_waits);
+
 /* Whether an open is to wait for a FIFO's other end, or for a device. */
 bool open_waits_for_peer(const struct request *request) SYMBOL(open_waits_for_peer);
 
 /* Whether the kernel will take an open's arguments with other flags than its own. */
 bool open_is_plain(const struct op *op) SYMBOL(open_is_plain);
 
-/* Makes such an open. The second adds O_NONBLOCK for the length of the call. */
-int32_t call_open_with(const struct op *op, uint64_t flags) SYMBOL(call_open_with);
+/* Makes such an open, with O_NONBLOCK for the length of the call. */
 int32_t call_open_at_once(const struct op *op) SYMBOL(call_open_at_once);
 
 /* What such an open would find. TYPE_OTHER if there is nothing. */

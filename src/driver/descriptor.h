@@ -4,8 +4,7 @@
 #include "os/base.h"
 
 enum descriptor_type {
-	TYPE_OTHER, /* an eventfd, a directory, /dev/null, a closed number: no try blocks on these
-		     */
+	TYPE_OTHER, /* an eventfd, a directory, /dev/null, a closed number: no try blocks */
 	TYPE_PIPE,
 	TYPE_SOCKET,
 	TYPE_FILE, /* or a block device */

@@ -43,8 +43,8 @@ static void set_width(struct helper_queue *queue, uint64_t width)
 	queue->width = (uint32_t)max_u64(1, min_u64(width, RINGPOOL_MAX_HELPERS));
 }
 
-/* One helper's stay at a queue. */
-struct visit {
+/* What a helper keeps from one call to the next, while it serves a queue. */
+struct call_series {
 	struct helper *helper;
 	uint64_t sleeps; /* of its thread, when that was last asked; or NOT_COUNTED */
 	/* Its results for which it has not woken the driver. A call that gets stuck cannot hide
@@ -54,30 +54,30 @@ struct visit {
 };
 
 /* Returns the time at which the call starts. */
-static uint64_t time_call(struct visit *visit, bool is_trusted)
+static uint64_t time_call(struct call_series *series, bool is_trusted)
 {
 	if (is_trusted)
-		visit->sleeps = NOT_COUNTED;
-	else if (visit->sleeps == NOT_COUNTED)
-		visit->sleeps = thread_sleep_count();
+		series->sleeps = NOT_COUNTED;
+	else if (series->sleeps == NOT_COUNTED)
+		series->sleeps = thread_sleep_count();
 	return clock_now();
 }
 
 /* A call also takes long if its thread loses the CPU, and more threads would make that worse. */
-static bool waited_for_device(struct visit *visit, uint64_t start)
+static bool waited_for_device(struct call_series *series, uint64_t start)
 {
-	const uint64_t before = visit->sleeps;
+	const uint64_t before = series->sleeps;
 
 	if (clock_now() - start <= SLOW_CALL)
 		return false;
 	if (before == NOT_COUNTED)
 		return true;
-	visit->sleeps = thread_sleep_count();
-	return visit->sleeps != before;
+	series->sleeps = thread_sleep_count();
+	return series->sleeps != before;
 }
 
 /* Makes the first call, and lets go of the lock meanwhile. */
-static void make_next_call(struct helper_queue *queue, struct visit *visit)
+static void make_next_call(struct helper_queue *queue, struct call_series *series)
 {
 	struct helper_results *const results = queue->results;
 	struct request *const request = request_pop(&queue->calls);
@@ -88,21 +88,21 @@ static void make_next_call(struct helper_queue *queue, struct visit *visit)
 
 	queue->trusted -= is_trusted;
 	prefetch_to_write((uintptr_t)queue->calls.next - offsetof(struct request, link));
-	request->helper = (uint8_t)(visit->helper - queue->set->helpers);
+	request->helper = (uint8_t)(series->helper - queue->set->helpers);
 	queue->moved = true;
 	unlock_and_offer(queue);
 	if (is_last && !intake_is_empty(&results->intake))
 		bell_ring(results->bell);
 
-	const uint64_t start = queue->adapts ? time_call(visit, is_trusted) : 0;
+	const uint64_t start = queue->adapts ? time_call(series, is_trusted) : 0;
 
-	request->result = queue->call(queue, request, visit->helper);
+	request->result = queue->call(queue, request, series->helper);
 
-	const bool was_slow = queue->adapts && waited_for_device(visit, start);
+	const bool was_slow = queue->adapts && waited_for_device(series, start);
 
 	intake_push(&results->intake, &request->link);
-	if (++visit->unrung == RING_EVERY || !batches || was_slow) {
-		visit->unrung = 0;
+	if (++series->unrung == RING_EVERY || !batches || was_slow) {
+		series->unrung = 0;
 		bell_ring(results->bell);
 	}
 	lock_take(&queue->lock);
@@ -123,10 +123,9 @@ static unsigned hand_back_closes(struct helper_queue *queue)
 	unsigned count = 0;
 
 	lock_assert_held(&queue->lock);
-	for (struct list *link = queue->calls.next, *next; link != &queue->calls; link = next) {
+	list_for_each (link, &queue->calls) {
 		struct request *const request = container_of(link, struct request, link);
 
-		next = link->next;
 		if (request->op.name != OP_CLOSE)
 			continue;
 		list_remove(link);
@@ -141,15 +140,15 @@ static bool serve_queue(struct offer *offer, struct helper *helper)
 {
 	struct helper_queue *const queue = container_of(offer, struct helper_queue, offer);
 	struct bell *const bell = queue->results->bell;
-	struct visit visit = {helper, .sleeps = NOT_COUNTED};
+	struct call_series series = {helper, .sleeps = NOT_COUNTED};
 
 	lock_take(&queue->lock);
 	queue->offered = false;
 	queue->helpers++;
 	if (!helper)
-		visit.unrung = hand_back_closes(queue);
+		series.unrung = hand_back_closes(queue);
 	while (helper && queue->helpers <= queue->width && !list_is_empty(&queue->calls)) {
-		make_next_call(queue, &visit);
+		make_next_call(queue, &series);
 		if (load_relaxed(&queue->set->offered))
 			break;
 	}
@@ -158,7 +157,7 @@ static bool serve_queue(struct offer *offer, struct helper *helper)
 	const bool again = begins_offer(queue);
 
 	lock_release(&queue->lock); /* the driver may close now, but its bell outlives it */
-	if (visit.unrung)
+	if (series.unrung)
 		bell_ring(bell);
 	return again;
 }

@@ -21,8 +21,3 @@ struct item *items_take_datagram(struct spare_items *spares) SYMBOL(items_take_d
 
 /* Takes back an item of any type, from any driver. */
 void items_give(struct spare_items *spares, struct item *item) SYMBOL(items_give);
-
-static inline struct datagram *item_datagram(struct item *item)
-{
-	return (struct datagram *)item->bytes;
-}

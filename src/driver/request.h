@@ -18,7 +18,6 @@ enum way {
 	WAY_KERNEL_THREAD, /* with IOSQE_ASYNC */
 	WAY_SOCKET,        /* a read or a write as a receive or a send */
 	WAY_MULTISHOT,
-	WAY_POLL,
 	WAY_WATCH, /* a multishot poll */
 
 	/* in an epoll set */
@@ -63,6 +62,11 @@ struct datagram {
 	struct sockaddr_storage from;
 	char bytes[MAX_DATAGRAM];
 };
+
+static inline struct datagram *item_datagram(struct item *item)
+{
+	return (struct datagram *)item->bytes;
+}
 
 /* What a driver remembers from one attempt to the next. All zero at first. */
 struct attempts {
@@ -166,6 +170,12 @@ static inline uint32_t request_awaited_events(const struct request *request)
 		return op->flags;
 	return request->attempts.waits == READINESS_OF_SOURCE || op_is(op, OP_IN) ? POLLIN
 										  : POLLOUT;
+}
+
+/* Of a list that is not empty. */
+static inline struct request *request_first(const struct list *list)
+{
+	return container_of(list->next, struct request, link);
 }
 
 static inline struct request *request_pop(struct list *list)

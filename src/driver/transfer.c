@@ -1,5 +1,6 @@
 #include "driver/transfer.h"
 
+#include "driver/call.h"
 #include "driver/descriptor.h"
 #include "driver/retry.h"
 
@@ -191,7 +192,7 @@ int32_t transfer_receive_more(const struct request *request)
 						      : recv(op->fd, rest.bytes.iov_base,
 							     rest.bytes.iov_len, flags);
 
-	return result < 0 ? -errno : (int32_t)result;
+	return call_result(result);
 }
 
 bool transfer_would_wait(const struct op *op)

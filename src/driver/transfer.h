@@ -49,7 +49,7 @@ static inline bool transfer_repeats(const struct request *request)
 enum verdict transfer_moved(struct request *request, uint32_t bytes) SYMBOL(transfer_moved);
 
 /* Before the first call of a recvmsg that repeats, since the call overwrites what this notes. */
-void transfer_note_room(struct request *request) SYMBOL(transfer_note_control);
+void transfer_note_room(struct request *request) SYMBOL(transfer_note_room);
 
 /* Whether a receive's next part needs more care than a ring takes: see transfer_receive_more(). */
 static inline bool transfer_receives_itself(const struct request *request)

@@ -39,7 +39,7 @@ static bool call_with_bytes(struct flight *flight, struct job *job, struct item 
 
 static void call_with_datagram(struct flight *flight, struct job *job, struct item *item)
 {
-	struct datagram *const datagram = (struct datagram *)item->bytes;
+	struct datagram *const datagram = item_datagram(item);
 
 	if (unlikely(flight->valgrind))
 		(void)VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(

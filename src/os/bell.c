@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The ring's poll fires on every write, so nothing ever reads the eventfd. */
+/* A ring's poll and an epoll set report every write, so a driver never reads the eventfd. */
 int bell_open(struct bell *bell)
 {
 	if (bell->fd < 0)

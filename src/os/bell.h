@@ -1,4 +1,4 @@
-/* A bell wakes one thread, its owner, that sleeps in its ring: an eventfd, and a word that spares
+/* A bell wakes one thread, its owner, that sleeps in its driver: an eventfd, and a word that spares
  * the system call while the owner is awake. A ring is remembered until the owner takes it.
  *
  * No ringer relies on another that is only about to write to the eventfd, since that one may lose

@@ -17,8 +17,6 @@
 
 #ifndef RENAME_NOREPLACE
 #define RENAME_NOREPLACE 0x1
-#define RENAME_EXCHANGE 0x2
-#define RENAME_WHITEOUT 0x4
 #endif
 
 #ifndef AT_STATX_DONT_SYNC
@@ -48,14 +46,6 @@ static inline ssize_t pwritev2(int fd, const struct iovec *iov, int count, off_t
 {
 	return syscall(SYS_pwritev2, (long)fd, iov, (long)count, (long)offset,
 		       (long)((uint64_t)offset >> 32), (long)flags);
-}
-#endif
-
-#if !HAVE_RENAMEAT2
-static inline int renameat2(int old_dir, const char *old_path, int new_dir, const char *new_path,
-			    unsigned flags)
-{
-	return (int)syscall(SYS_renameat2, old_dir, old_path, new_dir, new_path, flags);
 }
 #endif
 

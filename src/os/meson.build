@@ -4,7 +4,6 @@ foreach name, header : {
   'backtrace': 'execinfo.h',
   'preadv2': 'sys/uio.h',
   'pwritev2': 'sys/uio.h',
-  'renameat2': 'stdio.h',
   'statx': 'sys/stat.h',
   'swapcontext': 'ucontext.h',
   'tgkill': 'signal.h',

@@ -22,11 +22,11 @@
 
 /* These resolve only in a program that is built with ThreadSanitizer. It sees our mutexes, but not
  * our atomics unless the library is built with it too. */
-void tsan_acquire(void *addr) __asm__("__tsan_acquire") __attribute__((weak));
-void tsan_release(void *addr) __asm__("__tsan_release") __attribute__((weak));
-void tsan_close(long fd) __asm__("__sanitizer_syscall_pre_impl_close") __attribute__((weak));
-void tsan_exempt(const char *file, int line, const void *addr, size_t size,
-		 const char *what) __asm__("AnnotateBenignRaceSized") __attribute__((weak));
+void tsan_acquire(void *addr) WEAK(__tsan_acquire);
+void tsan_release(void *addr) WEAK(__tsan_release);
+void tsan_close(long fd) WEAK(__sanitizer_syscall_pre_impl_close);
+void tsan_exempt(const char *file, int line, const void *addr, size_t size, const char *what)
+	WEAK(AnnotateBenignRaceSized);
 
 /* Each pair stands for an edge that the atomics make. Where ThreadSanitizer sees those for itself,
  * the pair could only hide that one is missing. */

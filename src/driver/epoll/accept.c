@@ -86,9 +86,3 @@ int32_t epolled_accept(const struct request *request)
 		return accept_plainly(op);
 	return descriptor_events(op->fd, POLLIN) ? accept_in_turn(op) : -EAGAIN;
 }
-
-enum verdict epolled_accept_finish(struct driver *driver, struct request *request, int32_t *result)
-{
-	return *result == CALL_WOULD_WAIT ? retry_when_ready(request, READINESS_OF_FD)
-					  : accept_finish(driver, request, result);
-}

@@ -82,7 +82,7 @@ static const struct epolled_family {
 	[OP_WRITEV] = READ_WRITE,
 	[OP_SPLICE] = {epolled_splice_start, epolled_splice, splice_finish, NULL},
 	[OP_SOCKET] = {epolled_try, call_socket, NULL, NULL},
-	[OP_ACCEPT] = {epolled_try, epolled_accept, epolled_accept_finish, NULL},
+	[OP_ACCEPT] = {epolled_try, epolled_accept, accept_finish, NULL},
 	[OP_CONNECT] = {epolled_try, epolled_connect, epolled_connect_finish, NULL},
 	[OP_RECV] = SEND_RECEIVE,
 	[OP_SEND] = SEND_RECEIVE,
@@ -101,7 +101,7 @@ static const struct epolled_family {
 	[OP_RENAMEAT] = ON_PATH,
 	[OP_UNLINKAT] = ON_PATH,
 	[OP_MKDIRAT] = ON_PATH,
-	[OP_ACCEPT_STREAM] = {epolled_accept_stream_start, NULL, epolled_accept_stream_finish,
+	[OP_ACCEPT_STREAM] = {epolled_accept_stream_start, NULL, accept_stream_finish,
 			      epolled_deliver_connection},
 	[OP_RECV_STREAM] = {epolled_recv_stream_start, NULL, receive_stream_finish,
 			    epolled_deliver_bytes},
@@ -265,7 +265,7 @@ NOINLINE void epolled_sleep(struct driver *base, uint64_t deadline,
 		epolled_submit(base);
 		return;
 	}
-	/* Announce, then look again. Pairs with push-then-look in io_queue_notify(): one of the two
+	/* Announce, then look again. Pairs with push-then-look in find_home(): one of the two
 	 * always sees the other, so no wake-up is lost. */
 	if (unless && unless->holds(unless->arg))
 		epolled_submit(base);
@@ -302,8 +302,7 @@ static bool reap_ended(struct driver *base, struct completion *completion)
  * gives a completion at once. */
 static bool serve_woken(struct epoll_driver *driver, struct completion *completion)
 {
-	struct request *const request =
-		container_of(driver->watches.woken.next, struct request, link);
+	struct request *const request = request_first(&driver->watches.woken);
 	const bool is_kept = watches_keep(&driver->watches, request);
 
 	if (request_stays(request) && likely(!is_kept && watch_is_intact(request))) {

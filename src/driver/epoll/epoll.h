@@ -15,8 +15,7 @@ struct epoll_driver {
 	struct driver base;
 	struct watches watches;
 	uint32_t splices_on_helpers; /* of the first set */
-	bool lacks_cached_open; /* true before Linux 5.12 and in some sandboxes, once it has tried
-				 */
+	bool lacks_cached_open;      /* before Linux 5.12 and in some sandboxes, once tried */
 };
 
 typedef void epolled_start_fn(struct epoll_driver *driver, struct request *request);
@@ -50,7 +49,6 @@ epolled_call_fn epolled_connect SYMBOL(epolled_connect);
 finish_fn epolled_connect_finish SYMBOL(epolled_connect_finish);
 
 epolled_call_fn epolled_accept SYMBOL(epolled_accept);
-finish_fn epolled_accept_finish SYMBOL(epolled_accept_finish);
 
 epolled_start_fn epolled_open_start SYMBOL(epolled_open_start);
 epolled_call_fn epolled_open_file SYMBOL(epolled_open_file);
@@ -76,7 +74,6 @@ typedef int32_t epolled_deliver_fn(struct driver *driver, struct completion *com
 
 epolled_start_fn epolled_accept_stream_start SYMBOL(epolled_accept_stream_start);
 epolled_deliver_fn epolled_deliver_connection SYMBOL(epolled_deliver_connection);
-finish_fn epolled_accept_stream_finish SYMBOL(epolled_accept_stream_finish);
 
 epolled_start_fn epolled_recv_stream_start SYMBOL(epolled_recv_stream_start);
 epolled_deliver_fn epolled_deliver_bytes SYMBOL(epolled_deliver_bytes);

@@ -22,8 +22,7 @@ int32_t epolled_open_file(const struct request *request)
 {
 	const struct op *const op = &request->op;
 
-	if (!open_is_plain(op) ||
-	    (op_open_flags(op) & (O_NONBLOCK | O_EXCL | O_DIRECTORY | O_PATH)))
+	if (!open_is_plain(op) || open_never_waits(op))
 		return epolled_open_as_asked(op);
 	if (op->name == OP_OPENAT2 && (op->path.how->resolve & RESOLVE_CACHED))
 		return call_open_at_once(op); /* its -EAGAIN is for the user */

@@ -18,12 +18,6 @@ int32_t epolled_deliver_connection(struct driver *driver, struct completion *com
 	return result;
 }
 
-enum verdict epolled_accept_stream_finish(struct driver *driver, struct request *request,
-					  int32_t *result)
-{
-	return *result >= 0 ? REQUEST_AGAIN : epolled_accept_finish(driver, request, result);
-}
-
 /* Ends the attempt of a receive into `item`. Only one that succeeded keeps it. */
 static void settle_item(struct epoll_driver *driver, struct request *request, struct item *item,
 			int32_t result)

@@ -78,11 +78,6 @@ static struct watch *new_watch(struct watches *watches, int fd)
 	return watch;
 }
 
-static struct request *first_request(const struct list *list)
-{
-	return container_of(list->next, struct request, link);
-}
-
 /* 0 if no request waits. */
 static uint32_t wanted_events(const struct watch *watch)
 {
@@ -90,7 +85,7 @@ static uint32_t wanted_events(const struct watch *watch)
 		   writes = !list_is_empty(&watch->writers);
 
 	if (reads && watch->requests == 1 && !watch->has_notice &&
-	    request_stays(first_request(&watch->readers)))
+	    request_stays(request_first(&watch->readers)))
 		return STAYING;
 	if (!reads && !writes && list_is_empty(&watch->polls))
 		return 0;

@@ -24,8 +24,7 @@
 
 struct watches {
 	struct poller poller;
-	struct watch *
-		*by_fd; /* grows to the highest that has waited, as the kernel's own table does */
+	struct watch **by_fd; /* grows to the highest that has waited, like the kernel's table */
 	uint32_t size;
 	uint32_t count; /* of requests, woken or not */
 	uint32_t generation;

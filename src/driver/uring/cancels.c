@@ -36,8 +36,7 @@ void cancels_send(struct cancels *cancels, struct ring *ring)
 	if (list_is_empty(&cancels->sent))
 		cancels->again_at = deadline_after(CANCEL_AGAIN);
 	for (unsigned n = 0; n < CANCELS_AT_ONCE && !list_is_empty(&cancels->wanted); n++) {
-		struct request *const request =
-			container_of(cancels->wanted.next, struct request, link);
+		struct request *const request = request_first(&cancels->wanted);
 
 		if (!ring_cancel(ring, tag_of(request), request->attempts.pending > 1))
 			return;

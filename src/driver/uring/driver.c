@@ -83,7 +83,7 @@ ALWAYS_INLINE bool uring_start(struct driver *base, struct request *request)
 	struct uring_driver *const driver = uring_of(base);
 	const struct family *const family = family_of(request);
 
-	if (unlikely(!ring_reserve(&driver->ring, 1)))
+	if (unlikely(!ring_reserve(&driver->ring)))
 		return false;
 	request->descriptor = NULL;
 	if (family->start)

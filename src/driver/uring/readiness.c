@@ -22,7 +22,7 @@ void readiness_start(struct uring_driver *driver, struct request *request)
 		io_uring_prep_poll_multishot(sqe, fd, request_awaited_events(request));
 	else
 		io_uring_prep_poll_add(sqe, fd, request_awaited_events(request));
-	attempt_push(driver, request, sqe, watches ? WAY_WATCH : WAY_POLL);
+	attempt_push(driver, request, sqe, watches ? WAY_WATCH : WAY_RING);
 }
 
 void readiness_await(struct uring_driver *driver, struct request *request, enum readiness readiness)

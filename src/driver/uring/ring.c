@@ -150,21 +150,20 @@ ALWAYS_INLINE bool ring_submit(struct ring *ring)
 	return flagged;
 }
 
-NOINLINE static bool submit_for_room(struct ring *ring, unsigned count)
+NOINLINE static bool submit_for_room(struct ring *ring)
 {
 	ring_submit(ring);
-	return io_uring_sq_space_left(&ring->uring) >= count;
+	return io_uring_sq_space_left(&ring->uring) > 0;
 }
 
-ALWAYS_INLINE bool ring_reserve(struct ring *ring, unsigned count)
+ALWAYS_INLINE bool ring_reserve(struct ring *ring)
 {
-	return likely(io_uring_sq_space_left(&ring->uring) >= count) ||
-	       submit_for_room(ring, count);
+	return likely(io_uring_sq_space_left(&ring->uring) > 0) || submit_for_room(ring);
 }
 
 bool ring_cancel(struct ring *ring, uint64_t tag, bool all)
 {
-	if (!ring_reserve(ring, 1))
+	if (!ring_reserve(ring))
 		return false;
 
 	struct io_uring_sqe *const sqe = ring_entry(ring);
@@ -177,7 +176,7 @@ bool ring_cancel(struct ring *ring, uint64_t tag, bool all)
 /* The poll is multishot, but ends when the completion queue overflows. */
 static bool arm_bell(struct ring *ring)
 {
-	if (!ring_reserve(ring, 1))
+	if (!ring_reserve(ring))
 		return false;
 
 	struct io_uring_sqe *const sqe = ring_entry(ring);
@@ -228,7 +227,7 @@ void ring_sleep(struct ring *ring, uint64_t deadline, const struct sleep_conditi
 		ring_submit(ring);
 		return;
 	}
-	/* Announce, then look again. Pairs with push-then-look in io_queue_notify(): one of the two
+	/* Announce, then look again. Pairs with push-then-look in find_home(): one of the two
 	 * always sees the other, so no wake-up is lost. */
 	if (unless && unless->holds(unless->arg))
 		ring_submit(ring);

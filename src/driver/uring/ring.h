@@ -53,8 +53,8 @@ static inline unsigned ring_backlog(const struct ring *ring)
 	return io_uring_sq_ready(&ring->uring);
 }
 
-/* Makes room for `count` entries. It fails only while the kernel takes none. */
-bool ring_reserve(struct ring *ring, unsigned count) SYMBOL(ring_reserve);
+/* Makes room for an entry. It fails only while the kernel takes none. */
+bool ring_reserve(struct ring *ring) SYMBOL(ring_reserve);
 
 /* An entry that has been reserved. */
 static inline struct io_uring_sqe *ring_entry(struct ring *ring)

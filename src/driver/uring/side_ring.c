@@ -37,7 +37,7 @@ static int32_t side_ring_call(const struct request *request, struct helper *help
 	struct ring *const ring = side_ring_of(helper);
 	const uint64_t tag = (uintptr_t)request;
 
-	if (!ring || !ring_reserve(ring, 1))
+	if (!ring || !ring_reserve(ring))
 		return CALL_NO_HELPER;
 
 	struct io_uring_sqe *const sqe = ring_entry(ring);
