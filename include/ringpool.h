@@ -1,8 +1,8 @@
 /**
  * ringpool: an executor for Linux servers, on io_uring.
  *
- * A pool runs tasks (functions, which may block) and IO (requests on a ring) under one set of rules
- * for growth, overload, cancellation and shutdown.
+ * A pool runs tasks (functions, which may block) and IO (on io_uring, or else epoll) under one set
+ * of rules for growth, overload, cancellation and shutdown.
  *
  * Calls return 0 or a count on success, and -errno on failure. Any thread may make any call, unless
  * its text says otherwise. A NULL handle gives -EINVAL, or is ignored by a call that returns

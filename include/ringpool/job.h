@@ -105,6 +105,7 @@ RINGPOOL_API int ringpool_get_task(const struct ringpool_job *job, ringpool_task
  * - -ESHUTDOWN: the pool is shut down.
  * - -ECANCELED: the job's group is cancelled.
  * - -EDEADLK: the caller would run the task itself, deeper than RINGPOOL_MAX_NESTING.
+ * - -ENOMEM, -EOPNOTSUPP: a fiber gets no stack, or a raw request finds no ring.
  * - -EBUSY: the job is live. Of two threads that submit it at once, one gets this.
  * - -EINVAL: the job is not prepared, has unknown flags, is both urgent and background, or is IO
  *   with a key and no home.

@@ -82,8 +82,7 @@ struct ringpool_crew_options {
 /** For a pool's `flags`. */
 enum ringpool_pool_flags {
 	RINGPOOL_HISTOGRAMS = 1 << 16, /* time every job, for ringpool_get_histograms() */
-	RINGPOOL_PROFILING =
-		1 << 17, /* workers take SIGPROF and SIGVTALRM, for a profiler's timer */
+	RINGPOOL_PROFILING = 1 << 17,  /* workers take a profiler's SIGPROF and SIGVTALRM */
 };
 
 /**

@@ -6,8 +6,7 @@ void callback_watch(struct seat *home)
 
 	/* Begin, then look. Pairs with stop-then-look in patrol(). */
 	atomic_store(&home->activity.callback_at, clock_now());
-	if (!atomic_load(&pool->patrolled) && !atomic_exchange(&pool->patrolled, true))
-		pool_call_supervisor(pool);
+	pool_ask_to_watch(pool, &pool->patrolled);
 }
 
 uint64_t callback_check(struct seat *home)

@@ -212,8 +212,7 @@ void job_drop(struct job *job, enum ringpool_outcome outcome)
 	if (!job->next && !kind_of(job)->must_run) {
 		if (kind_of(job)->release)
 			kind_of(job)->release(job);
-		/* The homes need the lock of a group's IO, so the host's threads keep away from it.
-		 */
+		/* Homes need the lock of a group's IO, so the host's threads keep off it. */
 		if (job->pub.group && job_is_io(job) && thread_is_hosts())
 			leave_to_supervisor(job, outcome, 0);
 		else

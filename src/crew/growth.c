@@ -19,7 +19,7 @@ ALWAYS_INLINE enum advice growth_advice(const struct headcount *count, struct de
 	if (count->staffed >= count->max_workers + count->extra)
 		return ADVICE_STAY;
 
-	/* Some worker has room. A task worker is then between tasks, but a ring's may be busy. */
+	/* Some worker has room. A task worker is then between tasks, but a home may be busy. */
 	if (demand.jobs <= slots) {
 		if (!count->multiplexes || count->starting ||
 		    count->growth == RINGPOOL_GROW_QUEUE_FIRST)

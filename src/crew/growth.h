@@ -6,8 +6,9 @@
 #include "os/base.h"
 
 struct headcount {
-	uint32_t core_workers, max_workers, max_inflight, queue_limit,
-		growth;   /* as in the options */
+	/* as in the options */
+	uint32_t core_workers, max_workers, max_inflight, queue_limit, growth;
+
 	bool multiplexes; /* a worker has many jobs at once, and may be busy although it has room */
 	bool overloaded;  /* it sheds, and so its queue never fills */
 	uint32_t cpus;    /* and one more for each worker that runs a background task */
@@ -23,8 +24,7 @@ struct demand {
 
 enum advice {
 	ADVICE_STAY,
-	ADVICE_WATCH, /* it depends on what the workers are doing: have the supervisor sample them
-		       */
+	ADVICE_WATCH, /* the supervisor should sample what the workers are doing */
 	ADVICE_HIRE,
 };
 

@@ -1,5 +1,4 @@
-/* One share of a crew's histograms. A bucket is a time's exponent and its first three bits.
- */
+/* One share of a crew's histograms. A bucket is a time's exponent and its first three bits. */
 #pragma once
 
 #include <ringpool/metrics.h>

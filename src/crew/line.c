@@ -204,7 +204,7 @@ static void sleep_until_drained(struct crew *crew, uint64_t deadline)
 			   min_u64(deadline, deadline_after(LONGEST_DEFERRED_WAKE)));
 }
 
-/* Join, then count. Pairs with return-then-look in places_return(). */
+/* Join, then count. Pairs with return-then-look in places_offer(). */
 static void line_join(struct crew *crew, struct blocked_submit *blocked)
 {
 	struct line *const line = &crew->line;

@@ -38,6 +38,13 @@ int64_t places_in_use(const struct crew *crew)
 	return (int64_t)(places_taken(crew) - returned);
 }
 
+/* A recount opens its epoch, then looks here. Pairs with change-then-revoke in crew_configure(). */
+static int64_t places_capacity(const struct crew *crew)
+{
+	return atomic_load(&crew->limits.places) +
+	       (int64_t)roster_extra(&crew->roster) * atomic_load(&crew->limits.max_inflight);
+}
+
 /* In this order the difference can only be too small, so the crew was full between the sums. */
 static bool is_full(const struct crew *crew)
 {
@@ -45,13 +52,6 @@ static bool is_full(const struct crew *crew)
 
 	race_point();
 	return (int64_t)(taken - places_returned(crew)) >= places_capacity(crew);
-}
-
-/* A recount opens its epoch, then looks here. Pairs with change-then-revoke in crew_configure(). */
-int64_t places_capacity(const struct crew *crew)
-{
-	return atomic_load(&crew->limits.places) +
-	       (int64_t)roster_extra(&crew->roster) * atomic_load(&crew->limits.max_inflight);
 }
 
 int64_t places_free(const struct crew *crew)

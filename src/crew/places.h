@@ -50,8 +50,6 @@ void places_offer(struct crew *crew) SYMBOL(places_offer);
 /* After the capacity has changed. */
 void places_resized(struct crew *crew) SYMBOL(places_resized);
 
-int64_t places_capacity(const struct crew *crew) SYMBOL(places_capacity);
-
 /* How many are in use: no fewer than at some instant during the call. */
 int64_t places_in_use(const struct crew *crew) SYMBOL(places_in_use);
 

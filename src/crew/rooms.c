@@ -9,17 +9,6 @@
 /* If all workers wait for room this long, and no place changes hands, none ever will. */
 #define DEADLOCK_TIME (100 * MILLISECOND)
 
-static void call_for_watch(struct crew *crew)
-{
-	if (!atomic_load(&crew->rooms.watched) && !atomic_exchange(&crew->rooms.watched, true))
-		pool_call_supervisor(crew->pool);
-}
-
-static bool holds_worker(const struct job *job)
-{
-	return load_relaxed(&job->state) & JOB_HOLDS_WORKER;
-}
-
 static enum job_class class_wanted(const struct job *job)
 {
 	return (job->pub.flags & RINGPOOL_BACKGROUND) && job->op.flags == RINGPOOL_TASK_CREW
@@ -35,7 +24,7 @@ static bool holds_cap(const struct job *job)
 static void count_room(struct rooms *rooms, const struct job *job, int change)
 {
 	lock_assert_held(&rooms->lock);
-	if (holds_worker(job))
+	if (job_holds_worker(job))
 		atomic_fetch_add(&rooms->holding, (uint32_t)change);
 	if (job->room.holds_cap)
 		atomic_fetch_add(&rooms->holding_cap, (uint32_t)change);
@@ -66,8 +55,8 @@ bool rooms_join(struct crew *crew, struct job *job)
 	if (!waits)
 		unlink_room(rooms, job);
 	lock_release(&rooms->lock);
-	if (waits && holds_worker(job))
-		call_for_watch(crew);
+	if (waits && job_holds_worker(job))
+		pool_ask_to_watch(crew->pool, &crew->rooms.watched);
 	return waits;
 }
 
@@ -139,7 +128,7 @@ void rooms_offer(struct crew *crew, uint32_t places)
 			continue;
 		wake_oldest(&crew->rooms, list, places, room);
 		if (atomic_load(&list->waiting))
-			call_for_watch(crew);
+			pool_ask_to_watch(crew->pool, &crew->rooms.watched);
 	}
 }
 
@@ -189,7 +178,7 @@ static struct job *first_to_hold_worker(struct rooms *rooms, bool and_cap)
 		list_for_each (link, &rooms->of[rank].jobs) {
 			struct job *const job = container_of(link, struct job, room.link);
 
-			if (and_cap ? job->room.holds_cap : holds_worker(job))
+			if (and_cap ? job->room.holds_cap : job_holds_worker(job))
 				return job;
 		}
 	}
@@ -244,7 +233,7 @@ static uint64_t look_at_rooms(struct crew *crew, uint64_t now)
 	bool has_room = false;
 
 	rooms->taken = taken;
-	/* Stop watching, then look. Pairs with change-then-look in call_for_watch(). */
+	/* Stop watching, then look. Pairs with change-then-look in pool_ask_to_watch(). */
 	atomic_store(&rooms->watched, false);
 	for (enum job_class rank = 0; rank < CLASSES; rank++)
 		has_room |= wake_more(crew, rank, still);

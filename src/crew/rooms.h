@@ -35,8 +35,7 @@ struct rooms {
 	uint64_t next_at, taken, stuck_since;
 };
 
-/* False if there is room now. Otherwise the job is nudged when there is, and rooms_leave() follows.
- */
+/* False if there is room now. Else the job is nudged when there is, and rooms_leave() follows. */
 bool rooms_join(struct crew *crew, struct job *job) SYMBOL(rooms_join);
 
 /* Returns the job's result: 0, or -EDEADLK. */

@@ -68,10 +68,10 @@ struct demand roster_demand(const struct crew *crew)
 }
 
 /* It rings even if someone has asked already, since that one may have lost its CPU. */
-void roster_ask(struct crew *crew, enum roster_request request)
+void roster_ask(struct crew *crew, enum roster_need need)
 {
-	if (!(atomic_load(&crew->roster.asked) & request))
-		atomic_fetch_or(&crew->roster.asked, request);
+	if (!(atomic_load(&crew->roster.asked) & need))
+		atomic_fetch_or(&crew->roster.asked, need);
 	race_point();
 	pool_call_supervisor(crew->pool);
 }

@@ -8,7 +8,7 @@
 struct crew;
 struct seat;
 
-enum roster_request {
+enum roster_need {
 	ASK_HIRE = 1 << 0,  /* the demand calls for another worker */
 	ASK_WATCH = 1 << 1, /* it may, depending on what the workers are doing */
 	ASK_SEATS = 1 << 2, /* a vacant home has mail, or the options have changed */
@@ -17,9 +17,8 @@ enum roster_request {
 struct roster {
 	alignas(CACHE_LINE) _Atomic uint32_t staffed; /* starting or working */
 	_Atomic uint32_t working;
-	_Atomic uint64_t
-		extra; /* workers that new-thread has granted, below the grants under way */
-	_Atomic uint32_t asked;    /* enum roster_request */
+	_Atomic uint64_t extra;    /* new-thread's grants, below those under way */
+	_Atomic uint32_t asked;    /* enum roster_need */
 	_Atomic bool watched;      /* the supervisor samples the workers */
 	_Atomic uint64_t retry_at; /* if not 0, a start has failed, and none is tried before then */
 	struct intake gone;        /* seats for the supervisor to vacate */
@@ -44,7 +43,7 @@ struct headcount roster_headcount(const struct crew *crew) SYMBOL(roster_headcou
 
 struct demand roster_demand(const struct crew *crew) SYMBOL(roster_demand);
 
-void roster_ask(struct crew *crew, enum roster_request request) SYMBOL(roster_ask);
+void roster_ask(struct crew *crew, enum roster_need need) SYMBOL(roster_ask);
 
 /* A job is queued and no worker is idle: asks for another, if the growth mode wants one. */
 void roster_grow(struct crew *crew) SYMBOL(roster_grow);

@@ -2,7 +2,7 @@
  * the homes.
  *
  *     VACANT ──▶ STARTING ──▶ WORKING ──▶ LEAVING ──▶ VACANT
- *                    └───────no ring────────▲
+ *                    └──────no driver───────▲
  *
  * The supervisor makes the first move and the last, and the worker the others. */
 #pragma once

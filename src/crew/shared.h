@@ -51,8 +51,7 @@ struct ringpool {
 
 	alignas(CACHE_LINE) _Atomic uint32_t idle_event; /* the pool may have become idle */
 
-	/* The supervisor's mail is jobs to end, and its nudges are jobs to cancel: pool/errands.h.
-	 */
+	/* Its mail is jobs to end, and its nudges are jobs to cancel: see pool/errands.h. */
 	alignas(CACHE_LINE) struct mailbox supervisor;
 	struct intake group_cancels;
 	_Atomic bool sweep_again; /* a job may have been queued behind a shutdown's back */
@@ -99,6 +98,13 @@ static inline struct crew *pool_crew(const struct ringpool *pool, enum ringpool_
 static inline void pool_call_supervisor(struct ringpool *pool)
 {
 	bell_ring(&pool->supervisor.bell);
+}
+
+/* Calls the supervisor unless it watches already. First change what it would look at. */
+static inline void pool_ask_to_watch(struct ringpool *pool, _Atomic bool *watched)
+{
+	if (!atomic_load(watched) && !atomic_exchange(watched, true))
+		pool_call_supervisor(pool);
 }
 
 static inline void pool_ask_for_sweep(struct ringpool *pool)

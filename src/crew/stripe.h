@@ -12,8 +12,7 @@
 #define TASK_STRIPES 64
 #define STRIPES (HOST_STRIPES + HOME_STRIPES + TASK_STRIPES + 1)
 
-/* No thread has the last. Its lane is for the runs of scheduled tasks, which are never discarded.
- */
+/* No thread has the last. Its lane is for scheduled tasks, which are never discarded. */
 #define SCHEDULED_LANE (STRIPES - 1)
 
 /* What a stripe's threads have done in one crew. */

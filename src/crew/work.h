@@ -3,8 +3,6 @@
 
 #include "job/job.h"
 
-struct frame;
-
 /* A task from ringpool_execute(), which has no job. */
 struct cell {
 	void (*fn)(void *);
@@ -21,7 +19,7 @@ struct work {
 /* New work on its way in. Another thread may admit it for a submitter that is blocked. */
 struct arrival {
 	struct work work;
-	unsigned stripe;               /* its submitter's */
-	bool inside;                   /* it comes from work that this pool has accepted */
-	const struct frame *from_task; /* of any pool, or NULL */
+	unsigned stripe; /* its submitter's */
+	bool inside;     /* it comes from work that this pool has accepted */
+	bool from_task;  /* of any pool */
 };

@@ -44,7 +44,7 @@ int io_queue_push(struct crew *io, const struct arrival *arrival)
 {
 	struct job *const job = arrival->work.job;
 
-	/* Urgent IO must not wait for the rings to have room, nor for a worker to start. */
+	/* Urgent IO must not wait for the homes to have room, nor for a worker to start. */
 	if (job->is.roams || job_class(job) == CLASS_URGENT) {
 		home_accept(least_loaded_home(io, job_class(job) == CLASS_URGENT), job);
 	} else {

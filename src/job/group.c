@@ -217,7 +217,7 @@ static void count_member(struct ringpool_group *group, const struct job *job, in
 {
 	if (job_is_io(job))
 		atomic_fetch_add(&group->io_jobs, (uint32_t)change);
-	if (load_relaxed(&job->state) & JOB_HOLDS_WORKER)
+	if (job_holds_worker(job))
 		atomic_fetch_add(&group->rooms, (uint32_t)change);
 }
 
@@ -226,7 +226,7 @@ void group_link(struct ringpool_group *group, struct job *job)
 	job->member.role = MEMBER_JOB;
 	count_member(group, job, 1);
 	members_add(&group->members[kind_of(job)->crew], &job->member);
-	if (atomic_load(&group->helpers))
+	if (atomic_load(&group->helping))
 		event_notify(&group->event);
 }
 
@@ -242,7 +242,7 @@ bool group_unlink(struct ringpool_group *group, struct job *job)
 	lock_release(&members->lock);
 	job->member.role = MEMBER_GONE;
 	count_member(group, job, -1);
-	if (unlikely(load_relaxed(&job->state) & JOB_HOLDS_WORKER))
+	if (unlikely(job_holds_worker(job)))
 		event_notify(&group->event); /* a waiter may not be stuck any more */
 	return true;
 }

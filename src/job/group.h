@@ -1,4 +1,4 @@
-/* A group's count and its members. Waiting is in pool/wait.c, and cancelling in pool/cancel.c.
+/* A group's count and its members. Waiting and cancelling are in src/pool.
  *
  * The count takes no lock. It covers a job from its claim until its callback has returned.
  *
@@ -34,7 +34,7 @@ struct ringpool_group {
 	_Atomic uint64_t word; /* the counts in group.c */
 	_Atomic uint64_t holds;
 	_Atomic uint32_t event;   /* it has emptied, or has a new task */
-	_Atomic uint32_t helpers; /* waiters that would run a new task */
+	_Atomic uint32_t helping; /* waiters that would run a new task */
 	_Atomic uint32_t io_jobs; /* members that are not tasks */
 	_Atomic uint32_t rooms;   /* of those, the ones with JOB_HOLDS_WORKER */
 	_Atomic bool cancelled;

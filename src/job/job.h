@@ -184,8 +184,7 @@ struct job {
 				} waiting;                      /* an acquire or a group wait */
 			};
 
-			/* A task without a timeout or a group stays out of the cache lines below.
-			 */
+			/* A task without a timeout or a group stays out of what follows. */
 			struct io_progress io;
 			struct job *prev; /* in a sequence */
 			union {
@@ -305,6 +304,11 @@ static inline bool job_is_cancelled(const struct job *job)
 static inline bool job_has_callback(const struct job *job)
 {
 	return !(load_relaxed(&job->state) & JOB_FUTURE);
+}
+
+static inline bool job_holds_worker(const struct job *job)
+{
+	return load_relaxed(&job->state) & JOB_HOLDS_WORKER;
 }
 
 /* Whether it was live at a fork, of which this is the child. No thread will ever complete it. */

@@ -40,8 +40,7 @@ struct kind {
 	bool must_run;   /* nothing cancels, expires or discards it */
 	bool must_start; /* it can be stopped, but its function runs all the same */
 	bool has_items;  /* it calls back at its home before it completes */
-	bool runs_code; /* of the user's, at its home: so never in a sequence, or on a task's driver
-			 */
+	bool runs_code;  /* the user's, at its home: never in a sequence or on a task's driver */
 
 	/* The rest is for IO: see io/flight.h. Each may be NULL but `step`. */
 

@@ -74,7 +74,7 @@ static void question_workers(struct ringpool *pool)
 	}
 	crew_for_each_seat (seat, pool->tasks)
 		if (signal && seat_is_working(seat))
-			trace_request(seat, signal);
+			trace_ask(seat, signal);
 }
 
 static void put_trace(FILE *out, struct activity *activity, uint64_t deadline)

@@ -13,7 +13,7 @@ void reporter_request(struct ringpool *pool, const struct job *cause)
 	uint32_t state = load_acquire(&reporting->state);
 
 	if (state != REPORT_NONE || now < load_relaxed(&reporting->next_at) ||
-	    !atomic_compare_exchange_strong(&reporting->state, &state, REPORT_CLAIMED)) {
+	    !atomic_compare_exchange_strong(&reporting->state, &state, REPORT_PREPARING)) {
 		atomic_fetch_add(&reporting->skipped, 1);
 		return;
 	}

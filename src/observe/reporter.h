@@ -10,7 +10,7 @@
  * its own, and each owns `cause` in turn. */
 enum report_state {
 	REPORT_NONE,
-	REPORT_CLAIMED,
+	REPORT_PREPARING,
 	REPORT_WANTED,
 	REPORT_WRITING,
 };

@@ -19,8 +19,7 @@ static void on_signal(int signal)
 		return;
 
 	struct activity *const activity = &self.seat->activity;
-	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): safe once trace_install() has run
-	 */
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): safe after load_unwinder() */
 	const int depth = backtrace(frames, ARRAY_SIZE(frames)) - HANDLER_FRAMES;
 
 	for (int i = 0; i < depth; i++)
@@ -31,16 +30,15 @@ static void on_signal(int signal)
 	errno = saved;
 }
 
-void trace_install(int signal)
+/* The first backtrace() loads it, which a handler must not do. */
+static void load_unwinder(void)
 {
-	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 	void *frame;
 
-	backtrace(&frame, 1); /* the first call loads the unwinder, which a handler must not do */
-	sigaction(signal, &action, NULL);
+	backtrace(&frame, 1);
 }
 
-void trace_request(struct seat *seat, int signal)
+void trace_ask(struct seat *seat, int signal)
 {
 	store_relaxed(&seat->activity.traced, 0);
 	tgkill(getpid(), atomic_load(&seat->tid), signal);
@@ -56,15 +54,11 @@ static void on_signal(int signal)
 	(void)signal;
 }
 
-/* Task workers unblock the signal in any case, so a stray one must not end the process. */
-void trace_install(int signal)
+static void load_unwinder(void)
 {
-	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-
-	sigaction(signal, &action, NULL);
 }
 
-void trace_request(struct seat *seat, int signal)
+void trace_ask(struct seat *seat, int signal)
 {
 	(void)seat;
 	(void)signal;
@@ -77,3 +71,12 @@ char **trace_symbols(void *const *frames, uint32_t depth)
 	return NULL;
 }
 #endif
+
+/* Also without traces: task workers unblock the signal, and a stray one would end the process. */
+void trace_install(int signal)
+{
+	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+
+	load_unwinder();
+	sigaction(signal, &action, NULL);
+}

@@ -4,12 +4,11 @@
 
 #include "crew/seat.h"
 
-/* The handler stays for the life of the process: a signal may be pending, or another pool use it.
- */
+/* The handler stays for good: a signal may be pending, or another pool use it. */
 void trace_install(int signal) SYMBOL(trace_install);
 
 /* For a seat that is working. The answer comes in the seat's `trace`. */
-void trace_request(struct seat *seat, int signal) SYMBOL(trace_request);
+void trace_ask(struct seat *seat, int signal) SYMBOL(trace_ask);
 
 /* A line for each frame, in one block that the caller frees; or NULL. */
 char **trace_symbols(void *const *frames, uint32_t depth) SYMBOL(trace_symbols);

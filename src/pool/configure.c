@@ -19,14 +19,14 @@ int pool_configure(struct ringpool *pool, const struct ringpool_options *options
 }
 
 /* The name of a field that is fixed at creation and differs, or NULL. */
-static const char *changed_field(const struct ringpool *pool, const struct ringpool_options *new)
+static const char *changed_field(const struct ringpool *pool, const struct ringpool_options *wanted)
 {
 	const struct ringpool_options *const old = &pool->options;
 
-	if (new->driver != old->driver &&new->driver != pool->driver.kind)
+	if (wanted->driver != old->driver && wanted->driver != pool->driver.kind)
 		return "driver";
-#define COMPARE(field)                \
-	if (old->field != new->field) \
+#define COMPARE(field)                   \
+	if (old->field != wanted->field) \
 		return #field;
 	COMPARE(before_task)
 	COMPARE(after_task)
@@ -44,7 +44,7 @@ static const char *changed_field(const struct ringpool *pool, const struct ringp
 	COMPARE(report_fd)
 	COMPARE(trace_signal)
 #undef COMPARE
-	return new->name &&strcmp(old->name, new->name) != 0 ? "name" : NULL;
+	return wanted->name && strcmp(old->name, wanted->name) != 0 ? "name" : NULL;
 }
 
 int ringpool_reconfigure(struct ringpool *pool, const struct ringpool_options *options)

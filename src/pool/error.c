@@ -19,8 +19,7 @@ static const char *about_io_uring(int err)
 		       "CONFIG_IO_URING, and a seccomp profile that allows io_uring" OR_EPOLL;
 	case ENOMEM:
 		return "out of memory, or of the locked memory that rings are charged to: raise "
-		       "the "
-		       "memlock limit (RLIMIT_MEMLOCK, ulimit -l), or lower core_workers";
+		       "the memlock limit (RLIMIT_MEMLOCK, ulimit -l), or lower core_workers";
 	default:
 		return NULL;
 	}

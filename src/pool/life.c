@@ -129,22 +129,22 @@ int pool_create(struct ringpool **pool, const struct ringpool_options *options, 
 	if (options_check(options) || driver_choose(&driver, options, may_fall_back))
 		return -EINVAL;
 
-	struct ringpool *const new = pool_allocate(options);
+	struct ringpool *const made = pool_allocate(options);
 
-	if (!new)
+	if (!made)
 		return error_say(-ENOMEM, "out of memory");
-	new->driver = driver;
+	made->driver = driver;
 	if (options->trace_signal)
 		trace_install(options->trace_signal);
 
-	int err = pool_configure(new, options);
+	int err = pool_configure(made, options);
 
 	if (!err)
-		err = pool_start(pool_of(new));
+		err = pool_start(pool_of(made));
 	if (err)
-		pool_free(pool_of(new));
+		pool_free(pool_of(made));
 	else
-		*pool = new;
+		*pool = made;
 	return err;
 }
 

@@ -87,8 +87,9 @@ void ringpool_preset_server(struct ringpool_options *options)
 	if (!options)
 		return;
 	ringpool_options_init(&defaults);
-	preset(options, defaults.tasks.core_workers, defaults.tasks.max_workers,
-	       defaults.tasks.queue_limit);
+	options->tasks.core_workers = defaults.tasks.core_workers;
+	options->tasks.max_workers = defaults.tasks.max_workers;
+	options->tasks.queue_limit = defaults.tasks.queue_limit;
 	options->tasks.growth = defaults.tasks.growth;
 	options->tasks.policy.kind = defaults.tasks.policy.kind;
 	options->tasks.target_wait_ns = 5 * MILLISECOND;

@@ -1,5 +1,4 @@
-/* Room may have come while the hooks ran. So every policy but reject first tries admission again.
- */
+/* Room may have come while the hooks ran, so every policy but reject tries admission again. */
 #include "pool/policy.h"
 
 #include "crew/admission.h"
@@ -21,8 +20,7 @@
 /* From caller_runs(): running the task now would break its key's order. */
 #define KEY_IS_TAKEN 1
 
-/* `*victim` becomes accepted work that has no place, unless it returns 0 without one, or an error.
- */
+/* Returns the submit's result. With `*found`, `*victim` is accepted work that has no place. */
 static int find_victim(struct crew *crew, const struct arrival *arrival, bool oldest,
 		       struct work *victim, bool *found)
 {

@@ -1,4 +1,4 @@
-/* Adaptive growth's eyes: while jobs wait, the supervisor looks at what the workers are doing. */
+/* For adaptive growth: while jobs wait, the supervisor looks at what the workers are doing. */
 #pragma once
 
 #include "pool/staffing.h"

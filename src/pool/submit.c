@@ -41,7 +41,8 @@ NOINLINE static int refuse_or_apply_policy(struct crew *crew, const struct arriv
 static ALWAYS_INLINE int submit_new_work(struct crew *crew, struct work work)
 {
 	struct ringpool *const pool = crew->pool;
-	const struct arrival arrival = {work, self_stripe(pool), self_is_inside(pool), self.task};
+	const struct arrival arrival = {work, self_stripe(pool), self_is_inside(pool),
+					self.task != NULL};
 
 	pool_enter(pool, HOLD_MEMORY);
 
@@ -332,7 +333,7 @@ static ALWAYS_INLINE int accept_on_own_driver(const struct ringpool *pool, struc
 
 static int run_on_own_driver(const struct ringpool *pool, struct job *job)
 {
-	const bool is_stuck = load_relaxed(&job->state) & JOB_HOLDS_WORKER;
+	const bool is_stuck = job_holds_worker(job);
 	const int err = accept_on_own_driver(pool, job);
 
 	if (err)
@@ -346,9 +347,8 @@ static int run_on_own_driver(const struct ringpool *pool, struct job *job)
 	return 0;
 }
 
-int submit_to_run(struct ringpool *pool, struct ringpool_job *pub, bool may_nest)
+int submit_to_run(struct ringpool *pool, struct job *job, bool may_nest)
 {
-	struct job *const job = job_of(pub);
 	const int err = job_claim(pool, job, NULL);
 
 	if (err)

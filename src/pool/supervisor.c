@@ -114,8 +114,7 @@ static uint64_t supervise_crew(struct supervised_crew *supervised)
 {
 	struct crew *const crew = supervised->staffing.crew;
 
-	if (atomic_load(&crew->line.lengths) || atomic_load(&crew->rooms.waiting))
-		line_serve(crew);
+	places_offer(crew); /* for the threads that line_serve() has sent here */
 
 	uint64_t next = staffing_run(&supervised->staffing);
 

@@ -143,7 +143,7 @@ static ALWAYS_INLINE int64_t finish_run(struct job *job, bool may_nest)
 
 static int64_t run_tied(struct ringpool *pool, struct job *job, bool may_nest)
 {
-	const int err = submit_to_run(pool, (struct ringpool_job *)job, may_nest);
+	const int err = submit_to_run(pool, job, may_nest);
 
 	if (err)
 		return interrupt_refusal(job, err);
@@ -175,7 +175,7 @@ int64_t ringpool_run(struct ringpool *pool, struct ringpool_job *job)
 	if (unlikely(self_is_interruptible()))
 		return run_interruptibly(pool, job_of(job), may_nest);
 
-	const int err = submit_to_run(pool, job, may_nest);
+	const int err = submit_to_run(pool, job_of(job), may_nest);
 
 	return err ? err : finish_run(job_of(job), may_nest);
 }

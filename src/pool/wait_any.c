@@ -1,5 +1,4 @@
-/* ringpool_wait_any(): watchers do the waiting. This adds what keeps a task from waiting for ever.
- */
+/* ringpool_wait_any(): watchers do the waiting. This keeps a task from waiting for ever. */
 #include "job/future.h"
 #include "pool/watching.h"
 #include "tasks/help.h"

@@ -29,7 +29,7 @@ static void unblock_signals(const struct crew *crew)
 	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-static void sit_down(struct flight *flight)
+static void enter_seat(struct flight *flight)
 {
 	struct seat *const seat = flight->seat;
 	struct crew *const crew = seat->crew;
@@ -50,7 +50,7 @@ static void sit_down(struct flight *flight)
 }
 
 /* Also runs when a task calls pthread_exit(). The supervisor then replaces the worker. */
-static void stand_up(void *arg)
+static void leave_seat(void *arg)
 {
 	struct flight *const flight = arg;
 	struct seat *const seat = flight->seat;
@@ -79,8 +79,8 @@ void *worker_main(void *arg)
 		roster_gone(seat);
 		return NULL;
 	}
-	sit_down(&flight);
-	pthread_cleanup_push(stand_up, &flight);
+	enter_seat(&flight);
+	pthread_cleanup_push(leave_seat, &flight);
 	seat->crew->type->work(&flight);
 	pthread_cleanup_pop(true);
 	return NULL;

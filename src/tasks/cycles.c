@@ -43,10 +43,9 @@ static bool waits_for(const struct task_wait *wait, const struct task_wait *othe
 	for (const struct frame *frame = other->frames; frame; frame = frame->outer) {
 		const struct job *const job = frame->job;
 
-		if (job &&
-		    (job == wait->job || (wait->group && job->pub.group == wait->group) ||
-		     (wait->key && job->pub.key == wait->key && frame->crew == wait->frames->crew &&
-		      other->since < wait->key_seen_at)))
+		if (job_is_or_is_in(job, wait->job, wait->group) ||
+		    (job && wait->key && job->pub.key == wait->key &&
+		     frame->crew == wait->frames->crew && other->since < wait->key_seen_at))
 			return true;
 	}
 	return false;

@@ -216,7 +216,7 @@ void help_join_group(struct helping *helping, struct ringpool_group *group)
 	struct members *const members = &group->members[RINGPOOL_TASK_CREW];
 
 	helping->cursor.role = MEMBER_CURSOR;
-	atomic_fetch_add(&group->helpers, 1);
+	atomic_fetch_add(&group->helping, 1);
 	lock_take(&members->lock);
 	list_prepend(&members->list, &helping->cursor.link);
 	lock_release(&members->lock);
@@ -275,7 +275,7 @@ void help_leave_group(struct helping *helping, struct ringpool_group *group)
 	lock_take(&members->lock);
 	list_remove(&helping->cursor.link);
 	lock_release(&members->lock);
-	atomic_fetch_sub(&group->helpers, 1);
+	atomic_fetch_sub(&group->helping, 1);
 }
 
 /* NEVER if there is nothing to look for. */

@@ -24,9 +24,14 @@ void keys_destroy(struct keys *keys)
 		key_table_destroy(&keys->shards[number].table);
 }
 
+static inline unsigned shard_number(const struct keys *keys, uint64_t key)
+{
+	return (unsigned)(key_hash(key, keys->seed) >> 32) % KEY_SHARDS;
+}
+
 static inline struct key_shard *shard_for(struct keys *keys, uint64_t key)
 {
-	return &keys->shards[keys_shard_number(keys, key)];
+	return &keys->shards[shard_number(keys, key)];
 }
 
 static inline uint64_t shard_bit(const struct keys *keys, const struct key_shard *shard)
@@ -47,7 +52,7 @@ static inline struct key_shard *use_shard(struct keys *keys, uint64_t key)
  * worth. */
 ALWAYS_INLINE void keys_prefetch(struct keys *keys, uint64_t key)
 {
-	const unsigned number = keys_shard_number(keys, key);
+	const unsigned number = shard_number(keys, key);
 
 	prefetch_to_write((uintptr_t)&keys->shards[number].waiting.lock);
 	prefetch_to_write((uintptr_t)&keys->shards[number].table);
@@ -130,8 +135,7 @@ static ALWAYS_INLINE bool join_key(const struct locked_shard *locked, struct job
 	return false;
 }
 
-/* Puts the tasks that were pushed without the lock into the table. They are the last in the list.
- */
+/* Puts the tasks that were pushed without the lock into the table. They end the list. */
 NOINLINE static void enter_pushed(struct locked_shard *locked)
 {
 	struct job_queue *const list = &locked->shard->waiting;

@@ -29,8 +29,8 @@ struct key_shard {
 	alignas(CACHE_LINE) struct key_table table; /* lock */
 	_Atomic bool completing[8];                 /* see keys_complete() */
 
-	alignas(CACHE_LINE) _Atomic uint64_t
-		busy_key; /* written under the lock; 0, or one that is held */
+	/* written under the lock: 0, or a key that is held */
+	alignas(CACHE_LINE) _Atomic uint64_t busy_key;
 };
 
 struct keys {
@@ -49,11 +49,6 @@ struct keys {
 void keys_init(struct keys *keys, struct wheel *deadlines, struct job *(*buckets)[SHARD_BUCKETS])
 	SYMBOL(keys_init);
 void keys_destroy(struct keys *keys) SYMBOL(keys_destroy);
-
-static inline unsigned keys_shard_number(const struct keys *keys, uint64_t key)
-{
-	return (unsigned)(key_hash(key, keys->seed) >> 32) % KEY_SHARDS;
-}
 
 /* NULL if the list is not a shard's. */
 static inline struct key_shard *keys_shard_with(struct keys *keys, struct job_queue *list)

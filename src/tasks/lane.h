@@ -37,7 +37,7 @@ struct front {
 	uint64_t from, to;
 };
 
-/* A reader's claim to cells. Others may have the same one, and the first to move `head` wins. */
+/* The cells that a reader may take. Others may have the same, and the first to move `head` wins. */
 struct cursor {
 	struct lane *lane;
 	struct slab *slab; /* with a reference, or NULL */

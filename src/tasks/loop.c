@@ -151,8 +151,7 @@ static bool sleep_once(struct task_worker *worker, uint64_t deadline, struct wor
 	return found || search(worker, work);
 }
 
-/* How many workers an idle one leaves behind, and when. Those that new-thread granted go at once.
- */
+/* How many workers an idle one leaves behind, and when. Extra workers go at once. */
 static uint64_t time_to_retire(struct task_worker *worker, uint32_t *keep)
 {
 	const struct crew *const crew = worker->crew;
@@ -252,8 +251,7 @@ static void let_a_batch_build_up(struct task_worker *worker, bool caught_up)
 {
 	const uint64_t end = worker->searched_at + BATCH_WAIT;
 	const uint64_t batch = worker->batch;
-	const bool streams =
-		worker->batch > 1 && !worker->spin_penalty && has_a_cpu_to_spare(worker);
+	const bool streams = batch > 1 && !worker->spin_penalty && has_a_cpu_to_spare(worker);
 
 	worker->batch = worker->searched_at = 0;
 	if (!caught_up || !streams || worker->taker.lane == worker->taker.own ||

@@ -72,8 +72,7 @@ static inline struct run_queue *run_queue_of(const struct crew *tasks)
 /* The queue is zeroed, but for its crew. Returns 0 or -ENOMEM. */
 int run_queue_init(struct run_queue *queue) SYMBOL(run_queue_init);
 
-/* Waits for the threads that are still inside run_queue_push_cell(), though their cells have run.
- */
+/* Waits for the threads that are still in run_queue_push_cell(), though their cells have run. */
 void run_queue_wait_for_writers(struct run_queue *queue) SYMBOL(run_queue_wait_for_writers);
 
 /* Also without an init, or after one that failed. */

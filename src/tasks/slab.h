@@ -28,8 +28,7 @@ struct spare_slabs {
 	_Atomic(struct slab *) slots[SPARE_SLABS];
 };
 
-/* Returns a slab with one reference, or NULL. Neither call takes a lock, and both may map memory.
- */
+/* Returns a slab with one reference, or NULL. These take no lock, but may map or unmap memory. */
 struct slab *slab_get(struct spare_slabs *spares) SYMBOL(slab_get);
 
 /* Drops a reference. NULL is allowed. */

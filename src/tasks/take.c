@@ -43,7 +43,7 @@ static uint64_t oldest_elsewhere(const struct taker *taker, unsigned *where)
 /* Cuts the front down to what no other lane's task precedes. False if that is nothing.
  *
  * The other lanes are read after the front, so a task that was accepted before any of it is seen. A
- * lane's hint can only be too low. That costs a visit, which brings it up to date. */
+ * lane's hint can only be too low. That costs an attempt, which brings it up to date. */
 static bool keep_oldest(struct taker *taker, struct lane *lane, struct front *front)
 {
 	const uint64_t stamp = stamp_of_front(lane, front);

@@ -15,12 +15,10 @@ struct taker {
 	struct cursor cursor;
 };
 
-/* Gives the next lane that has a task its turn. False if there is none, or none that is unlocked.
- */
+/* Gives the next lane that has a task its turn. False if there is none that is unlocked. */
 bool taker_search(struct taker *taker, struct work *work) SYMBOL(taker_search);
 
-/* Takes the next task of this turn, among those that are known without disturbing the submitters.
- */
+/* Takes the next task of this turn, of those that are known without disturbing the submitters. */
 bool taker_continue(struct taker *taker, struct work *work) SYMBOL(taker_continue);
 
 /* Makes its next task come through a lock, and so with a look for idle workers. */
