@@ -1,7 +1,7 @@
 test_stores += {
   'sqlite': {
-    'sources': files('bare.c', 'clock.c', 'costs.c', 'disk.c', 'file.c', 'sharing.c', 'use.c'),
-    'suites': ['clock', 'costs', 'disk', 'file', 'sharing'],
+    'sources': files('bare.c', 'clock.c', 'costs.c', 'disk.c', 'engine.c', 'file.c', 'sharing.c', 'use.c'),
+    'suites': ['clock', 'costs', 'disk', 'engine', 'file', 'sharing'],
     # clock.c moves the clocks.
     'dependencies': [sqlite, declare_dependency(link_args: '-Wl,--wrap=clock_gettime')],
     'has_server': false,
