@@ -207,8 +207,8 @@ RINGPOOL_API int64_t ringpool_spill_requeue(struct ringpool_spill *spill, uint64
  * Deletes a stored job that is due, delayed or set aside.
  *
  * Returns 0, -ENOENT (for a direct job too), -EBUSY while it is claimed, or the store's failure. A
- * spill claims a due job some time before it starts. A locked store gives -EBUSY too, in other
- * words.
+ * spill claims a due job some time before it starts. A locked store gives -EBUSY too, and
+ * ringpool_spill_last_error() tells the two apart.
  */
 RINGPOOL_API int ringpool_spill_remove(struct ringpool_spill *spill, uint64_t id);
 

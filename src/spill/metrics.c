@@ -96,14 +96,9 @@ static void put_stats(struct page *page, const struct ringpool_spill_stats *stat
 
 static void put_census(struct page *page, const struct census *census)
 {
-	static const char *const states[JOB_STATES] = {[JOB_DUE] = "due",
-						       [JOB_CLAIMED] = "claimed",
-						       [JOB_DELAYED] = "delayed",
-						       [JOB_ASIDE] = "set_aside"};
-
 	begin_metric(page, "jobs", "gauge", "Jobs in the store, whichever process put them there.");
 	for (size_t i = 0; i < JOB_STATES; i++)
-		put_sample(page, states[i], census->jobs[i]);
+		put_sample(page, state_names[i], census->jobs[i]);
 	begin_metric(page, "oldest_due_seconds", "gauge",
 		     "For how long the first due job has been due.");
 	begin_sample(page, NULL);

@@ -4,6 +4,13 @@
 #include <string.h>
 #include <sys/random.h>
 
+const char *const state_names[JOB_STATES] = {
+	[JOB_DUE] = "due",
+	[JOB_CLAIMED] = "claimed",
+	[JOB_DELAYED] = "delayed",
+	[JOB_ASIDE] = "set_aside",
+};
+
 uint64_t record_id_base(void)
 {
 	uint64_t id = clock_read(CLOCK_REALTIME);

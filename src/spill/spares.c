@@ -1,5 +1,7 @@
 #include "spill/spill.h"
 
+#include "os/tools.h"
+
 #include <stdlib.h>
 
 #define MAX_GIVEN 4096

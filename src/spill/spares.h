@@ -2,7 +2,7 @@
  * another, in bursts, and for that malloc costs more than all the rest of a job. */
 #pragma once
 
-#include "os/tools.h"
+#include "os/base.h"
 
 struct entry;
 

@@ -113,9 +113,8 @@ struct ringpool_spill {
 	uint64_t pending_bytes;   /* in those two, until the store thread is done with them */
 	struct list queued;       /* claimed jobs in the pool that have not begun, oldest first */
 	unsigned queued_count;
-	uint64_t
-		ready_since; /* when the oldest that is not in the pool yet was claimed, or NEVER */
-	struct list begun;   /* claimed jobs that await their mark, oldest first */
+	uint64_t ready_since; /* when the oldest not yet in the pool was claimed, or NEVER */
+	struct list begun;    /* claimed jobs that await their mark, oldest first */
 	struct list finished; /* claimed jobs, to be settled */
 	struct marks marks;
 	bool sealed; /* it has started, or is starting */

@@ -33,14 +33,16 @@ enum job_state {
 	JOB_STATES
 };
 
+/* As the metrics and ringpool-spill give them. */
+extern const char *const state_names[JOB_STATES] SYMBOL(state_names);
+
 /* What to do with a record that is appended or settled. The Redis script knows these by number. */
 enum fate {
 	FATE_READY,   /* due: a new job at the end, and a claimed one in its old place */
 	FATE_DELAYED, /* due after `delay_ns`, and never sooner */
 	FATE_ASIDE,
 	FATE_DONE,
-	FATE_IN_TURN, /* append only: a direct job that never started, due where it would have been
-		       */
+	FATE_IN_TURN, /* append only: an unstarted direct job, due where it would have been */
 	FATE_BEGUN,   /* settle only: it stays claimed. The record has no handler and no payload. */
 };
 
@@ -120,8 +122,7 @@ struct claim {
 
 struct census {
 	uint64_t jobs[JOB_STATES];
-	uint64_t
-		oldest_due_ns; /* for how long the first due job has been due; 0 if there is none */
+	uint64_t oldest_due_ns; /* for how long the first due job has been due, or 0 */
 };
 
 struct store;
@@ -173,10 +174,9 @@ struct store {
 };
 
 enum store_flags {
-	STORE_SHARED = 1,   /* RINGPOOL_SPILL_SHARED */
-	STORE_EXISTING = 2, /* one that is missing gives -ENOENT, and nothing is made */
-	STORE_READ_ONLY =
-		4, /* with the last: only `list`, `find` and `count`, which write nothing */
+	STORE_SHARED = 1,    /* RINGPOOL_SPILL_SHARED */
+	STORE_EXISTING = 2,  /* one that is missing gives -ENOENT, and nothing is made */
+	STORE_READ_ONLY = 4, /* implies the last; for `list`, `find` and `count` only */
 };
 
 /* `address` is as for ringpool_spill_open(). */

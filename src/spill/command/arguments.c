@@ -164,13 +164,11 @@ static void take_job(struct request *request, char *const *operands, int count)
 
 /* ---- The command and its store ---- */
 
-#define INSPECTS (STORE_EXISTING | STORE_READ_ONLY)
-
 static const struct command commands[] = {
-	{"stats", "", "j", 0, NULL, INSPECTS, run_stats},
-	{"list", " [STATE]... [--handler NAME] [--limit N]", "jnl", INT_MAX, take_states, INSPECTS,
-	 run_list},
-	{"show", " ID [--payload]", "jp", 1, take_ids, INSPECTS, run_show},
+	{"stats", "", "j", 0, NULL, STORE_READ_ONLY, run_stats},
+	{"list", " [STATE]... [--handler NAME] [--limit N]", "jnl", INT_MAX, take_states,
+	 STORE_READ_ONLY, run_list},
+	{"show", " ID [--payload]", "jp", 1, take_ids, STORE_READ_ONLY, run_show},
 	{"submit", " HANDLER [PAYLOAD] [--delay TIME]", "jd", 2, take_job, 0, run_submit},
 	{"requeue", " ID... | --all", "ja", INT_MAX, take_ids, STORE_EXISTING, run_requeue},
 	{"remove", " ID...", "j", INT_MAX, take_ids, STORE_EXISTING, run_remove},

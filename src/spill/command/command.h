@@ -25,7 +25,7 @@ struct request {
 	bool states[JOB_STATES]; /* list */
 	uint64_t limit;          /* list */
 	const char *handler;     /* list, where it may be NULL, and submit */
-	const char *payload;     /* submit; NULL stands for standard input */
+	const char *payload;     /* submit */
 	size_t size;             /* submit */
 	uint64_t delay_ns;       /* submit */
 	uint64_t *ids;           /* show, requeue and remove */

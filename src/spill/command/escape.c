@@ -1,38 +1,10 @@
 #include "spill/command/escape.h"
 
+#include "os/utf8.h"
+
 #include <langinfo.h>
 #include <string.h>
 #include <wchar.h>
-
-struct character {
-	uint32_t code;
-	size_t size; /* 0 if the bytes are not UTF-8 */
-};
-
-/* Not mbrtowc(), since JSON is the same in every locale. */
-static struct character decode(const char *bytes, const char *end)
-{
-	static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-	const struct character invalid = {0};
-	const unsigned char first = (unsigned char)*bytes;
-
-	if (first < 0x80)
-		return (struct character){first, 1};
-
-	const size_t size = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-	uint32_t code = first & (0x7fU >> size);
-
-	if (first < 0xc0 || first >= 0xf8 || size > (size_t)(end - bytes))
-		return invalid;
-	for (size_t i = 1; i < size; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return invalid;
-		code = code << 6 | (bytes[i] & 0x3f);
-	}
-	if (code < least[size] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return invalid;
-	return (struct character){code, size};
-}
 
 /* Returns the letter that follows the backslash, in JSON as in C, or 0. */
 static char short_escape(uint32_t code)
@@ -70,7 +42,7 @@ static int width_of(struct character character)
 /* Prints a character, or the escape for one byte, and moves past it. Returns its columns. */
 static size_t print_next(FILE *out, const char **bytes, const char *end, bool escape_space)
 {
-	const struct character character = decode(*bytes, end);
+	const struct character character = utf8_decode(*bytes, end);
 	const int width = escape_space && character.code == ' ' ? -1 : width_of(character);
 
 	if (width >= 0) {
@@ -116,7 +88,7 @@ static bool is_utf8(const char *bytes, const char *end)
 {
 	size_t size = 1;
 
-	while (bytes < end && (size = decode(bytes, end).size))
+	while (bytes < end && (size = utf8_decode(bytes, end).size))
 		bytes += size;
 	return size;
 }
@@ -124,7 +96,7 @@ static bool is_utf8(const char *bytes, const char *end)
 static void print_json_text(FILE *out, const char *bytes, const char *end)
 {
 	while (bytes < end) {
-		const struct character character = decode(bytes, end);
+		const struct character character = utf8_decode(bytes, end);
 		const uint32_t code = character.code;
 
 		if (code == '"')

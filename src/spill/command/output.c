@@ -8,14 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* As in the metrics. */
-const char *const state_names[JOB_STATES] = {
-	[JOB_DUE] = "due",
-	[JOB_CLAIMED] = "claimed",
-	[JOB_DELAYED] = "delayed",
-	[JOB_ASIDE] = "set_aside",
-};
-
 static int output_error;
 
 enum status complain(enum status status, const char *format, ...)

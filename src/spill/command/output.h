@@ -3,8 +3,6 @@
 
 #include "spill/command/command.h"
 
-extern const char *const state_names[JOB_STATES];
-
 /* Prints one line on standard error, and returns `status`. Any argument of the program may be a
  * misplaced address with its password, so a message never quotes one. */
 __attribute__((format(printf, 2, 3))) enum status complain(enum status status, const char *format,

@@ -25,6 +25,8 @@ static const struct scheme {
 
 int store_open(struct store **out, const char *address, unsigned flags)
 {
+	if (flags & STORE_READ_ONLY)
+		flags |= STORE_EXISTING;
 	for (const struct scheme *scheme = schemes; scheme < schemes + ARRAY_SIZE(schemes);
 	     scheme++) {
 		const size_t len = strlen(scheme->name);

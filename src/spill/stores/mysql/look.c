@@ -10,10 +10,7 @@ enum result {
 };
 
 enum column {
-	PLACE,
-	TURN,
-	SEQ,
-	SIZE,
+	SIZE = 3, /* after the key */
 	HANDLER,
 };
 
@@ -36,8 +33,7 @@ static void read_candidates(struct queue *queue, struct cursor *from, unsigned l
 	     rows++) {
 		struct name name;
 
-		page->last = (struct key){row_number(row, PLACE), row_number(row, TURN),
-					  row_number(row, SEQ)};
+		page->last = row_key(row);
 		if (!read_name(&name, row, HANDLER) || !roster_leaves(&queue->roster, &name))
 			page->candidates[page->count++] =
 				(struct candidate){page->last, (uint64_t)row_number(row, SIZE)};

@@ -122,7 +122,7 @@ int queue_list(struct store *store, enum job_state state, uint64_t cursor[2], st
 		return err;
 	for (struct row row; batch.count < LIST_JOBS && bytes < LIST_BYTES &&
 			     (row = link_row(&queue->link, 0)).values;) {
-		key = (struct key){row_number(row, 0), row_number(row, 1), row_number(row, 2)};
+		key = row_key(row);
 		batch.seqs[batch.count++] = key.seq;
 		bytes += (uint64_t)row_number(row, 3);
 	}
@@ -255,8 +255,7 @@ static int64_t requeue_all(struct queue *queue)
 		batch.count = 0;
 		for (struct row row; batch.count < BATCH && (row = link_row(link, 0)).values &&
 				     row_number(row, 0) <= last;) {
-			key = (struct key){row_number(row, 0), row_number(row, 1),
-					   row_number(row, 2)};
+			key = row_key(row);
 			batch.seqs[batch.count++] = key.seq;
 		}
 

@@ -69,6 +69,12 @@ struct key {
 	int64_t place, turn, seq;
 };
 
+/* Of a row that begins with those three columns. */
+static inline struct key row_key(struct row row)
+{
+	return (struct key){row_number(row, 0), row_number(row, 1), row_number(row, 2)};
+}
+
 #define FIRST_KEY ((struct key){.place = INT64_MIN / 4 * 3})
 
 /* The server's clocks at the last reading, in microseconds. */

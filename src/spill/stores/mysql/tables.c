@@ -156,7 +156,7 @@ int tables_open(struct queue *queue)
 	struct survey survey;
 	int found = take_survey(queue, &survey);
 
-	if (found == 0 && !(queue->flags & (STORE_EXISTING | STORE_READ_ONLY))) {
+	if (found == 0 && !(queue->flags & STORE_EXISTING)) {
 		found = make_missing(&queue->link, &survey);
 		if (found == 0)
 			found = take_survey(queue, &survey);

@@ -215,7 +215,8 @@ int redis_call_run(struct redis_call *call, size_t figures, struct list *records
 	store->timed_out = err == -ETIMEDOUT;
 	if (err)
 		return store_fail(err, "Redis: %s", store->link.problem);
-	if (call->reply->elements != ANSWER_PARTS || redis_figure_count(call) < figures)
+	if (call->reply->elements != ANSWER_PARTS ||
+	    call->reply->element[ANSWER_FIGURES]->elements < figures)
 		return store_fail(-EPROTO, "Redis: the reply makes no sense");
 	store->steady_ms = number_at(call->reply, ANSWER_TIME);
 	store->answered_at = clock_now();
@@ -225,11 +226,6 @@ int redis_call_run(struct redis_call *call, size_t figures, struct list *records
 	for (size_t i = 0; i < jobs->elements && !err; i++)
 		err = read_job(jobs->element[i], records);
 	return err;
-}
-
-size_t redis_figure_count(const struct redis_call *call)
-{
-	return call->reply->element[ANSWER_FIGURES]->elements;
 }
 
 uint64_t redis_figure(const struct redis_call *call, size_t index)

@@ -80,7 +80,6 @@ int redis_call_run(struct redis_call *call, size_t figures, struct list *records
 	SYMBOL(redis_call_run);
 
 /* The figures of the answer. One that is missing is 0, or NULL. */
-size_t redis_figure_count(const struct redis_call *call) SYMBOL(redis_figure_count);
 uint64_t redis_figure(const struct redis_call *call, size_t index) SYMBOL(redis_figure);
 const char *redis_figure_text(const struct redis_call *call, size_t index)
 	SYMBOL(redis_figure_text);

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 /* Records in one step. Lua can pass a command only a few thousand arguments. */
@@ -127,10 +126,7 @@ static const struct store_ops ops = {
 
 static int open_keys(struct redis_store *store)
 {
-	uint64_t unique = clock_now();
-
-	(void)!getrandom(&unique, sizeof(unique), 0);
-	snprintf(store->name, sizeof(store->name), "%d-%016" PRIx64, getpid(), unique);
+	snprintf(store->name, sizeof(store->name), "%d-%016" PRIx64, getpid(), record_id_base());
 
 	/* The braces keep the others on the stream's node. */
 	snprintf(store->keys[0], REDIS_KEY_SIZE, "%s", store->url.stream);
@@ -153,7 +149,7 @@ int redis_store_open(struct store **out, const char *where, unsigned flags)
 		return store_fail(-ENOMEM, "out of memory");
 	store->store.ops = &ops;
 	store->link.url = store->consumer.bell.link.url = &store->url;
-	store->may_make = !(flags & (STORE_EXISTING | STORE_READ_ONLY));
+	store->may_make = !(flags & STORE_EXISTING);
 
 	const char *const problem = redis_url_parse(&store->url, where);
 	const int err = problem ? store_fail(-EINVAL, "the Redis URL is wrong: %s", problem)

@@ -2,6 +2,31 @@
 
 #include <string.h>
 
+/* Turns one of SQLite's results into 0, or into a store_fail(). */
+static int sql_check(const struct sql *sql, int result)
+{
+	static const int errors[] = {
+		[SQLITE_BUSY] = EBUSY,     [SQLITE_LOCKED] = EBUSY,    [SQLITE_NOMEM] = ENOMEM,
+		[SQLITE_READONLY] = EROFS, [SQLITE_FULL] = ENOSPC,     [SQLITE_NOTADB] = EPROTO,
+		[SQLITE_PERM] = EACCES,    [SQLITE_CORRUPT] = EUCLEAN,
+	};
+
+	if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
+		return 0;
+
+	/* SQLite does not record the cause when it is the commit that fails. */
+	const int system = result == SQLITE_IOERR      ? errno
+			   : result == SQLITE_CANTOPEN ? sqlite3_system_errno(sql->db)
+						       : 0;
+	const int own =
+		(size_t)result < ARRAY_SIZE(errors) && errors[result] ? errors[result] : EIO;
+
+	return store_fail(-(system ? system : own), "SQLite: %s%s%s",
+			  sqlite3_errcode(sql->db) == result ? sqlite3_errmsg(sql->db)
+							     : sqlite3_errstr(result),
+			  system ? ": " : "", system ? strerror(system) : "");
+}
+
 /* SQLite's own handler adds up the sleeps that it asked for, which signals cut short. */
 static int wait_for_lock(void *arg, int earlier_calls)
 {
@@ -40,30 +65,6 @@ void sql_close(const struct sql *sql)
 	for (size_t i = 0; i < SQL_MAX_STATEMENTS; i++)
 		sqlite3_finalize(sql->cache[i].statement);
 	sqlite3_close(sql->db);
-}
-
-int sql_check(const struct sql *sql, int result)
-{
-	static const int errors[] = {
-		[SQLITE_BUSY] = EBUSY,     [SQLITE_LOCKED] = EBUSY,    [SQLITE_NOMEM] = ENOMEM,
-		[SQLITE_READONLY] = EROFS, [SQLITE_FULL] = ENOSPC,     [SQLITE_NOTADB] = EPROTO,
-		[SQLITE_PERM] = EACCES,    [SQLITE_CORRUPT] = EUCLEAN,
-	};
-
-	if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
-		return 0;
-
-	/* SQLite does not record the cause when it is the commit that fails. */
-	const int system = result == SQLITE_IOERR      ? errno
-			   : result == SQLITE_CANTOPEN ? sqlite3_system_errno(sql->db)
-						       : 0;
-	const int own =
-		(size_t)result < ARRAY_SIZE(errors) && errors[result] ? errors[result] : EIO;
-
-	return store_fail(-(system ? system : own), "SQLite: %s%s%s",
-			  sqlite3_errcode(sql->db) == result ? sqlite3_errmsg(sql->db)
-							     : sqlite3_errstr(result),
-			  system ? ": " : "", system ? strerror(system) : "");
 }
 
 int sql_script(const struct sql *sql, const char *text)

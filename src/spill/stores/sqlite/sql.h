@@ -44,9 +44,6 @@ struct numbers {
 int sql_open(struct sql *sql, const char *path) SYMBOL(sql_open);
 void sql_close(const struct sql *sql) SYMBOL(sql_close);
 
-/* Turns one of SQLite's results into 0, or into a store_fail(). */
-int sql_check(const struct sql *sql, int result) SYMBOL(sql_check);
-
 /* Runs statements that are too rare to keep. */
 int sql_script(const struct sql *sql, const char *text) SYMBOL(sql_script);
 

@@ -48,7 +48,7 @@ int sqlite_store_open(struct store **out, const char *where, unsigned flags)
 	if (!store)
 		return store_fail(-ENOMEM, "out of memory");
 	store->store.ops = &ops;
-	store->flags = flags & STORE_READ_ONLY ? flags | STORE_EXISTING : flags;
+	store->flags = flags;
 	store->seq_base = SEQ_STEP; /* even, and never the 0 of a job that was not direct */
 	store_clock_init(&store->clock);
 

@@ -65,7 +65,7 @@ end
 local function sweep_index()
 	local size, budget = call('ZCARD', index), new_budget(SWEEP_BATCH + 2 * #new_entries)
 	local rank = tonumber(call('HGET', meta, 'swept')) or 0
-	
+
 	if rank >= size or size <= budget.count then rank = 0 end
 	for _, member in ipairs(call('ZRANGE', index, rank, rank + budget.count - 1)) do
 		local job = keep_if_used(member)
