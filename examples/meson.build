@@ -3,6 +3,29 @@ common_dep = declare_dependency(
   link_with: static_library('common', 'common/parse.c', 'common/quote.c'),
 )
 
+ringpool_cp = executable(
+  'ringpool-cp',
+  'cp/batch.c',
+  'cp/main.c',
+  'cp/operands.c',
+  'cp/options.c',
+  'cp/path.c',
+  'cp/progress.c',
+  'cp/report.c',
+  'cp/special.c',
+  'cp/stop.c',
+  'cp/target.c',
+  'cp/transfer.c',
+  'cp/tree.c',
+  c_args: '-DVERSION="@0@"'.format(meson.project_version()),
+  dependencies: [ringpool_dep, common_dep, threads],
+  install: true,
+)
+
+if not with_all_examples
+  subdir_done()
+endif
+
 server_dep = declare_dependency(
   dependencies: [ringpool_dep, common_dep],
   link_with: static_library(
@@ -28,25 +51,6 @@ demos = [
 foreach name : ['burst', 'sizing', 'spawn']
   demos += executable(name, name + '.c', dependencies: [ringpool_dep, common_dep])
 endforeach
-
-ringpool_cp = executable(
-  'ringpool-cp',
-  'cp/batch.c',
-  'cp/main.c',
-  'cp/operands.c',
-  'cp/options.c',
-  'cp/path.c',
-  'cp/progress.c',
-  'cp/report.c',
-  'cp/special.c',
-  'cp/stop.c',
-  'cp/target.c',
-  'cp/transfer.c',
-  'cp/tree.c',
-  c_args: '-DVERSION="@0@"'.format(meson.project_version()),
-  dependencies: [ringpool_dep, common_dep, threads],
-  install: true,
-)
 
 ringpool_echo = executable('ringpool-echo', 'echo.c', dependencies: server_dep)
 

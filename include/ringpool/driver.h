@@ -9,7 +9,7 @@
  * - A job from ringpool_prep_sqe() is refused with -EOPNOTSUPP, and a zero-copy send copies.
  * - A listener without O_NONBLOCK has that flag for the length of each accept, and a socket for the
  *   start of its connect. Meanwhile, an accept(2) outside ringpool may get EAGAIN, and a process
- * that is killed leaves the flag set. No other descriptor's flags are touched.
+ *   that is killed leaves the flag set. No other descriptor's flags are touched.
  * - A call on a path, or a device's open, is not interrupted once it has begun. Nor is a call that
  *   blocks although poll(2) promised otherwise: on a device or an eventfd without O_NONBLOCK, or a
  *   splice on such a socket, if someone else takes the input or the room first.

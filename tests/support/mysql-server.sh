@@ -10,6 +10,10 @@
 # Run it under with-mysql.sh, which sets MYSQLD and MYSQL_FRESH_DATA.
 set -eu
 
+case ${1:-} in
+-h | --help) exec sed -n '2,/^[^#]/s/^# \?//p' "$0" ;;
+esac
+
 server=${MYSQLD:?run this under with-mysql.sh}
 prefix=${server%/*/*}
 

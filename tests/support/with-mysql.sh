@@ -1,8 +1,14 @@
 #!/bin/sh
+# Usage: with-mysql.sh PROGRAM [ARGUMENT...]
+#
 # Runs a test with mysql-server.sh on its PATH, or reports it as skipped if there is no server.
 # Meson starts tests in the build directory, where tests/run unpacks MariaDB. To test against
 # another server, set MYSQLD to the absolute path of its program.
 set -eu
+
+case ${1:-} in
+-h | --help) exec sed -n '2,/^[^#]/s/^# \?//p' "$0" ;;
+esac
 
 PATH=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd):$PATH
 if [ -z "${MYSQLD:-}" ] && ! MYSQLD=$(PATH=$PWD/mariadb/usr/sbin:$PATH && command -v mariadbd); then
