@@ -7,7 +7,6 @@
 #include "demo.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 enum {
 	MAX_WORKERS = 20,
@@ -71,11 +70,11 @@ int main(void)
 {
 	bool exact = true;
 
-	printf("core 1, max %d, queue %d; %d waves of %d tasks of %d ms, then tasks that are "
-	       "held\n\n",
-	       MAX_WORKERS, QUEUE, WAVES, MAX_WORKERS, TASK_MS);
-	printf("%-12s %18s %20s %8s\n", "growth", "rejected in waves", "first held rejected",
-	       "workers");
+	say("core 1, max %d, queue %d; %d waves of %d tasks of %d ms, then tasks that are "
+	    "held\n\n",
+	    MAX_WORKERS, QUEUE, WAVES, MAX_WORKERS, TASK_MS);
+	say("%-12s %18s %20s %8s\n", "growth", "rejected in waves", "first held rejected",
+	    "workers");
 
 	for (uint32_t growth = 0; growth <= RINGPOOL_GROW_QUEUE_FIRST; growth++) {
 		struct ringpool_options options;
@@ -89,9 +88,12 @@ int main(void)
 		const int rejected = rejected_in_waves(pool);
 		const int first = first_rejected_while_held(pool);
 
-		printf("%-12s %18d %20d %8u\n", growth_names[growth], rejected, first,
-		       finish(pool).tasks.largest_workers);
+		say("%-12s %18d %20d %8u\n", growth_names[growth], rejected, first,
+		    finish(pool).tasks.largest_workers);
 		exact &= rejected == 0 && first == MAX_WORKERS + QUEUE + 1;
 	}
-	return exact ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (!exact)
+		errx(EXIT_FAILURE, "each pool should reject no wave's task, and held task %d first",
+		     MAX_WORKERS + QUEUE + 1);
+	return EXIT_SUCCESS;
 }

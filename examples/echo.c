@@ -49,6 +49,7 @@ static void on_bytes(struct ringpool_job *stream, void *buffer, size_t len)
 	struct ringpool_job *const send = malloc(sizeof(*send));
 
 	if (!send) {
+		warn("cannot serve a client");
 		hang_up(echo);
 		return;
 	}

@@ -70,7 +70,7 @@ static void begin_order(MYSQL *db, const char *item)
 	snprintf(receipt, sizeof(receipt), "order %llu, %s",
 		 insert(db, "INSERT INTO shop_orders (item) VALUES (?)", item), item);
 	insert(db, "INSERT INTO shop_jobs (handler, payload) VALUES ('send-receipt', ?)", receipt);
-	printf("placed %s", receipt);
+	say("placed %s", receipt);
 }
 
 /* ---- The consumer ---- */
@@ -78,7 +78,7 @@ static void begin_order(MYSQL *db, const char *item)
 static int send_receipt(const struct ringpool_spill_job *job, void *arg)
 {
 	(void)arg;
-	printf("  sent the receipt for %.*s\n", (int)job->size, (const char *)job->payload);
+	say("  sent the receipt for %.*s\n", (int)job->size, (const char *)job->payload);
 	return 0;
 }
 
@@ -133,6 +133,7 @@ int main(int argc, char **argv)
 		fputs("Usage: [MYSQL_PWD=PASSWORD] orders HOST PORT USER DATABASE\n", stderr);
 		return 2;
 	}
+	must_have_output();
 
 	const struct server server = {.host = argv[1],
 				      .port = (unsigned)port,
@@ -147,19 +148,19 @@ int main(int argc, char **argv)
 		       " (id SERIAL PRIMARY KEY, item VARCHAR(64) NOT NULL) ENGINE=InnoDB");
 
 	begin_order(slow, "a lamp");
-	puts(", and left it open");
+	say(", and left it open\n");
 
 	begin_order(quick, "a piano");
-	puts(", and rolled it back");
+	say(", and rolled it back\n");
 	execute(quick, "ROLLBACK");
 
 	begin_order(quick, "a cook's knife");
-	puts(", and committed it");
+	say(", and committed it\n");
 	execute(quick, "COMMIT");
 	check(ringpool_spill_wait_empty(spill, PATIENCE));
 
 	/* Its job is older than one that has run already, and is found all the same. */
-	puts("committed the lamp");
+	say("committed the lamp\n");
 	execute(slow, "COMMIT");
 	check(ringpool_spill_wait_empty(spill, PATIENCE));
 

@@ -197,9 +197,13 @@ static void parse_options(int argc, char **argv)
 
 	while ((option = getopt_long(argc, argv, "h", known, NULL)) == 's' || option == 'S')
 		*(option == 's' ? &sync_out : &shared) = true;
+	if (option == 'h') {
+		say("%s", usage);
+		exit(EXIT_SUCCESS);
+	}
 	if (option != -1 || argc - optind != 2) {
-		fputs(usage, option == 'h' ? stdout : stderr);
-		exit(option == 'h' ? EXIT_SUCCESS : 2);
+		fputs(usage, stderr);
+		exit(2);
 	}
 }
 
@@ -220,6 +224,9 @@ int main(int argc, char **argv)
 	struct ringpool_spill_options options;
 
 	parse_options(argc, argv);
+	must_have_output();
+	if (fcntl(STDIN_FILENO, F_GETFD) < 0)
+		err(EXIT_FAILURE, "standard input");
 	ringpool_options_init(&pool_options);
 	pool_options.tasks.max_workers = 1; /* jobs start in order, so now they end in order too */
 	ringpool_spill_options_init(&options);

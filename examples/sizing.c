@@ -7,6 +7,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#define USAGE "Usage: sizing [--full]\n\n  --full  give the blocking preset all %d waits\n"
+
 enum {
 	CPU_TASKS = 1000000,
 	WAITS = 1000,
@@ -36,9 +38,8 @@ static void wait_in_thread(void *unused)
 
 static void print_row(const char *how, uint64_t jobs, uint32_t threads, double started)
 {
-	printf("  %-16s %8ju jobs %4u threads %7.2f s\n", how, (uintmax_t)jobs, threads,
-	       seconds_now() - started);
-	fflush(stdout);
+	say("  %-16s %8ju jobs %4u threads %7.2f s\n", how, (uintmax_t)jobs, threads,
+	    seconds_now() - started);
 }
 
 static void run_tasks(const char *how, const struct ringpool_options *options, void (*task)(void *),
@@ -87,9 +88,8 @@ static void run_queries(const char *how, const struct ringpool_options *options)
 
 	const struct ringpool_crew_stats tasks = finish(pool).tasks;
 
-	printf("  %-16s %5ju queries %4u threads %7.0f a second\n", how, (uintmax_t)tasks.ran,
-	       tasks.largest_workers, QUERIES / (seconds_now() - started));
-	fflush(stdout);
+	say("  %-16s %5ju queries %4u threads %7.0f a second\n", how, (uintmax_t)tasks.ran,
+	    tasks.largest_workers, QUERIES / (seconds_now() - started));
 }
 
 /* A worker makes one query at a time, so their number sets the rate, whatever the CPUs. */
@@ -97,7 +97,7 @@ static void size_for_a_database(void)
 {
 	struct ringpool_options options;
 
-	printf("A database client, whose queries block for %d ms:\n", QUERY_MS);
+	say("A database client, whose queries block for %d ms:\n", QUERY_MS);
 	ringpool_options_init(&options);
 	ringpool_preset_blocking(&options);
 	run_queries("blocking preset", &options);
@@ -115,19 +115,21 @@ int main(int argc, char **argv)
 	const bool full = argc == 2 && strcmp(argv[1], "--full") == 0;
 	struct ringpool_options options;
 
+	if (argc > 1 && strcmp(argv[1], "--help") == 0) {
+		say(USAGE, WAITS);
+		return EXIT_SUCCESS;
+	}
 	if (argc > 1 && !full) {
-		printf("Usage: sizing [--full]\n\n  --full  give the blocking preset all %d "
-		       "waits\n",
-		       WAITS);
-		return strcmp(argv[1], "--help") == 0 ? EXIT_SUCCESS : 2;
+		fprintf(stderr, USAGE, WAITS);
+		return 2;
 	}
 
-	puts("Small tasks that compute:");
+	say("Small tasks that compute:\n");
 	ringpool_options_init(&options);
 	ringpool_preset_cpu(&options);
 	run_tasks("CPU preset", &options, compute, CPU_TASKS);
 
-	printf("Waits of %d ms:\n", WAIT_MS);
+	say("Waits of %d ms:\n", WAIT_MS);
 	ringpool_preset_blocking(&options);
 
 	const uint32_t workers = options.tasks.max_workers;
@@ -138,8 +140,8 @@ int main(int argc, char **argv)
 	if (scaled) {
 		const uint32_t rounds = (WAITS + workers - 1) / workers;
 
-		printf("    (all %d would need %.1f s; --full runs them)\n", WAITS,
-		       rounds * WAIT_MS / 1e3);
+		say("    (all %d would need %.1f s; --full runs them)\n", WAITS,
+		    rounds * WAIT_MS / 1e3);
 	}
 	run_tasks("adaptive", NULL, wait_in_thread, WAITS);
 	wait_in_ring();

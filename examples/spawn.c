@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,6 +45,8 @@ static int64_t start_and_stop(void *argv)
 
 int main(void)
 {
+	must_have_output();
+
 	char *command[] = {"sleep", "60", NULL};
 	struct ringpool *const pool = must_create(NULL);
 	struct ringpool_job job = {0};
@@ -58,7 +59,7 @@ int main(void)
 	finish(pool);
 	if (!WIFSIGNALED(status))
 		errx(EXIT_FAILURE, "%s ran to its end", command[0]);
-	printf("%s was ended by signal %d (%s)\n", command[0], WTERMSIG(status),
-	       strsignal(WTERMSIG(status)));
+	say("%s was ended by signal %d (%s)\n", command[0], WTERMSIG(status),
+	    strsignal(WTERMSIG(status)));
 	return EXIT_SUCCESS;
 }

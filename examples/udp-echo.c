@@ -4,7 +4,6 @@
 
 #include <arpa/inet.h>
 #include <signal.h>
-#include <stdio.h>
 
 static struct ringpool *pool;
 static int fd;
@@ -34,6 +33,7 @@ int main(int argc, char **argv)
 	if (argc != 3 || strcmp(argv[1], "--port") != 0 ||
 	    parse_number(argv[2], 0, UINT16_MAX, &port) < 0)
 		errx(2, "takes --port and a number from 0 to 65535; 0 picks a free one");
+	must_have_output();
 	address.sin_port = htons((uint16_t)port);
 	fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) < 0 ||
@@ -46,15 +46,13 @@ int main(int argc, char **argv)
 	must(ringpool_submit(pool, &stream, NULL), "receive");
 	sigaction(SIGTERM, &stop, NULL);
 	sigaction(SIGINT, &stop, NULL);
-	printf("listening on 127.0.0.1:%u\n", ntohs(address.sin_port));
-	fflush(stdout);
+	say("listening on 127.0.0.1:%u\n", ntohs(address.sin_port));
 
-	const int64_t result = ringpool_wait(&stream, RINGPOOL_FOREVER);
-
+	must(ringpool_wait(&stream, RINGPOOL_FOREVER), "wait");
 	signal(SIGTERM, SIG_IGN); /* the handler must not outlive the pool */
 	signal(SIGINT, SIG_IGN);
 	must(ringpool_destroy(pool, RINGPOOL_FOREVER), "destroy");
 	if (stream.outcome != RINGPOOL_CANCELLED)
-		must(result, "receive");
+		must(stream.result, "receive");
 	return EXIT_SUCCESS;
 }

@@ -1,13 +1,17 @@
-/* What the short demonstrations share: time, and giving up with a reason. */
+/* What the short demonstrations share: time, output, and giving up with a reason. */
 #ifndef COMMON_DEMO_H
 #define COMMON_DEMO_H
 
 #include <ringpool.h>
 
 #include <err.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 static inline double seconds_now(void)
 {
@@ -26,6 +30,24 @@ static inline void must(int64_t result, const char *what)
 {
 	if (result < 0)
 		errx(EXIT_FAILURE, "%s: %s", what, strerror((int)-result));
+}
+
+/* Call it before opening anything, which would get the number of a closed standard output. */
+static inline void must_have_output(void)
+{
+	if (fcntl(STDOUT_FILENO, F_GETFD) < 0)
+		err(EXIT_FAILURE, "standard output");
+}
+
+/* Like printf(), but the text goes out at once, or the program ends. */
+__attribute__((format(printf, 1, 2))) static inline void say(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vprintf(format, arguments) < 0 || fflush(stdout))
+		err(EXIT_FAILURE, "standard output");
+	va_end(arguments);
 }
 
 static inline struct ringpool *must_create(const struct ringpool_options *options)

@@ -80,6 +80,7 @@ static void on_accept(struct ringpool_job *stream, int fd)
 	struct connection *const connection = calloc(1, server.service->connection_size);
 
 	if (!connection) {
+		warn("cannot serve a client");
 		close(fd);
 		return;
 	}
@@ -168,8 +169,7 @@ static void serve_until_stopped(void)
 
 	must(ringpool_submit_to(server.pool, LISTENER_HOME, &listener.accept, on_accept_end),
 	     "accept");
-	printf("listening on %s\n", address_text(text));
-	fflush(stdout);
+	say("listening on %s\n", address_text(text));
 
 	sigwait(&stops, &number);
 	pthread_sigmask(SIG_UNBLOCK, &stops, NULL); /* a second one ends the process */

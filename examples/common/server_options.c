@@ -1,6 +1,7 @@
 /* The servers' command line. */
 #include "server.h"
 
+#include "demo.h"
 #include "parse.h"
 #include "quote.h"
 
@@ -19,19 +20,19 @@
 
 static _Noreturn void help(const struct service *service)
 {
-	printf("Usage: %s [OPTION]...%s%s\n%s\n\n"
-	       "      --bind ADDR             an IPv4 or IPv6 address (127.0.0.1)\n"
-	       "      --port N                0 picks a free one (%u)\n"
-	       "      --workers N             IO workers (one per CPU)\n"
-	       "      --max-connections N     further clients wait for their turn\n"
-	       "                              (as many as the descriptor limit allows)\n"
-	       "      --idle-timeout SECONDS  for a silent peer; 0 is for ever (60)\n"
-	       "%s"
-	       "  -h, --help                  show this text\n\n"
-	       "SIGTERM or Ctrl-C finishes what is under way, then exits; a second one does\n"
-	       "not wait. SIGUSR1 prints the pool's report.\n",
-	       service->name, service->operand ? " " : "", service->operand ? service->operand : "",
-	       service->summary, service->default_port, service->own_help ? service->own_help : "");
+	say("Usage: %s [OPTION]...%s%s\n%s\n\n"
+	    "      --bind ADDR             an IPv4 or IPv6 address (127.0.0.1)\n"
+	    "      --port N                0 picks a free one (%u)\n"
+	    "      --workers N             IO workers (one per CPU)\n"
+	    "      --max-connections N     further clients wait for their turn\n"
+	    "                              (as many as the descriptor limit allows)\n"
+	    "      --idle-timeout SECONDS  for a silent peer; 0 is for ever (60)\n"
+	    "%s"
+	    "  -h, --help                  show this text\n\n"
+	    "SIGTERM or Ctrl-C finishes what is under way, then exits; a second one does\n"
+	    "not wait. SIGUSR1 prints the pool's report.\n",
+	    service->name, service->operand ? " " : "", service->operand ? service->operand : "",
+	    service->summary, service->default_port, service->own_help ? service->own_help : "");
 	exit(EXIT_SUCCESS);
 }
 
@@ -139,6 +140,7 @@ static void take_options(int argc, char **argv)
 
 void server_parse(const struct service *service, int argc, char **argv)
 {
+	must_have_output();
 	setlocale(LC_CTYPE, "");
 	server = (struct server){.service = service, .idle_timeout_ns = RINGPOOL_MS(60000)};
 	ringpool_options_init(&server.options);

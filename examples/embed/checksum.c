@@ -1,5 +1,6 @@
 #include "checksum.h"
 
+#include "demo.h"
 #include "quote.h"
 
 #include <err.h>
@@ -31,8 +32,7 @@ static void report(const struct file *file, int64_t result)
 	if (result >= 0) {
 		printf("%08" PRIx32 " ", ~file->crc);
 		print_quoted(stdout, file->path);
-		putchar('\n');
-		fflush(stdout);
+		say("\n");
 		return;
 	}
 	fprintf(stderr, "%s: ", program_invocation_short_name);
@@ -58,9 +58,10 @@ static void begin(struct file *file)
 			return;
 		report(file, err);
 	}
-	if (*work->paths)
+	if (--work->active == 0 && *work->paths) {
+		warnx("stopped before the remaining files");
 		work->status = EXIT_FAILURE;
-	work->active--;
+	}
 	free(file);
 }
 

@@ -26,18 +26,26 @@ static int stop_signals(void)
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
 	pthread_sigmask(SIG_BLOCK, &set, NULL); /* the pool's threads never take a signal */
-	return signalfd(-1, &set, SFD_CLOEXEC);
+
+	const int fd = signalfd(-1, &set, SFD_CLOEXEC);
+
+	if (fd < 0)
+		err(EXIT_FAILURE, "signals");
+	return fd;
 }
 
 int main(int argc, char **argv)
 {
 	if (argc < 2)
 		errx(2, "prints the CRC-32 of each file; name at least one");
+	must_have_output();
 	setlocale(LC_CTYPE, "");
 
 	struct checksums work = {.pool = must_create(NULL), .paths = argv + 1};
 	const int loop = epoll_create1(EPOLL_CLOEXEC);
 
+	if (loop < 0)
+		err(EXIT_FAILURE, "epoll");
 	must(ringpool_inbox_create(&work.inbox), "inbox");
 	watch(loop, ringpool_inbox_fd(work.inbox), EPOLLIN);
 	watch(loop, stop_signals(), EPOLLIN | EPOLLONESHOT);

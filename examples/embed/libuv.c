@@ -42,15 +42,17 @@ int main(int argc, char **argv)
 {
 	if (argc < 2)
 		errx(2, "prints the CRC-32 of each file; name at least one");
+	must_have_output();
 	setlocale(LC_CTYPE, "");
 
-	struct checksums work = {.pool = must_create(NULL), .paths = argv + 1};
+	struct checksums work = {.paths = argv + 1};
 	uv_loop_t loop = {.data = &work};
 	uv_poll_t inbox;
 	uv_signal_t interrupt, terminate;
 
+	must(uv_loop_init(&loop), "loop"); /* first, since it may abort if descriptors run out */
+	work.pool = must_create(NULL);
 	must(ringpool_inbox_create(&work.inbox), "inbox");
-	must(uv_loop_init(&loop), "loop");
 	must(uv_poll_init(&loop, &inbox, ringpool_inbox_fd(work.inbox)), "poll");
 	must(uv_poll_start(&inbox, UV_READABLE, on_inbox), "poll");
 	watch_signal(&loop, &interrupt, SIGINT);

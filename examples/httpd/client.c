@@ -102,8 +102,10 @@ static bool begin_exchange(struct client *client)
 {
 	struct exchange *const exchange = malloc(sizeof(*exchange));
 
-	if (!exchange)
+	if (!exchange) {
+		warn("cannot serve a client");
 		return false;
+	}
 	output_init(&exchange->output, client->connection.fd, on_replied);
 	request_init(&exchange->request);
 	exchange->client = client;
@@ -131,6 +133,7 @@ static void keep_for_later(struct client *client, const char *bytes, size_t leng
 	char *const backlog = realloc(client->backlog, client->backlog_end + length);
 
 	if (!backlog) { /* input is lost, so this reply is the last */
+		warn("cannot serve a client");
 		client->exchange->request.whole = false;
 		return;
 	}

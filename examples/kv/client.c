@@ -2,6 +2,7 @@
  */
 #include "kv.h"
 
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,6 +95,7 @@ static void on_bytes(struct ringpool_job *stream, void *bytes, size_t length)
 		client->input = input;
 		client->end += length;
 	} else {
+		warn("cannot serve a client");
 		output_drop(client);
 	}
 	client_go_on(client);

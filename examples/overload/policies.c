@@ -3,7 +3,6 @@
 #include "overload.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 enum {
 	WORKERS = 2,
@@ -70,17 +69,17 @@ static void flood(const char *name, const struct ringpool_policy *policy)
 
 	const struct ringpool_crew_stats tasks = finish(pool).tasks;
 
-	printf("%-20s %5ju %8ju %10ju %9.2f %9.2f\n", name, (uintmax_t)tasks.ran,
-	       (uintmax_t)tasks.refused, (uintmax_t)tasks.discarded, total * 1e3, longest * 1e3);
+	say("%-20s %5ju %8ju %10ju %9.2f %9.2f\n", name, (uintmax_t)tasks.ran,
+	    (uintmax_t)tasks.refused, (uintmax_t)tasks.discarded, total * 1e3, longest * 1e3);
 }
 
 void show_policies(void)
 {
-	printf("%d tasks of %d ms at once, into %d workers and a queue of %d\n\n", FLOOD, TASK_MS,
-	       WORKERS, QUEUE);
-	printf("%66s\n", "submitter's delay, ms");
-	printf("%-20s %5s %8s %10s %9s %9s\n", "policy", "ran", "refused", "discarded", "total",
-	       "longest");
+	say("%d tasks of %d ms at once, into %d workers and a queue of %d\n\n", FLOOD, TASK_MS,
+	    WORKERS, QUEUE);
+	say("%66s\n", "submitter's delay, ms");
+	say("%-20s %5s %8s %10s %9s %9s\n", "policy", "ran", "refused", "discarded", "total",
+	    "longest");
 	for (size_t i = 0; i < sizeof(policies) / sizeof(policies[0]); i++)
 		flood(policies[i].name, &policies[i].policy);
 }

@@ -8,7 +8,6 @@
 #include "overload.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 enum {
 	WORKERS = 4,
@@ -113,19 +112,19 @@ static void print_row(const char *name)
 		answered += job->outcome == RINGPOOL_RAN;
 		slowest = job->result > slowest ? job->result : slowest;
 	}
-	printf("%-20s %7d %5d %8d %8d %5d %6d of %d %5.0f ms\n", name, in_time,
-	       outcomes[RINGPOOL_RAN] - in_time, outcomes[0], outcomes[RINGPOOL_EXPIRED],
-	       outcomes[RINGPOOL_DISCARDED], answered, CHECKS, (double)slowest / 1e6);
+	say("%-20s %7d %5d %8d %8d %5d %6d of %d %5.0f ms\n", name, in_time,
+	    outcomes[RINGPOOL_RAN] - in_time, outcomes[0], outcomes[RINGPOOL_EXPIRED],
+	    outcomes[RINGPOOL_DISCARDED], answered, CHECKS, (double)slowest / 1e6);
 }
 
 void show_shedding(void)
 {
-	printf("%d requests in a second, into %d workers that can do %d and a queue of %d.\n"
-	       "Their clients give up after %d ms.\n\n",
-	       REQUESTS, WORKERS, CAPACITY, QUEUE, PATIENCE_MS);
-	printf("%29s %44s\n", "requests", "health checks");
-	printf("%-20s %7s %5s %8s %8s %5s %12s %8s\n", "", "in time", "late", "refused", "expired",
-	       "shed", "answered", "slowest");
+	say("%d requests in a second, into %d workers that can do %d and a queue of %d.\n"
+	    "Their clients give up after %d ms.\n\n",
+	    REQUESTS, WORKERS, CAPACITY, QUEUE, PATIENCE_MS);
+	say("%29s %44s\n", "requests", "health checks");
+	say("%-20s %7s %5s %8s %8s %5s %12s %8s\n", "", "in time", "late", "refused", "expired",
+	    "shed", "answered", "slowest");
 	for (size_t i = 0; i < sizeof(setups) / sizeof(setups[0]); i++) {
 		offer_load(&setups[i]);
 		print_row(setups[i].name);

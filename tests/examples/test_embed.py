@@ -60,6 +60,13 @@ class Embed(unittest.TestCase):
         self.assertEqual(process.wait(HANG), 1)
         self.assertIn("'/dev/stdin': ", process.stderr.read())
 
+    def test_a_stop_says_that_files_were_left_out(self):
+        process = self.start("/dev/null", *["/dev/stdin"] * 9)  # it reads 8 at a time
+        self.assertEqual(process.stdout.readline(), line("/dev/null", b"") + "\n")
+        process.send_signal(signal.SIGTERM)
+        self.assertEqual(process.wait(HANG), 1)
+        self.assertIn("stopped before the remaining files", process.stderr.read())
+
 
 if __name__ == "__main__":
     unittest.main()

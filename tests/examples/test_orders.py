@@ -26,13 +26,15 @@ class Orders(unittest.TestCase):
         server = mysql_server(
             f"CREATE USER shop@'127.0.0.1' IDENTIFIED BY '{PASSWORD}'",
             "GRANT ALL ON *.* TO shop@'127.0.0.1'",
+            "CREATE DATABASE unheard",
             "CREATE DATABASE other",
             "CREATE TABLE other.shop_orders (id INT PRIMARY KEY)",
         )
         cls.port, _ = cls.enterClassContext(server)
 
-    def orders(self, port=None, database="test", password=PASSWORD):
-        command = [ORDERS, "127.0.0.1", str(port or self.port), "shop", database]
+    def orders(self, port=None, database="test", password=PASSWORD, redirect=""):
+        command = ["sh", "-c", f'exec "$@" {redirect}', "sh", ORDERS]
+        command += ["127.0.0.1", str(port or self.port), "shop", database]
         env = os.environ | {"MYSQL_PWD": password}
         return subprocess.run(command, env=env, capture_output=True, text=True, timeout=HANG)
 
@@ -50,6 +52,8 @@ class Orders(unittest.TestCase):
             ({"database": "other"}, "Unknown column 'item'"),
             ({"port": unused}, "cannot connect"),
             ({"port": "http"}, "Usage"),
+            ({"database": "unheard", "redirect": ">/dev/full"}, "standard output: No space left"),
+            ({"database": "unheard", "redirect": ">&-"}, "standard output: Bad file descriptor"),
         ):
             with self.subTest(mistake):
                 run = self.orders(**mistake)
