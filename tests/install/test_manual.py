@@ -102,7 +102,8 @@ class Guides(Case):
         self.assertEqual(servers, {})
 
     def test_every_name_exists(self):
-        known = set(re.findall(r"\w+", "".join(header.read_text() for header in HEADERS)))
+        files = [*HEADERS, *PREFIX.glob("include/**/*.hpp"), *SOURCE.glob("src/package/*.cmake.in")]
+        known = set(re.findall(r"\w+", "".join(file.read_text() for file in files)))
         observing = next(page for page in PAGES if page.name == "observing.md")
         for metrics in (programs(observing)[0], ("c", SPILL_METRICS)):
             known.update(re.findall(r"(?m)^ringpool_\w+", self.output_of(metrics)))
