@@ -1,5 +1,6 @@
 install_data(
   'architecture.md',
+  'changes.md',
   'embedding.md',
   'installing.md',
   'migrating.md',
