@@ -1,4 +1,8 @@
-"""Makes a release of the last commit, and installs it once for all the tests."""
+"""Makes a release of the last commit, and installs it once for all the tests.
+
+It is compiled once, for the Debian packages. Those are unpacked in ROOT, and Meson installs the same
+build in PREFIX.
+"""
 
 import atexit
 import os
@@ -14,10 +18,26 @@ HANG = 900  # seconds; only catches hangs
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 GREETING = "Hello from a task, through a ring\n"
 
+SPILLER = """
+#include <ringpool.h>
+#include <ringpool/spill.h>
+
+int main(void)
+{
+	struct ringpool *pool;
+	struct ringpool_spill *spill;
+
+	return ringpool_create(&pool, NULL) || ringpool_spill_open(&spill, pool, "sqlite:db", NULL) ||
+	       ringpool_spill_close(spill, 0) || ringpool_destroy(pool, RINGPOOL_FOREVER);
+}
+"""
+
 scratch = tempfile.TemporaryDirectory(prefix="ringpool-install-")
 atexit.register(scratch.cleanup)
 TOP = Path(scratch.name)
-SOURCE, BUILD, PREFIX = TOP / "source", TOP / "build", TOP / "prefix"
+CLONE, SOURCE, PREFIX, ROOT = TOP / "a clone", TOP / "source", TOP / "prefix", TOP / "root"
+DEBS = CLONE / "build-debs"
+BUILD = DEBS / "source/build"
 ENV = os.environ | {
     "PKG_CONFIG_PATH": str(PREFIX / "lib/pkgconfig"),
     "LD_LIBRARY_PATH": str(PREFIX / "lib"),
@@ -44,15 +64,29 @@ def declared_calls(header):
     return set(re.findall(r'visibility\("default"\)\)\)[^(;]*?(\w+)\s*\(', text))
 
 
+def dynamic(path, tag):
+    return re.findall(rf"\({tag}\).*\[(.*)\]", run("readelf", "--dynamic", path))
+
+
+def loaded(program, env=ENV):
+    """The files of ringpool's libraries that it would run with."""
+    paths = re.findall(r"libringpool\S* => (.*) \(", run("ldd", program, env=env))
+    return {Path(path).resolve() for path in paths}
+
+
 def install():
-    run("git", "clone", "--quiet", CHECKOUT, "clone")
-    run("meson", "setup", "clone/build", "clone")
-    run("meson", "dist", "-C", "clone/build", "--no-tests")
-    (tarball,) = TOP.glob("clone/build/meson-dist/*.tar.xz")
+    run("git", "clone", "--quiet", CHECKOUT, CLONE)
+    run("meson", "setup", "build", cwd=CLONE)
+    run("meson", "dist", "-C", "build", "--no-tests", cwd=CLONE)
+    (tarball,) = CLONE.glob("build/meson-dist/*.tar.xz")
     SOURCE.mkdir()
     run("tar", "-xf", tarball, "-C", SOURCE, "--strip-components=1")
-    options = ["--libdir=lib", "--werror", "-Dtests=disabled", "-Dman=enabled", "-Dusdt=enabled"]
-    run("meson", "setup", f"--prefix={PREFIX}", *options, BUILD, SOURCE)
+
+    printed = run(CLONE / "src/package/build-debs", tarball, env=os.environ | {"WERROR": "true"})
+    for package in printed.splitlines():
+        run("dpkg-deb", "--extract", package, ROOT)
+
+    run("meson", "configure", f"--prefix={PREFIX}", "--libdir=lib", BUILD)
     run("meson", "install", "-C", BUILD)
 
 
@@ -75,3 +109,10 @@ class Case(unittest.TestCase):
 install()
 HEADERS = sorted((PREFIX / "include").rglob("*.h"))
 HELLO = SOURCE / "examples/hello.c"
+ROOT_LIB = ROOT / "usr/lib" / run("cc", "-print-multiarch").strip()
+ROOT_ENV = ENV | {
+    "PKG_CONFIG_PATH": str(ROOT_LIB / "pkgconfig"),
+    "PKG_CONFIG_SYSROOT_DIR": str(ROOT),
+    "LD_LIBRARY_PATH": str(ROOT_LIB),
+    "MANPATH": str(ROOT / "usr/share/man"),
+}

@@ -5,33 +5,20 @@ import os
 import re
 
 from installed import (
-    BUILD,
     CHECKOUT,
     GREETING,
     HEADERS,
     HELLO,
     PREFIX,
     SOURCE,
+    SPILLER,
     STRICT,
     Case,
     declared_calls,
+    dynamic,
     pkg_config,
     run,
 )
-
-SPILLER = """
-#include <ringpool.h>
-#include <ringpool/spill.h>
-
-int main(void)
-{
-	struct ringpool *pool;
-	struct ringpool_spill *spill;
-
-	return ringpool_create(&pool, NULL) || ringpool_spill_open(&spill, pool, "sqlite:db", NULL) ||
-	       ringpool_spill_close(spill, 0) || ringpool_destroy(pool, RINGPOOL_FOREVER);
-}
-"""
 
 SAYS_ITS_DRIVER = """
 #include <ringpool.h>
@@ -52,10 +39,6 @@ int main(void)
 	return ringpool_destroy(pool, RINGPOOL_FOREVER);
 }
 """
-
-
-def dynamic(path, tag):
-    return re.findall(rf"\({tag}\).*\[(.*)\]", run("readelf", "--dynamic", path))
 
 
 def symbols(*arguments):
@@ -83,7 +66,7 @@ class Programs(Case):
                 self.here("./a.out")
                 (self.folder / "db").unlink()
 
-    def test_cmake(self):
+    def test_cmake_through_pkg_config(self):
         self.write(
             "CMakeLists.txt",
             f"""cmake_minimum_required(VERSION 3.10)
@@ -198,6 +181,9 @@ class Libraries(Case):
         script = [f"tbreak -probe-stap ringpool:{probe}" for probe in probes]
         script += ["run", *["continue"] * (len(probes) - 1), "kill"]
         path = self.write("script", "\n".join(script))
-        said = self.here("gdb", "-nx", "-batch", "-x", path, BUILD / "examples/overload")
+        sources, common = SOURCE.glob("examples/overload/*.c"), SOURCE / "examples/common"
+        flags = ["-D_GNU_SOURCE", f"-I{common}", f"-I{PREFIX}/include"]
+        self.here("cc", *flags, *sources, PREFIX / "lib/libringpool.a", "-luring")
+        said = self.here("gdb", "-nx", "-batch", "-x", path, "a.out")
         hits = re.findall(r"emporary breakpoint (\d)(?:\.\d+)?, ", said)
         self.assertEqual(sorted(hits), list("123456"), said)
