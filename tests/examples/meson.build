@@ -27,6 +27,14 @@ if is_variable('orders')
   example_suites += {'orders': orders}
   one_driver += 'orders'
 endif
+example_suites += {
+  'failures': [hello, demos, ringpool_echo, udp_echo, ringpool_kv, ringpool_proxy] + [
+    get_variable('ringpool_httpd', []),
+    get_variable('ringpool_outbox', []),
+    embedders.get('epoll'),
+    embedders.get('libuv', []),
+  ],
+}
 example_launchers = {'orders': with_mysql, 'outbox': with_redis}
 
 foreach name, programs : example_suites
