@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <time.h>
+#include <sys/wait.h>
 
 enum wait {
 	SPLICE_FROM_A_PIPE,
@@ -70,17 +70,22 @@ static void end_wait(enum wait wait)
 		write_all(ends.far, "x", 1);
 }
 
-/* A timer plays the shell. It repeats, in case it first fires before the stop. */
+/* A child plays the shell. It repeats, in case its first signal comes before the stop. A periodic
+ * timer would not: newer kernels suspend one whose signal is ignored. */
 static void stop_and_continue(void)
 {
-	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-	const struct timespec period = {.tv_nsec = (long)RINGPOOL_MS(2)};
-	timer_t shell;
+	const pid_t self = getpid(), shell = fork();
 
-	require_eq(timer_create(CLOCK_MONOTONIC, &event, &shell), 0);
-	require_eq(timer_settime(shell, 0, &(struct itimerspec){period, period}, NULL), 0);
+	require(shell >= 0);
+	if (!shell) {
+		do
+			pause_ns(RINGPOOL_MS(2));
+		while (kill(self, SIGCONT) == 0);
+		_exit(0);
+	}
 	require_eq(raise(SIGSTOP), 0);
-	require_eq(timer_delete(shell), 0);
+	require_eq(kill(shell, SIGKILL), 0);
+	require_eq(waitpid(shell, NULL, 0), shell);
 }
 
 static int64_t run_job(void *arg UNUSED)
