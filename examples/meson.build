@@ -5,7 +5,10 @@ common_dep = declare_dependency(
 
 ringpool_cp = executable(
   'ringpool-cp',
+  'cp/attributes.c',
   'cp/batch.c',
+  'cp/entry.c',
+  'cp/links.c',
   'cp/main.c',
   'cp/operands.c',
   'cp/options.c',

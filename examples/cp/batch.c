@@ -1,5 +1,7 @@
 #include "batch.h"
 
+#include "attributes.h"
+#include "links.h"
 #include "options.h"
 #include "progress.h"
 #include "report.h"
@@ -18,7 +20,10 @@
 struct file {
 	struct flow flow;
 	struct target target;
+	int source_fd;
 	char *source_path;
+	struct stat source_info; /* from before it was read */
+	struct link_record *claim;
 	off_t size; /* as reported */
 	bool sparse;
 	struct ringpool_job sync;
@@ -68,24 +73,36 @@ static int preallocate(const struct file *file)
 {
 	const int error = or_errno(fallocate(file->flow.out, 0, 0, file->size));
 
-	return error == -ENOSPC || error == -EDQUOT ? error : 0;
+	return error == -ENOSPC || error == -EDQUOT || error == -EFBIG ? error : 0;
 }
 
-static void queue_file(struct file *file, const struct stat *info)
+static void queue_file(struct file *file, int in, const struct stat *info)
 {
-	const bool seekable = S_ISREG(info->st_mode) && info->st_size > 0 && file->target.staged;
+	const bool in_place = file->target.way == TARGET_IN_PLACE;
+	const bool seekable = S_ISREG(info->st_mode) && info->st_size > 0 &&
+			      (in_place || file->target.way == TARGET_STAGED);
+	struct flow *flow = &file->flow;
 
-	file->flow.ordered = !seekable;
+	*flow = (struct flow){
+		.in = in,
+		.out = file->target.fd,
+		.ordered = !seekable,
+		.length = INT64_MAX,
+	};
 	file->size = seekable ? info->st_size : 0;
 	file->sparse = info->st_blocks * S_BLKSIZE < file->size;
-	if (!file->sparse && file->size >= BIG_FILE)
-		file->flow.error = preallocate(file);
+	if (file->sparse && in_place) { /* the old contents would show through the holes */
+		flow->error = or_errno(ftruncate(flow->out, 0));
+		flow->changed = !flow->error;
+	} else if (!file->sparse && file->size >= (in_place ? 1 : BIG_FILE)) {
+		flow->error = preallocate(file);
+	}
 	queue_span(file, file->sparse ? queue_extents(file) : 0, file->size, true);
 }
 
 static int open_source(const struct place *source, mode_t type, struct stat *info)
 {
-	const int flags = O_RDONLY | (options.recursive ? O_NOFOLLOW : 0);
+	const int flags = O_RDONLY | (options.dereference ? 0 : O_NOFOLLOW);
 	const int fd = S_ISREG(type)
 			       ? or_errno(openat(source->dirfd, source->name, flags))
 			       : open_waiting(batch->pool, source->dirfd, source->name, flags);
@@ -101,8 +118,11 @@ static int open_source(const struct place *source, mode_t type, struct stat *inf
 void batch_add(struct ringpool *pool, const struct place *source, mode_t type,
 	       const struct place *target, bool vacant)
 {
+	struct link_record *claim = NULL;
 	struct stat info;
 
+	if (options.no_clobber && !vacant && fstatat(target->dirfd, target->name, &info, 0) == 0)
+		return;
 	if (!batch) {
 		batch = must(calloc(1, sizeof(*batch)));
 		batch->pool = pool;
@@ -112,32 +132,57 @@ void batch_add(struct ringpool *pool, const struct place *source, mode_t type,
 	if (!S_ISREG(type))
 		batch_flush();
 
-	struct file *file = &batch->files[batch->count];
 	const int in = open_source(source, type, &info);
 
 	if (in < 0)
 		return;
-	if (!target_open(&file->target, pool, target, vacant, source, &info)) {
+	if (S_ISREG(info.st_mode) && links_share(source, &info, target, batch_flush, &claim)) {
+		progress_add(info.st_size);
 		close(in);
 		return;
 	}
-	file->flow = (struct flow){.in = in, .out = file->target.fd, .length = INT64_MAX};
-	file->source_path = must(strdup(source->path));
-	queue_file(file, &info);
 
-	const bool slow = !S_ISREG(type) || !file->target.staged || file->size >= BIG_FILE;
+	struct file *file = &batch->files[batch->count];
+
+	if (!target_open(&file->target, pool, target, vacant, source, &info)) {
+		links_release(claim, NULL);
+		close(in);
+		return;
+	}
+	file->source_fd = in;
+	file->source_path = must(strdup(source->path));
+	file->source_info = info;
+	file->claim = claim;
+	queue_file(file, in, &info);
+
+	const bool slow =
+		!S_ISREG(type) || file->target.way != TARGET_STAGED || file->size >= BIG_FILE;
 
 	if (++batch->count == capacity || slow)
 		batch_flush();
 }
 
-/* No write marks the end of a file that ends in a hole, or is shorter than it said. */
+/* No write marks the end of a file that ends in a hole, or is shorter than it said or was. */
 static void set_length(struct file *file)
 {
+	const struct target *target = &file->target;
 	struct flow *flow = &file->flow;
+	const bool shrinks = target->way == TARGET_IN_PLACE && flow->length < target->old.st_size;
 
-	if (!flow->error && (file->sparse || flow->length < file->size))
+	if (!flow->error && (file->sparse || shrinks || flow->length < file->size)) {
 		flow->error = or_errno(ftruncate(flow->out, flow->length));
+		flow->changed = true;
+	}
+}
+
+static void set_attributes(const struct file *file)
+{
+	const struct target *target = &file->target;
+
+	if (!file->flow.error && target->way != TARGET_STREAM)
+		attributes_apply((struct node){file->source_fd, file->source_path},
+				 &file->source_info, (struct node){target->fd, target->path},
+				 target->first_mode);
 }
 
 /* The flushes run together, so the file system can commit them together. */
@@ -159,22 +204,74 @@ static void sync_files(struct file *files, const struct file *end)
 	}
 }
 
-static void finish(struct file *file, bool stopped)
+/* Does all for the queued files but publish them. */
+static void fill(struct file *files, const struct file *end)
 {
-	int error = stopped ? -ECANCELED : file->flow.error;
+	transfer_run(batch->transfer);
+
+	/* Ctrl-C also kills a pipe's writer, and that looks like the end of the file. */
+	const bool stopped = stop_signal() != 0;
+
+	for (struct file *file = files; file < end; file++) {
+		/* A file that is all there in place is past taking back. */
+		const bool kept =
+			file->target.way == TARGET_IN_PLACE && S_ISREG(file->source_info.st_mode);
+
+		if (stopped && !kept)
+			file->flow.error = -ECANCELED;
+		set_length(file);
+		set_attributes(file);
+	}
+	if (options.sync)
+		sync_files(files, end);
+}
+
+static int publish(struct file *file)
+{
+	return file->flow.error ? file->flow.error : target_publish(&file->target, batch->pool);
+}
+
+/* Only a rename can tell for sure that it is not allowed. The staged copy is then the source. */
+static int retry_in_place(struct file *file, int error)
+{
+	const int staged = target_reopen_in_place(&file->target, error);
+	struct stat info;
+
+	if (staged < 0)
+		return staged;
+	file->flow.changed = false;
+	error = or_errno(fstat(staged, &info));
+	if (!error) {
+		queue_file(file, staged, &info);
+		fill(file, file + 1);
+		error = publish(file);
+	}
+	close(staged);
+	return error;
+}
+
+static void finish(struct file *file)
+{
+	struct target *target = &file->target;
+	int error = publish(file);
+
+	if (error && !file->flow.error)
+		error = retry_in_place(file, error);
 
 	if (!error)
-		error = target_publish(&file->target, batch->pool);
-
-	if (!error)
-		report_copied(file->source_path, file->target.path);
+		report_copied(file->source_path, target->path);
 	else if (file->flow.read_failed)
 		report_error(error, "cannot read %s", file->source_path);
-	else
-		report_error(error, "cannot write %s", file->target.path);
+	else if (error != -EEXIST || !options.no_clobber)
+		report_error(error, "cannot write %s", target->path);
+	if (error && target->way == TARGET_IN_PLACE && file->flow.changed)
+		report_error(0, "%s was being written in place, and is incomplete", target->path);
 
-	target_close(&file->target);
-	close(file->flow.in);
+	const bool linkable = target->way == TARGET_STAGED || target->way == TARGET_IN_PLACE;
+
+	links_release(file->claim, !error && linkable ? target->path : NULL);
+	target_close(target);
+	close(file->source_fd);
 	free(file->source_path);
 }
 
@@ -185,17 +282,9 @@ void batch_flush(void)
 
 	const struct file *const end = batch->files + batch->count;
 
-	transfer_run(batch->transfer);
+	fill(batch->files, end);
 	for (struct file *file = batch->files; file < end; file++)
-		set_length(file);
-	if (options.sync)
-		sync_files(batch->files, end);
-
-	/* Ctrl-C also kills a pipe's writer, and that looks like the end of the file. */
-	const bool stopped = stop_signal() != 0;
-
-	for (struct file *file = batch->files; file < end; file++)
-		finish(file, stopped);
+		finish(file);
 	batch->count = 0;
 }
 

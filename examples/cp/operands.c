@@ -1,6 +1,7 @@
 #include "operands.h"
 
 #include "batch.h"
+#include "links.h"
 #include "options.h"
 #include "report.h"
 #include "special.h"
@@ -88,7 +89,7 @@ static void copy_operand(struct ringpool *pool, void **claims, const char *from,
 	const struct place source = {AT_FDCWD, from, from}, target = {AT_FDCWD, to, to};
 	struct stat info;
 
-	if (fstatat(AT_FDCWD, from, &info, options.recursive ? AT_SYMLINK_NOFOLLOW : 0) < 0) {
+	if (fstatat(AT_FDCWD, from, &info, options.dereference ? 0 : AT_SYMLINK_NOFOLLOW) < 0) {
 		report_error(-errno, "cannot read %s", from);
 		return;
 	}
@@ -97,11 +98,13 @@ static void copy_operand(struct ringpool *pool, void **claims, const char *from,
 
 	if (earlier && same_file(earlier, &info))
 		return;
-	if (earlier && !(S_ISDIR(earlier->st_mode) && S_ISDIR(info.st_mode)))
+	if (earlier && options.no_clobber)
+		batch_flush(); /* so that the earlier one is there to be kept */
+	if (earlier && !options.no_clobber && !(S_ISDIR(earlier->st_mode) && S_ISDIR(info.st_mode)))
 		report_error(0, "will not overwrite just-copied %s with %s", to, from);
 	else if (S_ISDIR(info.st_mode))
 		copy_directory(pool, from, &info, to);
-	else if (S_ISREG(info.st_mode) || !options.recursive)
+	else if (S_ISREG(info.st_mode) || !(options.recursive || S_ISLNK(info.st_mode)))
 		batch_add(pool, &source, info.st_mode, &target, false);
 	else
 		special_copy(&source, &target);
@@ -120,7 +123,7 @@ static char *target_in_directory(const char *source)
 static void sync_target_directory(struct ringpool *pool, bool into_directory)
 {
 	char *path = into_directory ? must(strdup(options.target)) : path_parent(options.target);
-	const int error = path_sync_directory(pool, AT_FDCWD, path);
+	const int error = path_sync_directory(pool, path_open_directory(AT_FDCWD, path));
 
 	if (error)
 		report_error(error, "cannot flush directory %s", path);
@@ -131,7 +134,7 @@ int64_t operands_copy(void *pool)
 {
 	struct stat info;
 	const int error = or_errno(stat(options.target, &info));
-	const bool into_directory = !error && S_ISDIR(info.st_mode);
+	const bool into_directory = !error && S_ISDIR(info.st_mode) && !options.no_target_directory;
 	void *claims = NULL;
 
 	if (!into_directory && options.source_count > 1) {
@@ -148,6 +151,7 @@ int64_t operands_copy(void *pool)
 	}
 	batch_flush();
 	tdestroy(claims, free_claim);
+	links_free();
 
 	if (options.sync)
 		sync_target_directory(pool, into_directory);

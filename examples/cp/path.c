@@ -64,13 +64,30 @@ int path_replace(int dirfd, const struct temp_name *temp, const char *name)
 	return error;
 }
 
-int path_sync_directory(struct ringpool *pool, int dirfd, const char *name)
+int path_rename_new(int dirfd, const struct temp_name *temp, const char *name)
+{
+	if (renameat2(dirfd, temp->text, dirfd, name, RENAME_NOREPLACE) == 0)
+		return 0;
+
+	/* NFS lacks the flag, as FAT lacks links. */
+	const int error =
+		errno == EEXIST ? -EEXIST : or_errno(linkat(dirfd, temp->text, dirfd, name, 0));
+
+	unlinkat(dirfd, temp->text, 0);
+	return error;
+}
+
+int path_open_directory(int dirfd, const char *name)
+{
+	return or_errno(openat(dirfd, name, O_RDONLY | O_DIRECTORY));
+}
+
+int path_sync_directory(struct ringpool *pool, int fd)
 {
 	struct ringpool_job job = {.flags = RINGPOOL_CANCEL_ON_SHUTDOWN};
-	const int fd = openat(dirfd, name, O_RDONLY | O_DIRECTORY);
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	ringpool_prep_fsync(&job, fd);
 	const int error = (int)ringpool_run(pool, &job);
 

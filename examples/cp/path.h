@@ -40,7 +40,13 @@ struct temp_name path_temp_name(void);
 /* Renames `temp` over `name`, or else removes it. Returns 0 or -errno. */
 int path_replace(int dirfd, const struct temp_name *temp, const char *name);
 
-/* Flushes a directory's entries to storage. Returns 0 or -errno. */
-int path_sync_directory(struct ringpool *pool, int dirfd, const char *name);
+/* The same, but gives -EEXIST if `name` is taken, however recently. */
+int path_rename_new(int dirfd, const struct temp_name *temp, const char *name);
+
+/* Opens a directory to be flushed. Returns it, or -errno. */
+int path_open_directory(int dirfd, const char *name);
+
+/* Flushes the result of that to storage, and closes it. Returns 0 or -errno. */
+int path_sync_directory(struct ringpool *pool, int fd);
 
 #endif

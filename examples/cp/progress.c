@@ -1,16 +1,21 @@
 #include "progress.h"
 
 #include "options.h"
+#include "path.h"
 #include "report.h"
 
-#include <ftw.h>
+#include <dirent.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define MAX_SECONDS_SHOWN (100 * 3600)
 
-/* Fixed before the copy starts. The pool is here because nftw() passes no argument on. */
+/* Fixed before the copy starts. */
 static struct ringpool *survey_pool;
 static double start_time;
 
@@ -29,30 +34,68 @@ static double now(void)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static int count_file(const char *path, const struct stat *info, int kind, struct FTW *level)
+/* A directory that the survey has found, and not yet listed. */
+struct pending {
+	struct pending *next;
+	char *path;
+};
+
+/* Counts a file, or notes a directory. Returns false if the sum has no meaning. */
+static bool count(struct pending **pending, const char *directory, int dirfd, const char *name)
 {
-	(void)path;
-	(void)level;
-	if (kind == FTW_F && __builtin_add_overflow(surveyed, info->st_size, &surveyed))
-		return FTW_STOP;
-	if (ringpool_is_shutdown(survey_pool))
-		return FTW_STOP;
-	return kind == FTW_D && !options.recursive ? FTW_SKIP_SUBTREE : FTW_CONTINUE;
+	struct stat info;
+
+	if (fstatat(dirfd, name, &info, options.dereference ? 0 : AT_SYMLINK_NOFOLLOW) < 0)
+		return true;
+	if (S_ISDIR(info.st_mode) && options.recursive) {
+		struct pending *found = must(malloc(sizeof(*found)));
+
+		*found = (struct pending){*pending, path_join(directory, name)};
+		*pending = found;
+	}
+	return !S_ISREG(info.st_mode) || !__builtin_add_overflow(surveyed, info.st_size, &surveyed);
+}
+
+/* The survey runs ahead of the copy, and must not change the times that it will preserve. */
+static bool count_directory(struct pending **pending, const char *path)
+{
+	const int fd = open(path, O_DIRECTORY | (preserves(PRESERVE_TIMESTAMPS) ? O_NOATIME : 0));
+	bool good = true;
+
+	if (fd < 0)
+		return errno != EPERM; /* only its owner may ask for that */
+
+	DIR *listing = must(fdopendir(fd));
+
+	for (const struct dirent *entry; good && (entry = readdir(listing));)
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			good = count(pending, path, fd, entry->d_name) &&
+			       !ringpool_is_shutdown(survey_pool);
+	closedir(listing);
+	return good;
 }
 
 static void survey(void *pool)
 {
 	struct ringpool_job pause = {.flags = RINGPOOL_CANCEL_ON_SHUTDOWN};
-	const int flags = FTW_ACTIONRETVAL | (options.recursive ? FTW_PHYS : 0);
+	struct pending *pending = NULL;
 
 	/* A short copy should not pay for a second walk. */
 	ringpool_prep_sleep(&pause, PROGRESS_INTERVAL / 2);
-	if (ringpool_run(pool, &pause) < 0)
-		return;
-	for (unsigned i = 0; i < options.source_count; i++)
-		if (nftw(options.sources[i], count_file, 4, flags) == FTW_STOP)
-			return;
-	total = surveyed;
+	bool good = ringpool_run(pool, &pause) >= 0;
+
+	for (unsigned i = 0; good && i < options.source_count; i++)
+		good = count(&pending, "", AT_FDCWD, options.sources[i]);
+	while (pending) {
+		struct pending *directory = pending;
+
+		pending = directory->next;
+		good = good && count_directory(&pending, directory->path);
+		free(directory->path);
+		free(directory);
+	}
+	if (good)
+		total = surveyed;
 }
 
 void progress_start(struct ringpool *pool)

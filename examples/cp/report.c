@@ -29,24 +29,38 @@ static void end_output(void)
 	pthread_mutex_unlock(&lock);
 }
 
-void report_error(int error, const char *format, ...)
+static void report(bool failure, int error, const char *format, va_list names)
 {
-	va_list names;
-
 	if (error == -ECANCELED || error == -ESHUTDOWN)
 		return;
 
 	begin_output();
-	failed = true;
+	failed |= failure;
 	fputs("ringpool-cp: ", stderr);
-	va_start(names, format);
 	for (const char *mark; (mark = strstr(format, "%s")); format = mark + 2) {
 		fwrite(format, 1, (size_t)(mark - format), stderr);
 		print_quoted(stderr, va_arg(names, const char *));
 	}
-	va_end(names);
 	fprintf(stderr, "%s%s%s\n", format, error ? ": " : "", error ? strerror(-error) : "");
 	end_output();
+}
+
+void report_error(int error, const char *format, ...)
+{
+	va_list names;
+
+	va_start(names, format);
+	report(true, error, format, names);
+	va_end(names);
+}
+
+void report_warning(int error, const char *format, ...)
+{
+	va_list names;
+
+	va_start(names, format);
+	report(false, error, format, names);
+	va_end(names);
 }
 
 void report_stop(int signal)

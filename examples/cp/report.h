@@ -8,6 +8,9 @@
  */
 void report_error(int error, const char *format, ...);
 
+/* The same, but leaves the exit status alone. */
+void report_warning(int error, const char *format, ...);
+
 /* Prints why a signal ended the copy. */
 void report_stop(int signal);
 

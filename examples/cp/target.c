@@ -1,5 +1,6 @@
 #include "target.h"
 
+#include "attributes.h"
 #include "options.h"
 #include "report.h"
 
@@ -10,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #define MAX_LINKS 40
@@ -58,19 +58,36 @@ static bool is_kernel_name(const struct target *target)
 	return result == 0 && (fs.f_type == PROC_SUPER_MAGIC || fs.f_type == SYSFS_MAGIC);
 }
 
-/* Follows symbolic links to an existing regular file, and decides whether to stage it. */
+static bool is_mount_point(int fd)
+{
+	struct statx info;
+
+	return statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 &&
+	       info.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+/* Returns whether an error from staging or renaming says nothing against writing in place. */
+static bool forbids_replacing(int error)
+{
+	return error == -EACCES || error == -EPERM || error == -EROFS || error == -EBUSY ||
+	       error == -EXDEV;
+}
+
+/* Follows symbolic links to an existing regular file, or to a name of the kernel's. */
 static int follow_links(struct target *target)
 {
 	char link[PATH_MAX];
 
 	for (int hops = 0; hops <= MAX_LINKS; hops++) {
-		if (is_kernel_name(target))
+		if (is_kernel_name(target)) {
+			target->way = TARGET_APPENDED;
 			return 0;
+		}
 
 		const ssize_t length = readlinkat(target->dirfd, target->name, link, PATH_MAX - 1);
 
 		if (length < 0) {
-			target->staged = true;
+			target->way = TARGET_IN_PLACE; /* until it is staged */
 			return errno == EINVAL ? 0 : -errno;
 		}
 		link[length] = '\0';
@@ -84,51 +101,27 @@ static int follow_links(struct target *target)
 	return -ELOOP;
 }
 
-static int stage(struct target *target, mode_t mode)
+/* Stages a new file, or with NULL for `source` a private one. It is readable, for a second copy. */
+static int stage(struct target *target, const struct stat *source)
 {
-	target->staged = true;
-	target->fd = or_errno(openat(target->dirfd, ".", O_WRONLY | O_TMPFILE, mode));
+	mode_t mode = source ? attributes_first_mode(source, false) : S_IRUSR | S_IWUSR;
+	int fd = or_errno(openat(target->dirfd, ".", O_RDWR | O_TMPFILE, mode));
+
 	/* NFS and FAT have no nameless files, and gVisor does not know the flag. */
-	if (target->fd == -EOPNOTSUPP || target->fd == -EISDIR) {
+	if (fd == -EOPNOTSUPP || fd == -EISDIR) {
 		const struct temp_name temp = path_temp_name();
 
-		target->fd = or_errno(
-			openat(target->dirfd, temp.text, O_WRONLY | O_CREAT | O_EXCL, mode));
-		if (target->fd >= 0)
+		mode = source ? attributes_first_mode(source, true) : mode;
+		fd = or_errno(openat(target->dirfd, temp.text, O_RDWR | O_CREAT | O_EXCL, mode));
+		if (fd >= 0)
 			target->temp = temp;
 	}
-	return target->fd < 0 ? target->fd : 0;
-}
-
-/* Copies the extended attributes that the caller may set, access control lists among them. */
-static void inherit_xattrs(int fd, int old_fd)
-{
-	char *names = must(malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX));
-	char *value = names + XATTR_LIST_MAX;
-	const ssize_t length = flistxattr(old_fd, names, XATTR_LIST_MAX);
-
-	fremovexattr(fd, "system.posix_acl_access"); /* the directory's default */
-	for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1) {
-		const ssize_t size = fgetxattr(old_fd, names + at, value, XATTR_SIZE_MAX);
-
-		if (size >= 0)
-			fsetxattr(fd, names + at, value, (size_t)size, 0);
-	}
-	free(names);
-}
-
-/* Makes a staged file look like the one it replaces, but never grants a new group more. */
-static void inherit(int fd, int old_fd, const struct stat *old)
-{
-	mode_t mode = old->st_mode & ALLPERMS;
-
-	inherit_xattrs(fd, old_fd); /* first, so that the chown drops file capabilities */
-	if (fchown(fd, old->st_uid, old->st_gid) < 0) {
-		mode &= ACCESSPERMS;
-		if (fchown(fd, (uid_t)-1, old->st_gid) < 0)
-			mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3;
-	}
-	fchmod(fd, mode); /* fails only where files have no modes of their own */
+	if (fd < 0)
+		return fd;
+	target->fd = fd;
+	target->way = TARGET_STAGED;
+	target->first_mode = source ? mode : NOT_NEW;
+	return 0;
 }
 
 static bool check(const struct target *target, int error, const char *format)
@@ -138,55 +131,101 @@ static bool check(const struct target *target, int error, const char *format)
 	return error >= 0;
 }
 
-static bool open_existing(struct target *target, struct ringpool *pool, const struct stat *old)
+/* Returns 0 or -errno. It truncates nothing, so that a copy that fails early does no harm. */
+static int open_old(struct target *target, struct ringpool *pool)
 {
-	if (!S_ISREG(old->st_mode)) {
-		target->fd = open_waiting(pool, target->dirfd, target->name, O_WRONLY);
-		return check(target, target->fd, "cannot open %s for writing");
-	}
-	if (!check(target, follow_links(target), "cannot follow %s"))
-		return false;
+	const int flags = O_WRONLY | (target->way == TARGET_APPENDED ? O_APPEND : 0);
 
-	/* A rename would get past the file's own permissions, so ask them first. */
-	const int flags = O_WRONLY | (target->staged ? 0 : O_APPEND);
-	const int old_fd = or_errno(openat(target->dirfd, target->name, flags));
-
-	if (!check(target, old_fd, "cannot open %s for writing"))
-		return false;
-	if (!target->staged) {
-		target->fd = old_fd;
-		target->appended_at = old->st_size;
-		return true;
-	}
-
-	const int error = stage(target, S_IRUSR | S_IWUSR);
-
-	if (!error)
-		inherit(target->fd, old_fd, old);
-	close(old_fd);
-	return check(target, error, "cannot create a file in the directory of %s to replace it");
+	target->fd = target->way == TARGET_STREAM
+			     ? open_waiting(pool, target->dirfd, target->name, flags)
+			     : or_errno(openat(target->dirfd, target->name, flags));
+	return target->fd < 0 ? target->fd : 0;
 }
 
-static bool open_located(struct target *target, struct ringpool *pool, bool vacant,
-			 const struct place *source, const struct stat *source_info)
+/* Stages a file that will pass for the open one, unless that can only be written in place. */
+static bool stage_heir(struct target *target, const struct stat *source)
 {
-	struct stat old;
-	const int error =
-		vacant ? -ENOENT : or_errno(fstatat(target->dirfd, target->name, &old, 0));
+	const int old_fd = target->fd;
 
-	if (!error && same_file(&old, source_info)) {
+	/* What comes from a pipe is staged even for a mount point: its writer may yet fail. */
+	if (S_ISREG(source->st_mode) && is_mount_point(old_fd))
+		return true;
+
+	const int error = stage(target, NULL);
+
+	if (!error) {
+		attributes_inherit(target->fd, old_fd, &target->old);
+		close(old_fd);
+	}
+	return forbids_replacing(error) ||
+	       check(target, error, "cannot create a file in the directory of %s to replace it");
+}
+
+/* Stages a file that owes nothing to the old one, where cp would remove that or a link to it. */
+static int stage_anew(struct target *target, const struct place *place, const struct stat *source)
+{
+	if (target->owns_dirfd)
+		close(target->dirfd);
+	target->dirfd = place->dirfd;
+	target->owns_dirfd = target->followed_link = false;
+
+	const int error = move_to(target, place->name);
+
+	return error ? error : stage(target, source);
+}
+
+static bool open_existing(struct target *target, struct ringpool *pool, const struct place *place,
+			  const struct stat *source)
+{
+	if (S_ISREG(target->old.st_mode) &&
+	    !check(target, follow_links(target), "cannot follow %s"))
+		return false;
+
+	const bool removable = !S_ISDIR(target->old.st_mode) && target->way != TARGET_APPENDED;
+	/* Where links are preserved, the target's own are no part of the copy. */
+	const bool linked = removable && preserves(PRESERVE_LINKS) && target->old.st_nlink > 1;
+
+	if (linked) {
+		const int error = stage_anew(target, place, source);
+
+		if (!forbids_replacing(error))
+			return check(target, error, "cannot replace %s");
+	}
+
+	/* A rename would get past the file's own permissions, so ask them first. */
+	const int error = open_old(target, pool);
+
+	if (error && error != -ECANCELED && error != -ESHUTDOWN && removable && options.force)
+		return check(target, stage_anew(target, place, source), "cannot replace %s");
+	return check(target, error, "cannot open %s for writing") &&
+	       (target->way != TARGET_IN_PLACE || linked || stage_heir(target, source));
+}
+
+static bool open_located(struct target *target, struct ringpool *pool, const struct place *place,
+			 bool vacant, const struct place *source, const struct stat *source_info)
+{
+	struct stat link;
+	const int error =
+		vacant ? -ENOENT : or_errno(fstatat(target->dirfd, target->name, &target->old, 0));
+
+	if (!error && options.no_clobber) /* it has only just appeared */
+		return false;
+	if (!error && same_file(&target->old, source_info)) {
 		report_error(0, "%s and %s are the same file", source->path, target->path);
 		return false;
 	}
 	if (!error)
-		return open_existing(target, pool, &old);
+		return open_existing(target, pool, place, source_info);
+	if (error == -ELOOP && options.force && !options.no_clobber)
+		return check(target, stage(target, source_info), "cannot replace %s");
 	if (error != -ENOENT || !*target->name)
 		return check(target, error, "cannot create %s");
-	if (!vacant && fstatat(target->dirfd, target->name, &old, AT_SYMLINK_NOFOLLOW) == 0) {
+	if (!vacant && fstatat(target->dirfd, target->name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    S_ISLNK(link.st_mode)) {
 		report_error(0, "not writing through dangling symbolic link %s", target->path);
 		return false;
 	}
-	return check(target, stage(target, source_info->st_mode & ACCESSPERMS), "cannot create %s");
+	return check(target, stage(target, source_info), "cannot create %s");
 }
 
 bool target_open(struct target *target, struct ringpool *pool, const struct place *place,
@@ -195,11 +234,11 @@ bool target_open(struct target *target, struct ringpool *pool, const struct plac
 	*target = (struct target){
 		.fd = -1,
 		.path = must(strdup(place->path)),
+		.first_mode = NOT_NEW,
 		.dirfd = place->dirfd,
-		.appended_at = -1,
 	};
 	if (check(target, move_to(target, place->name), "cannot create %s") &&
-	    open_located(target, pool, vacant, source, source_info))
+	    open_located(target, pool, place, vacant, source, source_info))
 		return true;
 	target_close(target);
 	return false;
@@ -223,7 +262,7 @@ static int give_name(struct target *target)
 {
 	int error = link_as(target, target->name);
 
-	if (error == -EEXIST) {
+	if (error == -EEXIST && !options.no_clobber) {
 		const struct temp_name temp = path_temp_name();
 
 		error = link_as(target, temp.text);
@@ -233,31 +272,79 @@ static int give_name(struct target *target)
 	return error;
 }
 
-int target_publish(struct target *target, struct ringpool *pool)
+static int rename_temp(struct target *target)
 {
-	int error = target->staged && !*target->temp.text ? give_name(target) : 0;
+	/* NFS reports a full disk only at a close. The file stays open in case the rename fails. */
+	int error = or_errno(dup(target->fd));
 
+	if (error >= 0)
+		error = or_errno(close(error));
 	if (error)
 		return error;
 
-	error = or_errno(close(target->fd)); /* NFS reports a full disk only here */
-	target->fd = -1;
-	if (!error && *target->temp.text) {
-		error = path_replace(target->dirfd, &target->temp, target->name);
-		*target->temp.text = '\0';
-	}
-	/* The directories that the arguments name are flushed once, at the end. */
-	if (!error && options.sync && target->staged && target->followed_link)
-		error = path_sync_directory(pool, target->dirfd, ".");
+	error = options.no_clobber ? path_rename_new(target->dirfd, &target->temp, target->name)
+				   : path_replace(target->dirfd, &target->temp, target->name);
+	*target->temp.text = '\0';
 	return error;
+}
+
+int target_publish(struct target *target, struct ringpool *pool)
+{
+	const bool staged = target->way == TARGET_STAGED;
+	int error = staged && !*target->temp.text ? give_name(target) : 0;
+
+	if (!error && *target->temp.text)
+		error = rename_temp(target);
+	if (error)
+		return error;
+
+	error = or_errno(close(target->fd));
+	target->fd = -1;
+	/* The directories that the arguments name are flushed once, at the end. */
+	if (!error && options.sync && staged && target->followed_link)
+		error = path_sync_directory(pool, path_open_directory(target->dirfd, "."));
+	return error;
+}
+
+int target_reopen_in_place(struct target *target, int error)
+{
+	const int staged = target->fd;
+	struct stat now;
+
+	if (!forbids_replacing(error) || staged < 0 || !S_ISREG(target->old.st_mode))
+		return error;
+
+	/* O_NONBLOCK is for a pipe that has taken the file's name meanwhile. */
+	const int fd = openat(target->dirfd, target->name, O_WRONLY | O_NONBLOCK);
+
+	if (fd < 0)
+		return error;
+	if (fstat(fd, &now) < 0 || !same_file(&now, &target->old) || fcntl(fd, F_SETFL, 0) < 0) {
+		close(fd);
+		return error;
+	}
+	target->fd = fd;
+	target->way = TARGET_IN_PLACE;
+	target->first_mode = NOT_NEW;
+	target->old = now;
+	return staged;
+}
+
+/* Takes back what was appended or allocated. */
+static void cut_back(const struct target *target)
+{
+	struct stat now;
+
+	if (fstat(target->fd, &now) == 0 && now.st_size > target->old.st_size &&
+	    ftruncate(target->fd, target->old.st_size) < 0)
+		report_error(-errno, "cannot take back what was written to %s", target->path);
 }
 
 void target_close(struct target *target)
 {
 	if (target->fd >= 0) {
-		if (target->appended_at >= 0 && ftruncate(target->fd, target->appended_at) < 0)
-			report_error(-errno, "cannot take back what was written to %s",
-				     target->path);
+		if (target->way == TARGET_APPENDED || target->way == TARGET_IN_PLACE)
+			cut_back(target);
 		close(target->fd);
 	}
 	if (*target->temp.text)

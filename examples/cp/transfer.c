@@ -109,6 +109,7 @@ static void on_read(struct ringpool_job *job, int64_t result)
 	if (result > 0) {
 		ringpool_prep_write(job, flow->out, lane->buffer, (size_t)result, position(lane));
 		lane->offset += result;
+		flow->changed = true;
 		if (submit(lane, RINGPOOL_WAITALL, on_written))
 			return;
 	} else if (result < 0) {

@@ -17,6 +17,7 @@ struct flow {
 	int64_t length;   /* the earliest end of file seen; starts as INT64_MAX */
 	int error;        /* the first, as -errno */
 	bool read_failed; /* the error is the source's */
+	bool changed;     /* some of what `out` held may be gone */
 };
 
 struct span {

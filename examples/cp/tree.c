@@ -1,5 +1,6 @@
 #include "tree.h"
 
+#include "attributes.h"
 #include "batch.h"
 #include "options.h"
 #include "report.h"
@@ -27,7 +28,7 @@ struct directory {
 
 	/* set by its first task */
 	bool opened, created;
-	mode_t lent; /* permissions that the copy has only while it is filled */
+	struct stat info; /* the source's, from before it was listed */
 	DIR *listing;
 	int source_fd, target_fd;
 
@@ -43,17 +44,18 @@ struct entry {
 
 static ringpool_task_fn enter, join;
 
-/* Runs once all below the directory is done, since its final mode may shut the copier out. */
+/* Runs once all below is done: that changes the times, and the mode may shut the copier out. */
 static void finish(const struct directory *dir)
 {
-	struct stat info;
-	int error = options.sync ? path_sync_directory(dir->tree->pool, AT_FDCWD, dir->target) : 0;
+	const int fd = options.sync ? path_open_directory(AT_FDCWD, dir->target) : -1;
 
-	if (dir->lent && (stat(dir->target, &info) < 0 ||
-			  chmod(dir->target, info.st_mode & ALLPERMS & ~dir->lent) < 0))
-		error = -errno;
+	attributes_apply((struct node){-1, dir->source}, &dir->info, (struct node){-1, dir->target},
+			 dir->created ? attributes_first_mode(&dir->info, true) : NOT_NEW);
+
+	const int error = options.sync ? path_sync_directory(dir->tree->pool, fd) : 0;
+
 	if (error)
-		report_error(error, "cannot finish directory %s", dir->target);
+		report_error(error, "cannot flush directory %s", dir->target);
 }
 
 static void release(struct directory *dir)
@@ -182,10 +184,9 @@ static void work(struct directory *dir)
 
 static bool open_target(struct directory *dir, const struct stat *source)
 {
-	const mode_t mode = source->st_mode & (ACCESSPERMS | S_ISVTX);
 	struct stat info;
 
-	dir->created = mkdir(dir->target, mode | S_IRWXU) == 0;
+	dir->created = mkdir(dir->target, attributes_first_mode(source, true)) == 0;
 	dir->target_fd = dir->created || errno == EEXIST
 				 ? open(dir->target, O_PATH | O_DIRECTORY | O_NOFOLLOW)
 				 : -1;
@@ -200,29 +201,25 @@ static bool open_target(struct directory *dir, const struct stat *source)
 	}
 	if (!dir->parent)
 		dir->tree->target_root = info;
-	if (dir->created) {
-		dir->lent = S_IRWXU & ~mode;
+	if (dir->created)
 		report_copied(dir->source, dir->target);
-	}
 	return true;
 }
 
 static bool open_directory(struct directory *dir)
 {
-	struct stat info;
-
 	dir->listing = opendir(dir->source);
 	if (!dir->listing) {
 		report_error(-errno, "cannot list %s", dir->source);
 		return false;
 	}
 	dir->source_fd = dirfd(dir->listing);
-	if (fstat(dir->source_fd, &info) < 0)
+	if (fstat(dir->source_fd, &dir->info) < 0)
 		report_error(-errno, "cannot list %s", dir->source);
-	else if (dir->parent && same_file(&info, &dir->tree->target_root)) /* by a bind mount */
+	else if (dir->parent && same_file(&dir->info, &dir->tree->target_root)) /* a bind mount */
 		report_error(0, "cannot copy directory %s into itself", dir->source);
 	else
-		dir->opened = open_target(dir, &info);
+		dir->opened = open_target(dir, &dir->info);
 	if (!dir->opened)
 		closedir(dir->listing);
 	return dir->opened;

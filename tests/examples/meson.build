@@ -8,6 +8,8 @@ examples_env = {
 # Each is test_NAME.py, and needs these programs.
 example_suites = {
   'cp': [hello, ringpool_cp],
+  'cp_archive': ringpool_cp,
+  'cp_random': ringpool_cp,
   'demos': demos,
   'echo': ringpool_echo,
   'udp_echo': udp_echo,

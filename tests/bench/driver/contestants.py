@@ -34,6 +34,19 @@ def program(
     return Contestant(name, run, settings, choices)
 
 
+def metadata(top: Path) -> dict[Path, tuple[object, ...]]:
+    """What cp -a preserves, but for the time of access, which each copy moves on."""
+    found: dict[Path, tuple[object, ...]] = {}
+    first_names: dict[int, Path] = {}
+    for path in sorted([top, *top.rglob("*")]):
+        name, info = path.relative_to(top), path.lstat()
+        keys = os.listxattr(path, follow_symlinks=False)
+        xattrs = {key: os.getxattr(path, key, follow_symlinks=False) for key in keys}
+        first_name = first_names.setdefault(info.st_ino, name)
+        found[name] = (info.st_mode, info.st_uid, info.st_gid, info.st_mtime_ns, xattrs, first_name)
+    return found
+
+
 def copier(name: str, command: Command, source: Callable[[Stage], Path], count: int) -> Contestant:
     """A program with the arguments of cp. Every copy is compared with its source."""
 
@@ -41,7 +54,9 @@ def copier(name: str, command: Command, source: Callable[[Stage], Path], count: 
         original, copy = source(stage), stage.directory / f"copy-{os.getpid()}"
         try:
             figures = stage.figures([stage.program("time"), *command, original, copy])
-            check(["diff", "--recursive", "--brief", original, copy])
+            check(["diff", "--recursive", "--brief", "--no-dereference", original, copy])
+            if "-a" in command and metadata(copy) != metadata(original):
+                raise Failure(f"{name} did not preserve the metadata")
         finally:
             check(["rm", "-rf", copy])
         return Sample(jobs=count, **figures)

@@ -1,5 +1,6 @@
 """Where contestants run: the build, the size of the run, and the files that they work on."""
 
+import errno
 import json
 import os
 import random
@@ -185,15 +186,42 @@ class Stage:
             os.fsync(file.fileno())
         return path
 
-    @cached_property
-    def tree(self) -> Path:
+    def small_files(self, name: str) -> Path:
         """Files of up to 8 KiB, a hundred to a directory."""
-        root = self.directory / f"tree-{self.size.tree_files}"
+        root = self.directory / f"{name}-{self.size.tree_files}"
+        check(["rm", "-rf", root])
         generator = random.Random(1)
         for number in range(self.size.tree_files):
             path = root / str(number // 1000) / str(number // 100) / f"file-{number}"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(generator.randbytes(generator.randint(1, 8192)))
+        return root
+
+    @cached_property
+    def tree(self) -> Path:
+        root = self.small_files("tree")
+        check(["sync", "--file-system", root])
+        return root
+
+    @cached_property
+    def archive(self) -> Path:
+        """Such a tree with more to preserve. Of 50 files, one has a hard link, one a symbolic
+        link, one an extended attribute, and five a mode that the umask would change."""
+        root = self.small_files("archive")
+        files = sorted(root.rglob("file-*"))
+        for path in files[::50]:
+            path.with_suffix(".hard").hardlink_to(path)
+        for path in files[1::50]:
+            path.with_suffix(".soft").symlink_to(path.name)
+        for path in files[2::50]:
+            try:
+                os.setxattr(path, "user.origin", path.name.encode())
+            except OSError as error:
+                if error.errno != errno.ENOTSUP:
+                    raise
+                raise LeftOut(f"{root} takes no extended attributes") from error
+        for path in files[3::10]:
+            path.chmod(0o775)
         check(["sync", "--file-system", root])
         return root
 

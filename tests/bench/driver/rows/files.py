@@ -115,6 +115,16 @@ def copy_rows(stage: Stage) -> Iterator[Row]:
         [Target(THROUGHPUT, ["cp"], 1.2)],
         unit="files",
     )
+    yield Row(
+        "copy-archive",
+        f"Copying {files:,} small files with -a: times, modes, links and attributes",
+        [
+            copier(name, [command, "-a"], lambda stage: stage.archive, files)
+            for name, command in (("ringpool", str(ours)), ("cp", "cp"))
+        ],
+        [Target(THROUGHPUT, ["cp"], 1.2)],
+        unit="files",
+    )
 
 
 def rows(stage: Stage) -> Iterator[Row]:
