@@ -82,7 +82,9 @@ def install():
     SOURCE.mkdir()
     run("tar", "-xf", tarball, "-C", SOURCE, "--strip-components=1")
 
-    printed = run(CLONE / "src/package/build-debs", tarball, env=os.environ | {"WERROR": "true"})
+    # A backtrace needs only line numbers, and the rest of the debug information is slow to make.
+    env = os.environ | {"WERROR": "true", "DEB_CFLAGS_APPEND": "-g1"}
+    printed = run(CLONE / "src/package/build-debs", tarball, env=env)
     for package in printed.splitlines():
         run("dpkg-deb", "--extract", package, ROOT)
 

@@ -17,6 +17,7 @@ PROGRAMS += [f"ringpool-{name}" for name in ("cp", "echo", "httpd", "kv", "outbo
 class OldExamples(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
+        TOP.chmod(0o755)  # as root, some of those tests run a program as nobody
         run("git", "-C", CHECKOUT, "archive", "--prefix=1.0.0/", "-o", TOP / "1.0.0.tar", RELEASE)
         run("tar", "-xf", "1.0.0.tar")
         options = ["-Ddefault_library=shared", "-Doptimization=0", "-Ddebug=false"]
