@@ -103,7 +103,8 @@ class Guides(Case):
 
     def test_every_name_exists(self):
         files = [*HEADERS, *PREFIX.glob("include/**/*.hpp"), *SOURCE.glob("src/package/*.cmake.in")]
-        known = set(re.findall(r"\w+", "".join(file.read_text() for file in files)))
+        text = "".join(file.read_text() for file in files).replace("${component}", "spill")
+        known = set(re.findall(r"\w+", text))
         observing = next(page for page in PAGES if page.name == "observing.md")
         for metrics in (programs(observing)[0], ("c", SPILL_METRICS)):
             known.update(re.findall(r"(?m)^ringpool_\w+", self.output_of(metrics)))
