@@ -1,6 +1,7 @@
 install_data(
   'architecture.md',
   'changes.md',
+  'cpp.md',
   'embedding.md',
   'installing.md',
   'migrating.md',

@@ -177,6 +177,7 @@ if check.found()
       dependencies: harness_dep,
     )
     tests += {'exceptions': {'command': exceptions, 'suite': 'core', 'timeout': 120}}
+    subdir('cpp')
   endif
 
   subdir('context')

@@ -137,13 +137,18 @@ template <class F, class = detail::result_of<F>>
 [[nodiscard]] detail::task_awaiter<std::decay_t<F>> run(pool_ref in, const job_options &with,
 							F &&fn)
 {
+#if !defined(__clang__) && __GNUC__ < 13
+	static_assert(std::is_reference_v<F> || std::is_trivially_destructible_v<F>,
+		      "this gcc destroys the captures of a lambda inside co_await twice: "
+		      "put the lambda in a variable, and pass that or std::ref() of it");
+#endif
 	return {in.get(), with, std::forward<F>(fn)};
 }
 
 template <class F, class = detail::result_of<F>>
 [[nodiscard]] detail::task_awaiter<std::decay_t<F>> run(pool_ref in, F &&fn)
 {
-	return {in.get(), job_options(), std::forward<F>(fn)};
+	return rp::run(in, job_options(), std::forward<F>(fn));
 }
 
 /**

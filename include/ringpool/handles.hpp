@@ -91,7 +91,10 @@ public:
 		return handle_.get();
 	}
 
-	/** Waits as ringpool_run() does. Throws ETIMEDOUT if the time runs out. */
+	/**
+	 * Waits as ringpool_run() does, and throws ETIMEDOUT if the time runs out. That is a job's
+	 * timeout, which covers its way to a home: one of 0 does not poll, but has passed already.
+	 */
 	[[nodiscard]] permit acquire(pool_ref in, timeout limit = forever, unsigned count = 1)
 	{
 		ringpool_job job{};

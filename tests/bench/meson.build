@@ -20,6 +20,7 @@ harness = static_library(
 
 optional = {'required': false, 'include_type': 'system'}
 has_cpp = add_languages('cpp', required: false, native: false)
+missing = dependency('', required: false)
 
 # As users do, the contestants link the shared library, and pay for its calls and thread-locals.
 shared_ringpool = declare_dependency(link_with: libringpool, include_directories: public_include)
@@ -94,6 +95,8 @@ contestants = {
   'libuv': ['contestants/libuv.c', dependency('libuv', kwargs: optional)],
   'glib': ['contestants/glib.c', dependency('glib-2.0', kwargs: optional)],
   'tbb': ['contestants/tbb.cpp', dependency(has_cpp ? 'tbb' : '', kwargs: optional)],
+  'futures': ['contestants/futures/ringpool.cpp', has_cpp ? shared_ringpool : missing],
+  'asio': ['contestants/futures/asio.cpp', dependency(has_cpp ? 'boost' : '', kwargs: optional)],
 }
 foreach name, parts : contestants
   if parts[1].found()
@@ -103,6 +106,7 @@ foreach name, parts : contestants
       include_directories: harness_include,
       link_with: harness,
       dependencies: [parts[1], threads],
+      override_options: has_cpp ? ['cpp_std=c++17'] : [],
     )
   endif
 endforeach

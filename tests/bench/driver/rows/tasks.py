@@ -94,6 +94,23 @@ def round_trip_row(stage: Stage) -> Row:
     )
 
 
+def future_rows(stage: Stage) -> Iterator[Row]:
+    for name, what, batch, count in (
+        ("cpp-future", "a submit, then its get", 1, 8000),
+        ("cpp-futures", "1,000 submits, then their gets", 1000, 200_000),
+    ):
+        settings = {"batch": batch, "count": stage.size.scale(count)}
+        yield Row(
+            name,
+            f"C++ futures: {what}",
+            [
+                program("ringpool", "futures get", settings, workers=(1, 2)),
+                program("asio", "asio get", settings, workers=(1, 2), packaged=(0, 1)),
+            ],
+            [Target(THROUGHPUT, ["asio"], 3)],
+        )
+
+
 def fork_join_row(stage: Stage, workers: int) -> Row:
     settings = {"workers": workers, "count": stage.size.scale(1_000_000)}
     reported = stage.available("rayon", "tokio", "go")
@@ -110,6 +127,7 @@ def rows(stage: Stage) -> Iterator[Row]:
     yield from empty_rows(stage)
     yield from callback_rows(stage)
     yield round_trip_row(stage)
+    yield from future_rows(stage)
     yield fork_join_row(stage, CPUS)
 
     for name, length, us in (("1us", "1 µs", 1), ("10us", "10 µs", 10), ("1ms", "1 ms", 1000)):
