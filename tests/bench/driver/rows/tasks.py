@@ -96,8 +96,8 @@ def round_trip_row(stage: Stage) -> Row:
 
 def future_rows(stage: Stage) -> Iterator[Row]:
     for name, what, batch, count in (
-        ("cpp-future", "a submit, then its get", 1, 8000),
-        ("cpp-futures", "1,000 submits, then their gets", 1000, 200_000),
+        ("cpp-single", "a submit, then its get", 1, 8000),
+        ("cpp-batch", "1,000 submits, then their gets", 1000, 200_000),
     ):
         settings = {"batch": batch, "count": stage.size.scale(count)}
         yield Row(
