@@ -169,7 +169,8 @@ static void serve_until_stopped(void)
 
 	must(ringpool_submit_to(server.pool, LISTENER_HOME, &listener.accept, on_accept_end),
 	     "accept");
-	say("listening on %s\n", address_text(text));
+	if (printf("listening on %s\n", address_text(text)) < 0 || fflush(stdout))
+		warn("standard output"); /* a full log is no reason to turn clients away */
 
 	sigwait(&stops, &number);
 	pthread_sigmask(SIG_UNBLOCK, &stops, NULL); /* a second one ends the process */

@@ -15,6 +15,7 @@ SERVERS = {
     "ringpool-proxy": ["127.0.0.1:1"],  # no client comes, so it never connects
     "udp-echo": [],
 }
+TCP_SERVERS = SERVERS.keys() - {"udp-echo"}
 COMMANDS = {
     "burst": [],
     "embed-epoll": [os.devnull],
@@ -47,13 +48,24 @@ class Failures(unittest.TestCase):
             self.assertGreater(done.returncode, 0, done.stderr)
             self.assertRegex(done.stderr, cause)
 
-    def require_cause_from_all(self, cause, script):
+    def require_cause_from_all(self, cause, script, but=()):
         self.assertIn("hello", built(COMMANDS))
-        for program in built(COMMANDS):
+        for program in built(COMMANDS.keys() - but):
             self.require_cause(cause, script, program, *COMMANDS[program])
 
     def test_output_that_is_full(self):
-        self.require_cause_from_all("standard output: No space left", 'exec "$@" >/dev/full')
+        cause = "standard output: No space left"
+        self.require_cause_from_all(cause, 'exec "$@" >/dev/full', but=TCP_SERVERS)
+
+    def test_a_tcp_server_warns_of_full_output_and_goes_on(self):
+        full = self.enterContext(open("/dev/full", "wb"))
+        for program in built(TCP_SERVERS):
+            command = [EXAMPLES / program, *COMMANDS[program]]
+            with subprocess.Popen(command, stdout=full, stderr=subprocess.PIPE) as server:
+                warned = any(b"standard output: No space left" in line for line in server.stderr)
+                server.terminate()
+                self.assertTrue(warned, program)
+                self.assertEqual(server.wait(HANG), 0, program)
 
     def test_output_that_is_closed(self):
         self.require_cause_from_all("standard output: Bad file descriptor", 'exec "$@" >&-')
