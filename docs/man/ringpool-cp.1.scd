@@ -125,10 +125,11 @@ the program then ends by that signal.
 
 The reference is GNU cp 9.1.
 
-- An existing regular target is replaced, not overwritten, if it can be. Its
-  directory must have room for both versions, and its other hard links keep the
-  old contents. Where the source's are not preserved, it keeps its mode and, as
-  far as the caller may set them, its owner, group and extended attributes.
+- An existing regular target is replaced, not overwritten, if it can be. That
+  modifies its directory, which must have room for both versions, and its other
+  hard links keep the old contents. Where the source's are not preserved, it
+  keeps its mode and, as far as the caller may read and set them, its owner,
+  group and extended attributes.
 - *-f* removes nothing until the new file is complete.
 - A pipe or a device that is written to keeps its own attributes.
 - Where a hard link cannot be made, that is an error, but the file is copied.

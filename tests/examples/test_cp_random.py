@@ -63,6 +63,8 @@ class World:
         operands = self.random.choice(
             (["src/.", "dst"], ["-T", "src", "dst"], [*everything, "dst"], ["src", "dst"])
         )
+        if operands[0] not in ("src/.", "-T"):
+            os.utime("dst")  # It is no copy, and its time moves when a file in it is replaced.
         self.arguments = options.split() + operands
 
     def chance(self, probability):
@@ -143,7 +145,7 @@ class World:
         if is_directory:
             mode |= 0o555 if is_source else 0o700
             mode |= pick((0, stat.S_ISVTX, stat.S_ISGID * (is_source or self.shares_groups)))
-        elif not ROOT or self.chance(0.97):
+        elif not ROOT or self.chance(0.97) or not is_source:
             mode |= 0o444
         if kind == stat.S_IFREG and is_source and self.chance(0.3):
             mode |= self.random.randrange(8) << 9
