@@ -27,4 +27,13 @@ diff -r tree copy
 test -d copy/branch/bare
 test "$(readlink copy/link)" = branch/small
 
+ln tree/large tree/branch/hard
+chmod 751 tree/branch
+touch -d '2001-02-03 04:05:06' tree/large tree/branch
+ringpool-cp -a tree archive
+test "$(stat -c %i archive/large)" = "$(stat -c %i archive/branch/hard)"
+for name in large branch; do
+	test "$(stat -c '%a %u %g %y' "tree/$name")" = "$(stat -c '%a %u %g %y' "archive/$name")"
+done
+
 test -z "$(find . -name '*.partial')"
