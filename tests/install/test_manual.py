@@ -89,6 +89,7 @@ class Guides(Case):
         servers = {  # what each does with the request "0"
             "README.md": (b"0\n", -signal.SIGTERM),
             "servers.md": (b"root\n", 0),
+            "cpp.md": (b"Hello, 0\n", 0),
         }
         for page in PAGES:
             if page.name == "tutorial.md":  # its program grows in steps: see test_tutorial.py

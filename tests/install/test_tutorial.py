@@ -18,6 +18,7 @@ from installed import ENV, HANG, SOURCE, STRICT, TOP, Case, run
 PAGE = (SOURCE / "docs/tutorial.md").read_text()
 STEPS = re.findall(r"(?ms)^```(?:c|diff)\n(.*?)^```$", PAGE)
 BUILD_COMMAND = re.search(r"(?m)^\$ (cc .*)", PAGE)[1]
+PATCH_COMMAND = re.search(r"`(patch .*?)`", PAGE)[1].split()
 WORKERS, QUEUE = 4, 4
 
 
@@ -30,7 +31,7 @@ def built(step):
     else:
         (folder / "lines.c").write_text((built(step - 1) / "lines.c").read_text())
         (folder / "step.diff").write_text(STEPS[step - 1])
-        said = run("patch", "lines.c", "step.diff", cwd=folder)
+        said = run(*PATCH_COMMAND, cwd=folder)
         assert said == "patching file lines.c\n", said  # no offset and no fuzz
     run("sh", "-c", f"{BUILD_COMMAND} {shlex.join(STRICT)}", cwd=folder)
     return folder
@@ -110,6 +111,25 @@ class Tutorial(Case):
 
     def test_there_are_six_steps(self):
         self.assertEqual(len(STEPS), 6)
+
+    def test_the_diffs_apply_with_spaces_for_tabs_and_no_last_newline(self):
+        self.write("lines.c", STEPS[0].expandtabs(4))
+        for diff in STEPS[1:]:
+            self.write("step.diff", diff.expandtabs(4).rstrip())
+            self.here(*PATCH_COMMAND)
+        words = [(folder / "lines.c").read_text().split() for folder in (self.folder, built(6))]
+        self.assertEqual(*words)
+
+    def test_a_terminal_does_not_stop_the_clients_in_the_background(self):
+        server = self.start(5)
+        ask, silent = (re.search(rf"(?m)^\$ ({start}.*)", PAGE)[1] for start in ("ask", "socat"))
+        script = f"""{ask}
+            {silent} silent=$!
+            ask three & wait $! && kill {server.pid} && wait $silent"""
+        screen, terminal = map(self.enterContext, (open(fd, "r+b", 0) for fd in os.openpty()))
+        shell = ["setsid", "-wc", "bash", "-mc", script.replace(":7000", f":{self.port}")]
+        subprocess.run(shell, stdin=terminal, stdout=terminal, stderr=terminal, check=True)
+        self.assertEqual(screen.readline(), b"3\r\n")
 
     def test_1_a_task_gives_its_result_or_its_error(self):
         self.assertEqual(self.ending(self.launch(1, "three")), (0, "3\n", ""))
