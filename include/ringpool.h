@@ -1,5 +1,5 @@
 /**
- * ringpool: an executor for Linux servers, on io_uring.
+ * ringpool: an executor for Linux servers, on io_uring or epoll.
  *
  * A pool runs tasks (functions, which may block) and IO (on io_uring, or else epoll) under one set
  * of rules for growth, overload, cancellation and shutdown.
