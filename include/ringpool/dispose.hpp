@@ -3,7 +3,8 @@
  *
  * The destructor waits if it can. Where that gives -EDEADLK, as in a callback, a fiber waits in its
  * place. Where there can be no fiber either, as in an inbox's drain or after a shutdown_now, the
- * thing becomes an orphan, which a later orphan or the end of any pool frees.
+ * thing becomes an orphan, which a later orphan or the end of any pool frees. A forked child leaves
+ * the parent's alone: their destructors would run twice, and the lock may be held for good.
  */
 #ifndef RINGPOOL_DISPOSE_HPP
 #define RINGPOOL_DISPOSE_HPP
@@ -12,6 +13,7 @@
 #include <ringpool/fiber.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdint>
 #include <list>
 #include <mutex>
@@ -36,10 +38,12 @@ public:
 		return *only;
 	}
 
-	/* Looking at two for each that comes keeps the list in proportion to the live ones. */
+	/* Looking at two for each that comes keeps the list in proportion to the live ones. A fiber
+	 * does not look: even a poll of a group may suspend it, and it would have the lock. */
 	void adopt(const orphan &newcomer)
 	{
-		sweep(2);
+		if (!ringpool_in_fiber())
+			sweep(2);
 
 		const std::lock_guard<std::mutex> held(lock_);
 
@@ -77,14 +81,23 @@ template <class T, auto Wait, auto Destroy> class disposer
 public:
 	void operator()(T *thing) const noexcept
 	{
-		if (wait(thing, RINGPOOL_FOREVER) == 0)
+		const int err = wait(thing, RINGPOOL_FOREVER);
+
+		if (!err)
 			destroy(thing);
-		else if (ringpool_spawn(ringpool_current(), std::max(ringpool_home(), 1U),
-					wait_in_fiber, thing) < 0)
-			orphanage::instance().adopt({thing, wait, destroy});
+		else if (err == -EDEADLK)
+			leave_for_later(thing);
 	}
 
 private:
+	static void leave_for_later(T *thing) noexcept
+	{
+		const std::uint32_t home = std::max(ringpool_home(), 1U);
+
+		if (ringpool_spawn(ringpool_current(), home, wait_in_fiber, thing) < 0)
+			orphanage::instance().adopt({thing, wait, destroy});
+	}
+
 	static int wait(void *thing, std::uint64_t timeout_ns) noexcept
 	{
 		return Wait(static_cast<T *>(thing), timeout_ns);

@@ -54,10 +54,7 @@ struct errand_job {
 
 	static void done(ringpool_job *ended, std::int64_t) noexcept
 	{
-		void *arg = nullptr;
-
-		ringpool_get_task(ended, nullptr, &arg);
-		delete static_cast<errand_job *>(arg);
+		delete static_cast<errand_job *>(ended->data);
 	}
 
 	ringpool_job job{};

@@ -8,9 +8,11 @@
 #include <ringpool/task.hpp>
 #include <ringpool/time.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <memory>
+#include <new>
 
 namespace rp
 {
@@ -20,10 +22,83 @@ class pool;
 namespace detail
 {
 
+/*
+ * Memory for the states of futures. Each thread keeps some that it has freed, since malloc() caches
+ * only a few of this size, and gives the pages of the rest back to the kernel after each batch.
+ * Under AddressSanitizer it keeps none, so that a use after free is seen.
+ *
+ * These are not inlined, since a coroutine could then go on with another thread's variables.
+ */
+class recycled
+{
+public:
+	// NOLINTNEXTLINE(cert-dcl54-cpp,misc-new-delete-overloads): its partner is the sized one
+	[[gnu::noinline]] static void *operator new(std::size_t size)
+	{
+		if (size > block_size || !spares.first)
+			return ::operator new(std::max(size, block_size));
+		spares.count--;
+		return std::exchange(spares.first, spares.first->next);
+	}
+
+	[[gnu::noinline]] static void operator delete(void *memory, std::size_t size) noexcept
+	{
+		if (size > block_size || spares.count == most_spares || sanitized)
+			return ::operator delete(memory);
+
+		static thread_local const at_thread_exit frees_them;
+
+		spares.first = ::new (memory) block{spares.first};
+		spares.count++;
+	}
+
+	static void *operator new(std::size_t size, std::align_val_t alignment)
+	{
+		return ::operator new(size, alignment);
+	}
+
+	static void operator delete(void *memory, std::align_val_t alignment) noexcept
+	{
+		::operator delete(memory, alignment);
+	}
+
+private:
+	struct block {
+		block *next;
+	};
+
+	struct shelf {
+		block *first;
+		unsigned count;
+	};
+
+	/* A later destructor may still drop a future, and finds the shelf full. */
+	struct at_thread_exit {
+		~at_thread_exit()
+		{
+			while (spares.first)
+				::operator delete(std::exchange(spares.first, spares.first->next));
+			spares.count = most_spares;
+		}
+	};
+
+#if defined(__SANITIZE_ADDRESS__)
+	static constexpr bool sanitized = true;
+#elif defined(__clang__)
+	static constexpr bool sanitized = __has_feature(address_sanitizer);
+#else
+	static constexpr bool sanitized = false;
+#endif
+	/* It leaves 80 bytes or so for the captures and the result. */
+	static constexpr std::size_t block_size = sizeof(ringpool_job) + 120;
+	static constexpr unsigned most_spares = 1024;
+	static inline thread_local shelf spares;
+};
+
 /* The job has no callback, so a result passes through no home, and a waiting task can run it. */
-template <class T> struct future_state {
+template <class T> struct future_state : recycled {
 	virtual ~future_state() = default;
-	virtual void drop_function() noexcept = 0;
+	virtual void destroy_function() noexcept = 0;
 	virtual T take() = 0;
 
 	static int wait(future_state *self, std::uint64_t timeout_ns) noexcept
@@ -33,10 +108,23 @@ template <class T> struct future_state {
 
 	static void destroy(future_state *self) noexcept
 	{
-		delete self;
+		if (!self->dropped || --self->owners == 0)
+			delete self;
+	}
+
+	/* For a job that never ran. A waiter and a canceller may both come here. The captures may
+	 * own the future, so the state lasts until both they and the future have gone. */
+	void drop_function() noexcept
+	{
+		if (dropped.exchange(true))
+			return;
+		destroy_function();
+		destroy(this);
 	}
 
 	ringpool_job job{};
+	std::atomic<bool> dropped{false};
+	std::atomic<int> owners{2};
 };
 
 template <class F> struct future_state_for final : future_state<result_of<F>> {
@@ -45,11 +133,9 @@ template <class F> struct future_state_for final : future_state<result_of<F>> {
 	{
 	}
 
-	/* A waiter and a canceller may both come here. */
-	void drop_function() noexcept override
+	void destroy_function() noexcept override
 	{
-		if (!dropped.exchange(true))
-			work.fn.reset();
+		work.fn.reset();
 	}
 
 	result_of<F> take() override
@@ -58,7 +144,6 @@ template <class F> struct future_state_for final : future_state<result_of<F>> {
 	}
 
 	task<F> work;
-	std::atomic<bool> dropped{false};
 };
 
 } // namespace detail
@@ -90,9 +175,10 @@ public:
 	 */
 	T get()
 	{
-		wait();
+		detail::check(ringpool_wait(job(), RINGPOOL_FOREVER), "ringpool_wait");
 
-		const std::unique_ptr<state> ended(state_.release());
+		const std::unique_ptr<state, void (*)(state *)> ended(state_.release(),
+								      state::destroy);
 
 		detail::check(ended->job.result, "ringpool: the function never ran");
 		return ended->take();

@@ -10,69 +10,67 @@
 namespace rp
 {
 
-/** The inputs of struct ringpool_job, as in `rp::job_options().timeout(50ms).key(id).urgent()`. */
+/**
+ * The inputs of struct ringpool_job, as in `rp::job_options().timeout(50ms).key(id).urgent()`.
+ * Each call returns a changed copy, so jobs and threads can share the options that they start from.
+ */
 class job_options
 {
 public:
 	/** From acceptance. One that is 0 or less has passed already. */
-	job_options &timeout(rp::timeout limit) noexcept
+	[[nodiscard]] job_options timeout(rp::timeout limit) const noexcept
 	{
-		timeout_ns_ = limit.field_ns();
-		return *this;
+		return with(&job_options::timeout_ns_, limit.field_ns());
 	}
 
-	job_options &key(std::uint64_t value) noexcept
+	[[nodiscard]] job_options key(std::uint64_t value) const noexcept
 	{
-		key_ = value;
-		return *this;
+		return with(&job_options::key_, value);
 	}
 
 	/** Adds any of enum ringpool_job_flags. */
-	job_options &flags(std::uint32_t more) noexcept
+	[[nodiscard]] job_options flags(std::uint32_t more) const noexcept
 	{
-		flags_ |= more;
-		return *this;
+		return with(&job_options::flags_, flags_ | more);
 	}
 
-	job_options &urgent() noexcept
+	[[nodiscard]] job_options urgent() const noexcept
 	{
 		return flags(RINGPOOL_URGENT);
 	}
 
-	job_options &background() noexcept
+	[[nodiscard]] job_options background() const noexcept
 	{
 		return flags(RINGPOOL_BACKGROUND);
 	}
 
-	job_options &interruptible() noexcept
+	[[nodiscard]] job_options interruptible() const noexcept
 	{
 		return flags(RINGPOOL_INTERRUPTIBLE);
 	}
 
-	job_options &group(ringpool_group *joined) noexcept
+	[[nodiscard]] job_options group(ringpool_group *joined) const noexcept
 	{
-		group_ = joined;
-		return *this;
+		return with(&job_options::group_, joined);
 	}
 
 	/** The same, for an rp::group. */
-	template <class Group> auto group(const Group &joined) -> decltype(group(joined.get()))
+	template <class Group>
+	[[nodiscard]] auto group(const Group &joined) const -> decltype(group(joined.get()))
 	{
 		return group(joined.get());
 	}
 
 	/** The text is not copied. */
-	job_options &label(const char *text) noexcept
+	[[nodiscard]] job_options label(const char *text) const noexcept
 	{
-		label_ = text;
-		return *this;
+		return with(&job_options::label_, text);
 	}
 
 	/** As for ringpool_submit_to(). */
-	job_options &home(std::uint32_t number) noexcept
+	[[nodiscard]] job_options home(std::uint32_t number) const noexcept
 	{
-		home_ = number;
-		return *this;
+		return with(&job_options::home_, number);
 	}
 
 	/** Gives these to a prepared job, and submits it. Returns as ringpool_submit_to(). */
@@ -88,6 +86,14 @@ public:
 	}
 
 private:
+	template <class T> job_options with(T job_options::*field, T value) const noexcept
+	{
+		job_options changed = *this;
+
+		changed.*field = value;
+		return changed;
+	}
+
 	const char *label_ = nullptr;
 	ringpool_group *group_ = nullptr;
 	std::uint64_t timeout_ns_ = 0, key_ = 0;

@@ -20,11 +20,12 @@
 namespace rp
 {
 
-/** A struct ringpool_options that starts with the defaults. */
+/** A struct ringpool_options that starts with the defaults, and the hook for pool::execute(). */
 struct options : ringpool_options {
 	options() noexcept : ringpool_options()
 	{
 		ringpool_options_init(this);
+		on_abandon = detail::errand::abandon;
 	}
 };
 
@@ -38,10 +39,10 @@ public:
 	/** The exception's text has that of ringpool_last_error(). */
 	explicit pool(ringpool_options chosen)
 	{
-		if (!chosen.on_abandon) {
+		if (!chosen.on_abandon)
 			chosen.on_abandon = detail::errand::abandon;
+		if (chosen.on_abandon == detail::errand::abandon)
 			run_errand_ = detail::errand::run;
-		}
 
 		const int err = ringpool_create(&handle_, &chosen);
 
@@ -122,6 +123,7 @@ public:
 		auto owner = std::make_unique<detail::errand_job>();
 
 		owner->work = detail::make_errand(std::forward<F>(fn));
+		owner->job.data = owner.get();
 		ringpool_prep_task(&owner->job, detail::errand_job::run, owner.get());
 		hand_over(owner, with.submit(handle_, owner->job, detail::errand_job::done));
 	}
@@ -187,9 +189,12 @@ private:
 	{
 		if (!handle)
 			return;
-		if (ringpool_destroy(handle, RINGPOOL_FOREVER) == -EDEADLK)
+
+		const int err = ringpool_destroy(handle, RINGPOOL_FOREVER);
+
+		if (err == -EDEADLK)
 			std::thread(destroy, handle).detach();
-		else
+		else if (err != -ECHILD)
 			detail::orphanage::instance().sweep();
 	}
 

@@ -4,8 +4,11 @@
 #include <cmath>
 #include <dirent.h>
 #include <functional>
+#include <malloc.h>
 #include <poll.h>
 #include <string>
+#include <sys/wait.h>
+#include <vector>
 
 using action = std::function<void()>;
 using std::chrono::duration;
@@ -105,6 +108,48 @@ TEST(captures_go_with_the_run_and_the_result_with_the_future)
 	require_eq(token::alive, 0);
 }
 
+template <size_t Size, size_t Alignment> struct alignas(Alignment) shaped {
+	token operator()() const
+	{
+		require(reinterpret_cast<uintptr_t>(this) % Alignment == 0 && !bytes[Size - 1]);
+		return {};
+	}
+
+	char bytes[Size];
+};
+
+TEST(captures_may_be_large_or_aligned)
+{
+	rp::pool pool;
+
+	for (int i = 0; i < 3; i++) {
+		pool.submit(counted()).get();
+		pool.submit(shaped<4096, 1>()).get();
+		pool.submit(shaped<1, 1024>()).get();
+	}
+	require_eq(token::alive, 0);
+}
+
+TEST(a_thread_keeps_few_spare_states_and_only_while_it_lives)
+{
+	rp::pool pool(one_worker(RINGPOOL_UNBOUNDED));
+	const size_t before = mallinfo2().uordblks;
+
+	std::thread(action([&] {
+		static thread_local std::vector<rp::future<token>> dropped_at_exit(500);
+		std::vector<rp::future<token>> futures(3000);
+
+		for (rp::future<token> &future : dropped_at_exit)
+			future = pool.submit(counted());
+		for (rp::future<token> &future : futures)
+			future = pool.submit(counted());
+		futures.clear();
+		require(mallinfo2().uordblks < before + 1000000);
+	})).join();
+	require(mallinfo2().uordblks < before + 100000);
+	require_eq(token::alive, 0);
+}
+
 TEST(timed_waits_leave_a_future_valid)
 {
 	rp::pool pool(one_worker(1));
@@ -176,8 +221,19 @@ TEST(options_reach_the_job)
 	require(job.timeout_ns == rp::timeout(1h).ns() && job.key == 7);
 	require(job.group == group.get() && job.label == label);
 	require_eq(job.flags, RINGPOOL_URGENT | RINGPOOL_INTERRUPTIBLE);
-	require_error(pool.submit(with.background(), counted()), EINVAL);
+	require_error(pool.submit(with.urgent().background(), counted()), EINVAL);
 	require_error(pool.submit(rp::job_options().home(RINGPOOL_MAX_WORKERS), counted()), EINVAL);
+}
+
+TEST(options_that_are_shared_stay_as_they_were)
+{
+	rp::pool pool;
+	auto shared = rp::job_options().key(7);
+	const rp::future<token> first = pool.submit(shared.timeout(1h).urgent(), counted());
+	const rp::future<token> second = pool.submit(shared, counted());
+
+	require(first.job()->key == 7 && second.job()->key == 7);
+	require(!second.job()->timeout_ns && !second.job()->flags);
 }
 
 /* ---- Functions that never run ---- */
@@ -250,6 +306,36 @@ TEST(one_thread_cancels_while_another_waits)
 
 	require(future.cancel());
 	waiter.join();
+	require_eq(token::alive, 0);
+}
+
+/* As a connection does, which keeps the future of a task that keeps the connection. */
+TEST_EACH(a_function_may_be_the_last_owner_of_its_future, call, 3)
+{
+	struct keeper {
+		token operator()() const
+		{
+			return {};
+		}
+
+		token goes_last;
+		std::shared_ptr<rp::future<token>> kept;
+	};
+
+	doomed scene;
+	auto owner = std::make_shared<rp::future<token>>();
+	rp::future<token> &future = *owner;
+
+	future = scene.pool.submit(scene.options(CANCELLED), keeper{{}, std::move(owner)});
+	if (call == 0) {
+		require(future.cancel());
+	} else {
+		scene.meet(CANCELLED);
+		if (call == 1)
+			future.wait();
+		else
+			require_error(future.get(), ECANCELED);
+	}
 	require_eq(token::alive, 0);
 }
 
@@ -354,7 +440,42 @@ TEST(a_group_dropped_in_a_callback_lasts_for_its_jobs)
 	require_eq(counted::runs, 1);
 }
 
+TEST(a_forked_child_leaves_its_parents_results_alone)
+{
+	rp::inbox inbox;
+	std::optional<rp::pool> pool(std::in_place, one_worker(2));
+	std::optional<blocker> worker(std::in_place, *pool);
+	int status = -1;
+
+	in_callback(
+		*pool, [&] { static_cast<void>(pool->submit(counted())); }, &inbox);
+	worker.reset();
+	pool->wait_idle();
+	worker.emplace(*pool);
+
+	rp::future<token> live = pool->submit(counted());
+	const pid_t child = fork();
+
+	if (child == 0) {
+		live = {};
+		pool.reset();
+		_exit(token::alive);
+	}
+	require(waitpid(child, &status, 0) == child && WIFEXITED(status));
+	require_eq(WEXITSTATUS(status), 2);
+	worker.reset();
+}
+
 /* ---- Pools ---- */
+
+TEST(the_options_that_made_a_pool_can_reconfigure_it)
+{
+	rp::options options = one_worker(1);
+	const rp::pool pool(options);
+
+	options.tasks.max_workers = 2;
+	require_eq(ringpool_reconfigure(pool.get(), &options), 0);
+}
 
 TEST(bad_options_throw_with_their_reason)
 {
