@@ -92,7 +92,8 @@ If standard error is a terminal, it shows the rate and the time left.
 *links*
 	Names of one source become hard links to one copy, across all the
 	arguments. This takes memory for each source with several names. A target
-	that has other links is parted from them.
+	that has other links is parted from them. If it cannot be, that is an
+	error, unless it is a mount point.
 
 *xattr*
 	Extended attributes, file capabilities and SELinux labels among them. One
@@ -131,11 +132,17 @@ The reference is GNU cp 9.1.
   keeps its mode and, as far as the caller may read and set them, its owner,
   group and extended attributes.
 - *-f* removes nothing until the new file is complete.
+- Where failing to preserve an owner is an error, the other attributes are still
+  preserved, but a group other than the source's may do no more than others.
 - A pipe or a device that is written to keeps its own attributes.
 - Where a hard link cannot be made, that is an error, but the file is copied.
   Where the first name was copied through a symbolic link, the others are linked
   to the file, and not to that link.
-- A directory that cannot be listed is not made.
+- Once a later source has replaced a name of a copy, further names of the
+  earlier source are linked to a new copy.
+- A symbolic link is not copied onto another name of itself: that is an error.
+- A directory that cannot be listed is not made. Of one that would be copied
+  into itself, nothing is copied.
 - Where nothing is preserved, the umask does not narrow what a default access
   control list gives a new directory.
 - *--preserve=context* is refused, as by cp without SELinux. _/etc/xattr.conf_

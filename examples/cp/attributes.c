@@ -131,32 +131,42 @@ static int copy_acls(const struct xattrs *xattrs, struct node copy, bool directo
 	return error ? error : copy_xattrs(xattrs, copy, is_acl);
 }
 
+/* The mode for a file that could not get its group: the one it has may do no more than others. */
+static mode_t without_group(mode_t mode)
+{
+	return mode & (S_IRWXU | (mode & S_IRWXO) << 3 | S_IRWXO);
+}
+
 void attributes_inherit(int fd, int old_fd, const struct stat *old)
 {
 	const struct node copy = {.fd = fd};
 	struct xattrs xattrs = {.owner.fd = old_fd};
-	mode_t mode = old->st_mode & ALLPERMS;
+	/* A copy that is to have its source's mode stays private until then. */
+	const bool inherits_mode = !preserves(PRESERVE_MODE);
+	const mode_t mode = fchown(fd, (uid_t)-1, old->st_gid) == 0 ? old->st_mode & ALLPERMS
+								    : without_group(old->st_mode);
 
-	/* First, so that the chown drops file capabilities. */
 	read_xattrs(&xattrs);
 	copy_xattrs(&xattrs, copy, is_ordinary);
-	copy_acls(&xattrs, copy, false);
+	if (inherits_mode) {
+		copy_acls(&xattrs, copy, false);
+		fchmod(fd, mode & ACCESSPERMS); /* fails only where files have no modes */
+	}
 	free(xattrs.names);
 
-	if (fchown(fd, old->st_uid, old->st_gid) < 0) {
-		mode &= ACCESSPERMS;
-		if (fchown(fd, (uid_t)-1, old->st_gid) < 0)
-			mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3;
-	}
-	fchmod(fd, mode); /* fails only where files have no modes of their own */
+	/* Last, because it drops file capabilities, and may end the right to do all the rest. */
+	if (fchown(fd, old->st_uid, (gid_t)-1) == 0 && inherits_mode && mode & SPECIAL_BITS)
+		fchmod(fd, mode);
 }
 
-/* The mode of a new copy, before the umask, if the source's is not preserved. */
+/* The mode of a new copy, before the kernel's part of the umask, if none is preserved. */
 static mode_t plain_mode(mode_t source)
 {
+	mode_t mode = source & (S_ISDIR(source) ? ACCESSPERMS | S_ISVTX : ACCESSPERMS);
+
 	if (options.default_mode)
-		return S_ISDIR(source) || S_ISSOCK(source) ? ACCESSPERMS : DEFFILEMODE;
-	return source & (S_ISDIR(source) ? ACCESSPERMS | S_ISVTX : ACCESSPERMS);
+		mode = S_ISDIR(source) || S_ISSOCK(source) ? ACCESSPERMS : DEFFILEMODE;
+	return mode & ~(options.umask & S_IRWXU);
 }
 
 mode_t attributes_first_mode(const struct stat *source, bool visible)
@@ -181,11 +191,13 @@ static mode_t preserve_owner(struct node copy, const struct stat *info)
 		return info->st_mode & ALLPERMS;
 
 	/* Only root is expected to give files away. Others may still belong to the group. */
-	if ((error != -EPERM && error != -EINVAL) || geteuid() == 0)
+	const bool failure = (error != -EPERM && error != -EINVAL) || geteuid() == 0;
+	const bool has_group =
+		!S_ISLNK(info->st_mode) && set_owner(copy, (uid_t)-1, info->st_gid) == 0;
+
+	if (failure)
 		report_error(error, "cannot preserve the owner of %s", copy.path);
-	if (!S_ISLNK(info->st_mode))
-		set_owner(copy, (uid_t)-1, info->st_gid);
-	return info->st_mode & ACCESSPERMS;
+	return failure && !has_group ? without_group(info->st_mode) : info->st_mode & ACCESSPERMS;
 }
 
 static void report_xattr_error(int error, const char *path)
@@ -215,8 +227,8 @@ static int preserve_mode(const struct xattrs *xattrs, struct node copy, const st
 	if (S_ISDIR(now->st_mode) && !(mode & SPECIAL_BITS))
 		mode |= now->st_mode & SPECIAL_BITS;
 
-	/* Most files are made with the right mode. A chown may have cleared special bits since. */
-	if ((now->st_mode & ALLPERMS) == mode && !(mode & SPECIAL_BITS))
+	/* Most files are made with the right mode, but a chown or a list may have changed it. */
+	if ((now->st_mode & ALLPERMS) == mode && !(mode & SPECIAL_BITS) && !xattrs->length)
 		return error;
 
 	const int mode_error = set_mode(copy, mode);

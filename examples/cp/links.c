@@ -23,12 +23,12 @@ struct link_record {
 
 	char *path; /* of the copy, or NULL */
 	struct identity copy;
-	struct timespec modified;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
 static void *records; /* lock */
+static void *intact;  /* lock; the `copy` of each record that may still be linked to */
 
 static int compare(const void *first, const void *second)
 {
@@ -72,28 +72,51 @@ static bool stat_copy(const struct link_record *record, const char *path, struct
 
 static bool is_copy(const struct link_record *record, const struct stat *info)
 {
-	return info->st_dev == record->copy.device && info->st_ino == record->copy.inode &&
-	       info->st_mtim.tv_sec == record->modified.tv_sec &&
-	       info->st_mtim.tv_nsec == record->modified.tv_nsec;
+	return info->st_dev == record->copy.device && info->st_ino == record->copy.inode;
 }
 
-/* A later source may have been copied over it, as in `cp -a one/. two/. both`. */
-static bool has_copy(const struct link_record *record)
+/* The caller holds the lock. */
+static bool is_intact(const struct link_record *record)
 {
-	struct stat info;
+	struct identity *const *found = tfind(&record->copy, &intact, compare);
 
-	return record->path && stat_copy(record, record->path, &info) && is_copy(record, &info);
+	return found && *found == &record->copy;
 }
 
+/*
+ * A later source may be copied over an earlier one's copy, as in `cp -a one/. two/. both`. Its
+ * inode number can then come to stand for other contents, so it is struck off beforehand.
+ */
+static void forget_target(const struct stat *source, const struct place *target,
+			  const struct link_record *own)
+{
+	const int flags = S_ISREG(source->st_mode) ? 0 : AT_SYMLINK_NOFOLLOW;
+	struct stat old;
+
+	if (fstatat(target->dirfd, target->name, &old, flags) < 0)
+		return;
+
+	pthread_mutex_lock(&lock);
+	if (!own || !is_intact(own) || !is_copy(own, &old))
+		tdelete(&(struct identity){old.st_dev, old.st_ino}, &intact, compare);
+	pthread_mutex_unlock(&lock);
+}
+
+/* Gives -ESTALE if the copy is gone. The lock keeps it from going between the look and the link. */
 static int make_link(const void *what, int dirfd, const char *name)
 {
 	const struct link_record *record = what;
 	const int flags = record->is_symlink ? 0 : AT_SYMLINK_FOLLOW;
-	const int error = or_errno(linkat(AT_FDCWD, record->path, dirfd, name, flags));
-	struct stat old;
+	struct stat info;
+	int error = -ESTALE;
 
-	if (error == -EEXIST && fstatat(dirfd, name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    is_copy(record, &old))
+	pthread_mutex_lock(&lock);
+	if (is_intact(record) && stat_copy(record, record->path, &info) && is_copy(record, &info))
+		error = or_errno(linkat(AT_FDCWD, record->path, dirfd, name, flags));
+	pthread_mutex_unlock(&lock);
+
+	if (error == -EEXIST && fstatat(dirfd, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    is_copy(record, &info))
 		return 0;
 	return error;
 }
@@ -105,11 +128,15 @@ bool links_share(const struct place *source, const struct stat *info, const stru
 	const bool shared = info->st_nlink > 1 || options.dereference;
 
 	*claim = preserves(PRESERVE_LINKS) && shared ? claim_record(info, finish_own) : NULL;
-	if (!*claim || !has_copy(*claim))
+	if (preserves(PRESERVE_LINKS) && options.source_count > 1 && !options.no_clobber)
+		forget_target(info, target, *claim);
+	if (!*claim || !(*claim)->path)
 		return false;
 
 	const int error = entry_make(make_link, *claim, source, info, target);
 
+	if (error == -ESTALE)
+		return false;
 	if (error && error != -EEXIST) {
 		report_error(error, "cannot make %s a hard link to %s", target->path,
 			     (*claim)->path);
@@ -127,22 +154,30 @@ void links_release(struct link_record *claim, const char *path)
 
 	if (!claim)
 		return;
-	if (path && stat_copy(claim, path, &info)) {
+
+	const bool copied = path && stat_copy(claim, path, &info);
+
+	pthread_mutex_lock(&lock);
+	if (copied) {
+		if (is_intact(claim))
+			tdelete(&claim->copy, &intact, compare);
 		free(claim->path);
 		claim->path = must(strdup(path));
 		claim->copy = (struct identity){info.st_dev, info.st_ino};
-		claim->modified = info.st_mtim;
+		tdelete(&claim->copy, &intact, compare); /* an earlier file with that number */
+		must(tsearch(&claim->copy, &intact, compare));
 	}
-
-	pthread_mutex_lock(&lock);
 	claim->claimed = false;
 	pthread_cond_broadcast(&released);
 	pthread_mutex_unlock(&lock);
 }
 
-static void free_record(void *record)
+static void free_record(void *node)
 {
-	free(((struct link_record *)record)->path);
+	struct link_record *record = node;
+
+	tdelete(&record->copy, &intact, compare);
+	free(record->path);
 	free(record);
 }
 

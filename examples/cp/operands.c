@@ -96,8 +96,10 @@ static void copy_operand(struct ringpool *pool, void **claims, const char *from,
 
 	const struct stat *earlier = claim_target(claims, to, &info);
 
-	if (earlier && same_file(earlier, &info))
+	if (earlier && same_file(earlier, &info)) {
+		report_warning(0, "warning: source %s is named more than once", from);
 		return;
+	}
 	if (earlier && options.no_clobber)
 		batch_flush(); /* so that the earlier one is there to be kept */
 	if (earlier && !options.no_clobber && !(S_ISDIR(earlier->st_mode) && S_ISDIR(info.st_mode)))

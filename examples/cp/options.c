@@ -206,7 +206,7 @@ void options_parse(int argc, char **argv)
 		refuse("-T takes one source and one target; %s is extra", argv[optind + 2]);
 
 	options.umask = umask(0);
-	umask(options.umask);
+	umask(options.umask & (S_IRWXG | S_IRWXO)); /* the owner needs its rights while it copies */
 	options.sources = argv + optind;
 	options.source_count = (unsigned)(argc - optind - 1);
 	options.target = argv[argc - 1];

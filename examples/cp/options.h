@@ -20,7 +20,7 @@ struct options {
 	int preserve;         /* bits of enum preserve */
 	bool xattrs_required; /* they were asked for by name, so to lose one is a failure */
 	bool default_mode;    /* --no-preserve=mode: a new file's owes nothing to its source's */
-	mode_t umask;
+	mode_t umask; /* the caller's; the kernel is left only the group's and others' part */
 	unsigned depth;
 	size_t block_size;
 	char *const *sources;

@@ -58,11 +58,11 @@ static bool is_kernel_name(const struct target *target)
 	return result == 0 && (fs.f_type == PROC_SUPER_MAGIC || fs.f_type == SYSFS_MAGIC);
 }
 
-static bool is_mount_point(int fd)
+static bool is_mount_point(const struct target *target)
 {
 	struct statx info;
 
-	return statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 &&
+	return statx(target->dirfd, target->name, 0, 0, &info) == 0 &&
 	       info.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
@@ -148,7 +148,7 @@ static bool stage_heir(struct target *target, const struct stat *source)
 	const int old_fd = target->fd;
 
 	/* What comes from a pipe is staged even for a mount point: its writer may yet fail. */
-	if (S_ISREG(source->st_mode) && is_mount_point(old_fd))
+	if (S_ISREG(source->st_mode) && is_mount_point(target))
 		return true;
 
 	const int error = stage(target, NULL);
@@ -168,6 +168,7 @@ static int stage_anew(struct target *target, const struct place *place, const st
 		close(target->dirfd);
 	target->dirfd = place->dirfd;
 	target->owns_dirfd = target->followed_link = false;
+	target->old = (struct stat){0}; /* so it is never written in place */
 
 	const int error = move_to(target, place->name);
 
@@ -182,15 +183,11 @@ static bool open_existing(struct target *target, struct ringpool *pool, const st
 		return false;
 
 	const bool removable = !S_ISDIR(target->old.st_mode) && target->way != TARGET_APPENDED;
-	/* Where links are preserved, the target's own are no part of the copy. */
-	const bool linked = removable && preserves(PRESERVE_LINKS) && target->old.st_nlink > 1;
 
-	if (linked) {
-		const int error = stage_anew(target, place, source);
-
-		if (!forbids_replacing(error))
-			return check(target, error, "cannot replace %s");
-	}
+	/* Where links are preserved, the target's other names must keep what they hold. */
+	if (removable && preserves(PRESERVE_LINKS) && target->old.st_nlink > 1 &&
+	    !is_mount_point(target))
+		return check(target, stage_anew(target, place, source), "cannot replace %s");
 
 	/* A rename would get past the file's own permissions, so ask them first. */
 	const int error = open_old(target, pool);
@@ -198,7 +195,7 @@ static bool open_existing(struct target *target, struct ringpool *pool, const st
 	if (error && error != -ECANCELED && error != -ESHUTDOWN && removable && options.force)
 		return check(target, stage_anew(target, place, source), "cannot replace %s");
 	return check(target, error, "cannot open %s for writing") &&
-	       (target->way != TARGET_IN_PLACE || linked || stage_heir(target, source));
+	       (target->way != TARGET_IN_PLACE || stage_heir(target, source));
 }
 
 static bool open_located(struct target *target, struct ringpool *pool, const struct place *place,
@@ -244,7 +241,7 @@ bool target_open(struct target *target, struct ringpool *pool, const struct plac
 	return false;
 }
 
-static int link_as(const struct target *target, const char *name)
+static int link_descriptor(const struct target *target, const char *name)
 {
 	char self[32];
 
@@ -257,10 +254,25 @@ static int link_as(const struct target *target, const char *name)
 	return or_errno(linkat(AT_FDCWD, self, target->dirfd, name, AT_SYMLINK_FOLLOW));
 }
 
+/* Without CAP_FOWNER, even root may not link a file that it has given away. It can borrow it. */
+static int link_as(const struct target *target, const char *name)
+{
+	struct stat info;
+	const int error = link_descriptor(target, name);
+
+	if (error != -EPERM || fstat(target->fd, &info) < 0 ||
+	    fchown(target->fd, geteuid(), (gid_t)-1) < 0)
+		return error;
+
+	const int second = link_descriptor(target, name);
+
+	return fchown(target->fd, info.st_uid, (gid_t)-1) < 0 ? -errno : second;
+}
+
 /* Links a nameless file into its place or, if that is taken, beside it. */
 static int give_name(struct target *target)
 {
-	int error = link_as(target, target->name);
+	int error = target->old.st_mode ? -EEXIST : link_as(target, target->name);
 
 	if (error == -EEXIST && !options.no_clobber) {
 		const struct temp_name temp = path_temp_name();

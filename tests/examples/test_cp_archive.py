@@ -61,8 +61,24 @@ class Arguments(Case):
         self.refuses(["a", "b", "--no-preserve"], "'--no-preserve' needs a value")
         self.refuses(["-T", "a", "b", "c"], "'c' is extra")
 
+    def test_a_source_named_twice_is_a_warning(self):
+        make("a")
+        os.mkdir("dir")
+        process = self.start("a", "./a", "dir")
+        self.assertIn(b"'./a' is named more than once", process.communicate(timeout=HANG)[1])
+        self.assertEqual((process.returncode, read("dir/a")), (0, b"data"))
+
 
 class Attributes(Case):
+    def test_a_partial_copy_with_a_name_is_private_until_it_has_its_mode(self):
+        make("b", b"old", 0o4755)
+        command = [self.program, "-p", "/dev/stdin", "b"]
+        process = self.enterContext(subprocess.Popen(command, stdin=subprocess.PIPE, **SANDBOXED))
+        process.stdin.write(noise(MIB))  # more than a pipe holds, so the copy is under way
+        process.stdin.flush()
+        self.assertEqual([mode_of(name) for name in os.listdir() if name != "b"], [0o600])
+        self.finish(process)
+
     def test_a_sandbox_without_io_uring_or_nameless_files(self):
         make("src/sub/a", mode=0o4555)
         make("src/b", mode=0o666)
@@ -112,6 +128,38 @@ class Attributes(Case):
         self.fails(["-a", "--preserve=xattr", "a", "failed"], "extended attributes of 'failed'")
         for path in ("silent", "warned", "failed"):
             self.assertEqual((read(path), xattrs_of(path)["user.note"]), (b"data", b"kept"))
+
+    def as_lesser_root(self, dropped, *args):
+        """Returns the status of a copy by a root who lacks capabilities, as in a container."""
+        lesser = ["setpriv", f"--bounding-set={dropped}"]
+        if not ROOT or subprocess.run([*lesser, "true"], capture_output=True).returncode != 0:
+            self.skipTest("needs root, to drop capabilities")
+        for path in filter(os.path.exists, ("a", "b")):
+            os.chown(path, 1234, 5678)
+        command = [*lesser, self.program, *args]
+        return subprocess.run(command, capture_output=True, timeout=HANG).returncode
+
+    def test_what_a_group_may_do_does_not_pass_to_another_when_root_cannot_chown(self):
+        make("a", mode=0o674)
+        self.assertEqual(self.as_lesser_root("-chown", "-a", "a", "new"), 1)
+        self.assertEqual((read("new"), mode_of("new")), (b"data", 0o644))
+
+    def test_a_root_who_can_give_files_away_but_not_touch_them_afterwards(self):
+        make("a")
+        make("b", b"old", 0o666)
+        self.assertEqual(self.as_lesser_root("-fowner,-dac_override", "-a", "a", "new"), 0)
+        self.assertEqual((read("new"), os.stat("new").st_uid), (b"data", 1234))
+        self.assertEqual(self.as_lesser_root("-fowner", "a", "b"), 0)
+        self.assertEqual((read("b"), os.stat("b").st_uid, mode_of("b")), (b"data", 1234, 0o666))
+
+    def test_a_umask_that_shuts_out_the_owner(self):
+        make("src/sub/a")
+        self.give_up_root()
+        os.umask(0o277)
+        self.copy("-a", "src", "kept")
+        self.copy("-r", "src", "plain")
+        self.assertEqual(snapshot("kept"), snapshot("src"))
+        self.assertEqual((mode_of("plain/sub"), mode_of("plain/sub/a")), (0o500, 0o400))
 
     def test_a_pipe_that_is_written_to_keeps_its_own(self):
         make("a", mode=0o777)
@@ -170,6 +218,34 @@ class HardLinks(Case):
         os.mkdir("dst")
         self.copy("-a", "one/.", "two/.", "three/.", "dst")
         self.assertEqual((read("dst/a"), read("dst/b")), (b"second", b"first"))
+
+    def test_nor_is_a_later_copy_with_the_same_inode_number_and_time(self):
+        for layer in ("one", "two", "three"):
+            make(f"{layer}/a", layer.encode())
+            os.utime(f"{layer}/a", ns=LONG_AGO)
+        os.mkdir("four")
+        os.link("one/a", "four/b")
+        # Replacing a file twice may bring its number back, and writing in place is sure to.
+        make("dst/locked/a")
+        os.symlink("locked/a", "dst/a")
+        os.chmod("dst/locked", 0o555)
+        self.give_up_root()
+        self.copy("-a", "one/.", "two/.", "three/.", "four/.", "dst")
+        self.assertEqual((read("dst/a"), read("dst/b")), (b"three", b"one"))
+
+    def test_a_target_that_cannot_be_parted_from_its_links_is_left_alone(self):
+        make("a")
+        for folder in ("locked", "sticky"):
+            make(f"{folder}/a", b"old", 0o666)
+            os.link(f"{folder}/a", f"backup-of-{folder}")
+        os.chmod("locked", 0o555)
+        self.give_up_root()
+        self.refuses(["-a", "a", "locked"], "'locked/a'", "Permission denied")
+        if ROOT:
+            os.chown("sticky", 0, 0)
+            os.chown("sticky/a", 0, 0)
+            os.chmod("sticky", 0o1777)
+            self.refuses(["-d", "a", "sticky"], "'sticky/a'", "not permitted")
 
 
 class ForceAndNoClobber(Case):
