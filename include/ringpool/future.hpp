@@ -154,7 +154,8 @@ template <class F> struct future_state_for final : future_state<result_of<F>> {
  * leaves the future valid. It may outlive its pool. Threads may share its const calls.
  *
  * A future that is dropped lets its task run. It waits for it where waiting is allowed; elsewhere
- * the state is freed after the job has completed.
+ * a fiber frees the state after the job has completed, and holds a place in the IO crew until then.
+ * So in a callback, use execute() if no result is wanted.
  *
  * If the function never runs, its captures go when any call here finds that out.
  */
