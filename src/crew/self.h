@@ -2,6 +2,7 @@
 #pragma once
 
 #include "crew/crew.h"
+#include "os/spin.h"
 
 /* A task that is running. Those that run inside one another form a stack. */
 struct frame {
@@ -27,6 +28,7 @@ struct self {
 	void *buffer;          /* the item being delivered, until it is kept */
 	struct job *next_task; /* that a task worker has been handed: see tasks/keys.c */
 	uint32_t generation;   /* it takes one only while this is its crew's; 0 for never */
+	struct spins spins;    /* of its waits for futures */
 	struct credit credit[2]; /* by crew */
 };
 

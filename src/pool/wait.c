@@ -13,6 +13,10 @@
 /* A future that is still being submitted, perhaps by a thread that is blocked, wakes nobody. */
 #define LOOK_AGAIN MILLISECOND
 
+/* A worker that is awake returns a short task's result sooner than its waiter could sleep and be
+ * woken. So a thread of the host's first watches a future for this long. */
+#define WATCH_TIME (3 * MICROSECOND)
+
 struct job_waiter {
 	struct waiter waiter;
 	struct job *job;
@@ -86,11 +90,23 @@ NOINLINE static int wait_for_job_and_help(struct job *job, bool may_nest)
 	return waiter_wait(&own.waiter, job_has_completed, help_or_sleep_on_job);
 }
 
+static bool completes_soon(const struct job *job)
+{
+	if (!spin_is_due(&self.spins))
+		return false;
+	for (const uint64_t end = deadline_after(WATCH_TIME); clock_now() < end; cpu_relax())
+		if (!(atomic_load(&job->state) & JOB_FUTURE))
+			return spin_end(&self.spins, true);
+	return spin_end(&self.spins, false);
+}
+
 static ALWAYS_INLINE int wait_for_future(struct job *job, uint64_t timeout_ns, bool may_nest)
 {
 	if (timeout_ns != RINGPOOL_FOREVER || !self.task) {
 		struct job_waiter own = {{&job->state, deadline_after(timeout_ns)}, job, NULL};
 
+		if (!self.pool && completes_soon(job))
+			return 0;
 		return waiter_wait(&own.waiter, job_has_completed, sleep_on_job);
 	}
 	if (likely(may_nest && help_at_once(job) && !(atomic_load(&job->state) & JOB_FUTURE)))

@@ -15,12 +15,8 @@
 #define TURN_TASKS 64
 
 /* Waking a worker on another core takes tens of microseconds, so one worker watches the queue for
- * about that long before it sleeps. The benchmark's row "round-trip" shows the worth.
- *
- * That is in vain for a trickle of tasks, and harmful if the submitter needs this very CPU. So
- * after each spin that finds nothing, twice as many are left out, up to one less than this. */
+ * about that long before it sleeps. The benchmark's row "round-trip" shows the worth. */
 #define SPIN_TIME (50 * MICROSECOND)
-#define SPIN_ONE_IN 1024
 #define STREAK 4 /* searches in a row that find tasks, after which spinning is tried again */
 
 /* Each look at a lane's tail takes cache lines from its submitters. A worker that keeps up with a
@@ -49,7 +45,7 @@ struct task_worker {
 	uint64_t batch;       /* tasks since the last search... */
 	uint64_t searched_at; /* ...and when that was, if the batch before had more than one */
 	uint64_t kept_up_at;  /* its last entry in the queue's field of that name */
-	uint32_t spin_penalty, spins_to_skip;
+	struct spins spins;
 	uint64_t idle_since; /* 0 while it finds work */
 };
 
@@ -95,20 +91,13 @@ static bool has_a_cpu_to_spare(const struct task_worker *worker)
 
 static bool spin(struct task_worker *worker, struct work *work)
 {
-	if (worker->spins_to_skip) {
-		worker->spins_to_skip--;
+	if (!spin_is_due(&worker->spins))
 		return false;
-	}
 	self.now = 0;
-	for (const uint64_t end = deadline_after(SPIN_TIME); clock_now() < end; cpu_relax()) {
-		if (search(worker, work)) {
-			worker->spin_penalty = 0;
-			return true;
-		}
-	}
-	worker->spin_penalty = (2 * worker->spin_penalty + 1) % SPIN_ONE_IN;
-	worker->spins_to_skip = worker->spin_penalty;
-	return false;
+	for (const uint64_t end = deadline_after(SPIN_TIME); clock_now() < end; cpu_relax())
+		if (search(worker, work))
+			return spin_end(&worker->spins, true);
+	return spin_end(&worker->spins, false);
 }
 
 static bool another_keeps_up(const struct task_worker *worker)
@@ -251,7 +240,7 @@ static void let_a_batch_build_up(struct task_worker *worker, bool caught_up)
 {
 	const uint64_t end = worker->searched_at + BATCH_WAIT;
 	const uint64_t batch = worker->batch;
-	const bool streams = batch > 1 && !worker->spin_penalty && has_a_cpu_to_spare(worker);
+	const bool streams = batch > 1 && !worker->spins.penalty && has_a_cpu_to_spare(worker);
 
 	worker->batch = worker->searched_at = 0;
 	if (!caught_up || !streams || worker->taker.lane == worker->taker.own ||
@@ -279,7 +268,7 @@ static void take_and_run(struct task_worker *worker)
 		if (waited == HAS_LEFT)
 			return;
 		if (streak == STREAK) /* the submitter must be running beside it */
-			worker->spin_penalty = worker->spins_to_skip = 0;
+			worker->spins = (struct spins){0};
 		if (waited == FOUND_TASK) {
 			worker->in_tick = 0;
 			let_a_batch_build_up(worker, !run_turn(worker, &work));
