@@ -197,6 +197,8 @@ endif
 
 with_driver = executable('with-driver', 'support/with_driver.c', dependencies: liburing)
 foreach name, spec : tests
+  # The long ones go first. The core's are short, and keep the CPUs busy while the last of those wait.
+  priority = spec['suite'] == 'core' ? 1 : spec['timeout']
   drivers = name in one_driver ? ['epoll'] : ['uring', 'epoll']
   foreach driver : name in uring_only ? ['uring'] : drivers
     test(
@@ -208,7 +210,7 @@ foreach name, spec : tests
       is_parallel: spec.get('is_parallel', true),
       suite: [spec['suite'], driver],
       timeout: spec['timeout'],
-      priority: spec.get('is_parallel', true) ? spec['timeout'] : 0, # the long ones first
+      priority: spec.get('is_parallel', true) ? priority : 0,
     )
   endforeach
 endforeach
