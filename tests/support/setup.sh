@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 
 # Many tests spend their time waiting, so more run at once than there are CPUs.
-export MESON_TESTTHREADS=${MESON_TESTTHREADS:-$((2 * $(nproc) + 2))}
+export MESON_TESTTHREADS=${MESON_TESTTHREADS:-$((2 * $(nproc) + 4))}
 
 library_packages=(gcc libc6-dev meson ninja-build pkg-config liburing-dev python3)
 example_packages=("${library_packages[@]}" libuv1-dev libhttp-parser-dev curl wrk libsqlite3-dev libhiredis-dev libmariadb-dev libssl-dev)
