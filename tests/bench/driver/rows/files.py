@@ -1,6 +1,6 @@
 """Reading and copying files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from contestants import copier, fio, program
@@ -105,26 +105,18 @@ def copy_rows(stage: Stage) -> Iterator[Row]:
         [Target(THROUGHPUT, ["cp"], 1.3)],
         unit="MiB",
     )
-    yield Row(
-        "copy-tree",
-        f"Copying a tree of {files:,} small files",
-        [
-            copier(name, [command, "-r"], lambda stage: stage.tree, files)
+
+    def tree_row(row: str, title: str, option: str, source: Callable[[Stage], Path]) -> Row:
+        contestants = [
+            copier(name, [command, option], source, files)
             for name, command in (("ringpool", str(ours)), ("cp", "cp"))
-        ],
-        [Target(THROUGHPUT, ["cp"], 1.2)],
-        unit="files",
-    )
-    yield Row(
-        "copy-archive",
-        f"Copying {files:,} small files with -a: times, modes, links and attributes",
-        [
-            copier(name, [command, "-a"], lambda stage: stage.archive, files)
-            for name, command in (("ringpool", str(ours)), ("cp", "cp"))
-        ],
-        [Target(THROUGHPUT, ["cp"], 1.2)],
-        unit="files",
-    )
+        ]
+        return Row(row, title, contestants, [Target(THROUGHPUT, ["cp"], 1.2)], unit="files")
+
+    title = f"Copying a tree of {files:,} small files"
+    yield tree_row("copy-tree", title, "-r", lambda stage: stage.tree)
+    title = f"Copying {files:,} small files with -a: times, modes, links and attributes"
+    yield tree_row("copy-archive", title, "-a", lambda stage: stage.archive)
 
 
 def rows(stage: Stage) -> Iterator[Row]:
